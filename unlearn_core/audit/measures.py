@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from unlearn_core.audit.efficacy import mia_efficacy
-from unlearn_core.audit.membership import matched_attack_auc
+from unlearn_core.audit.membership import matched_attack_auc, matching
 from unlearn_core.data.dataset import ALIGNED, CONFLICTING, Rows, SampleSet
 from unlearn_core.data.request import Request
 
@@ -111,6 +111,11 @@ def prediction_counts(models: Mapping[ModelKey, Outputs]) -> pd.DataFrame:
         }
         tables.append(pd.DataFrame(columns).groupby(list(columns), sort=False).size().reset_index(name="count"))
     return pd.concat(tables, ignore_index=True)
+
+
+def likeness_of(data: SampleSet, request: Request) -> NDArray[np.float64]:
+    """The weights that give the unseen validation rows the forget set's mix of class and group."""
+    return matching(strata_of(data, request.forget), strata_of(data, request.unseen_validation))[1]
 
 
 def strata_of(data: SampleSet, rows: Rows) -> NDArray[Any]:

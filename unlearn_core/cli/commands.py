@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
@@ -29,34 +30,63 @@ def serve(args: Namespace) -> None:
 
 
 def run(args: Namespace) -> None:
-    from unlearn_core.experiments.launch import run_here
+    from unlearn_core.experiments.launch import checked, run_here
     from unlearn_core.spec.loading import load_spec, parse_override
+    from unlearn_core.worker.client import submit
 
     plugins = _load_plugins(args)
     spec = load_spec(args.spec, dict(map(parse_override, args.set)))
-    if args.detach or args.estimate:
-        _detach(spec, plugins, args.json) if args.detach else _estimate(spec, args.json)
-        return
+    if args.estimate:
+        _estimate(spec, args.json)
+    elif args.detach:
+        _detach(lambda store: submit(store, checked(spec, store), plugins, args.ray), args)
+    else:
+        _carry_out(lambda started: run_here(spec, started, args.ray), args.json)
+
+
+def resume(args: Namespace) -> None:
+    from unlearn_core.experiments.launch import resume_here
+    from unlearn_core.worker.client import resubmit
+
+    plugins = _load_plugins(args)
+    if args.detach:
+        _detach(lambda store: resubmit(store, store.runs.get(args.run), args.trials, plugins, args.ray), args)
+    else:
+        _carry_out(lambda started: resume_here(args.run, args.trials, started, args.ray), args.json)
+
+
+def trial(args: Namespace) -> None:
+    from unlearn_core.experiments.tuning.sequels import trial_spec
+
+    _load_plugins(args)
+    store = Store()
+    sys.stdout.buffer.write(trial_spec(store.runs.get(args.run), args.number, store).to_toml().encode())
+
+
+def _carry_out(work: Callable[[Callable[[str], None]], object], as_json: bool) -> None:
+    """`work` is told whom to give the run's id."""
     started: list[str] = []
     try:
         with redirect_stdout(sys.stderr):  # whatever a library prints must not end up in the JSON
-            run_here(spec, started.append)
+            work(started.append)
     finally:
         for run_id in started:
             result = Store().runs.get(run_id)
-            if args.json or result.status == "done":
-                _print(result, args.json)
+            if as_json or result.status == "done":
+                _print(result, as_json)
+            if result.kind == "tune" and result.status == "cancelled":
+                print(f"Its trials are kept. Go on with `unlearn-lab resume {run_id}`.", file=sys.stderr)
 
 
-def _detach(spec: "Spec", plugins: list[str], as_json: bool) -> None:
-    from unlearn_core.experiments.launch import checked
-    from unlearn_core.worker.client import submit
+def _detach(enqueue: Callable[[Store], str], args: Namespace) -> None:
+    from unlearn_core.experiments.cluster.address import check_address
 
     store = Store()
+    check_address(args.ray)
     with redirect_stdout(sys.stderr):
-        run_id = submit(store, checked(spec, store), plugins)
+        run_id = enqueue(store)
     print(f"Queued. Follow it with `unlearn-lab watch {run_id}`, or stop it with `cancel`.", file=sys.stderr)
-    _print(store.runs.get(run_id), True) if as_json else print(run_id)
+    _print(store.runs.get(run_id), True) if args.json else print(run_id)
 
 
 def _estimate(spec: "Spec", as_json: bool) -> None:

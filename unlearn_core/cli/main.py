@@ -37,8 +37,14 @@ def _parser() -> argparse.ArgumentParser:
     for command in (run, inspect):
         advice = "change a setting; VALUE is TOML or plain text"
         command.add_argument("--set", action="append", default=[], metavar="a.b=VALUE", help=advice)
+    resume = commands.add_parser("resume", help="go on with a study that was stopped, or give it more trials")
+    resume.add_argument("--trials", type=int, metavar="N", help="in all (default: as many as were planned)")
+    trial = commands.add_parser("trial", help="print a study's trial as a spec")
     mode = run.add_mutually_exclusive_group()
-    mode.add_argument("--detach", action="store_true", help="run in the background, even after you log out")
+    for command, group in ((run, mode), (resume, resume)):
+        group.add_argument("--detach", action="store_true", help="run in the background, even after you log out")
+        advice = "hand trials, retrained models and shadow models to Ray: on this machine's GPUs, or on a cluster"
+        command.add_argument("--ray", metavar="local|ADDRESS", help=advice)
     mode.add_argument("--estimate", action="store_true", help="print what it would cost, and run nothing")
     watch = commands.add_parser("watch", help="follow a run to its end; Ctrl-C leaves it running")
     cancel = commands.add_parser("cancel", help="stop a run")
@@ -56,15 +62,17 @@ def _parser() -> argparse.ArgumentParser:
     table.add_argument("--format", default="markdown", choices=["markdown", "csv", "latex"])
     table.add_argument("--terms", choices=["own", "budget", "matched"], help="default: all that it has")
     methods = commands.add_parser("methods", help="list the methods, with what each needs and its settings")
-    for command in (show, watch, cancel, weights, report, ids, table):
+    for command in (show, watch, cancel, weights, report, ids, table, resume, trial):
         command.add_argument("run", metavar="RUN", help="a run's id, or the start of it")
+    trial.add_argument("number", type=int, nargs="?", metavar="N", help="default: the chosen one")
     weights.add_argument("--out", required=True, metavar="FILE.safetensors", help="or, for a language model, a folder")
     for command in (weights, ids):
         command.add_argument("--variant", metavar="NAME", help="of a continual run; default: the last that it lists")
-    for command in (run, inspect, runs, show, watch, cancel, methods):
+    for command in (run, inspect, runs, show, watch, cancel, methods, resume):
         command.add_argument("--json", action="store_true", help="print JSON and nothing else")
     # A command's own default would overwrite what was given before it.
-    for command, name in ((parser, "app_plugins"), (run, "plugins"), (methods, "plugins")):
+    for command in (parser, run, methods, resume, trial):
+        name = "app_plugins" if command is parser else "plugins"
         advice = "a Python file with architectures or methods of your own"
         command.add_argument("--plugin", action="append", default=[], dest=name, metavar="FILE.py", help=advice)
     _add_ledger(commands.add_parser("ledger", help="certified deletions from a linear head, as requests come"))

@@ -1,6 +1,6 @@
 """What to forget, as rows of a dataset."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -74,6 +74,17 @@ def resolve_request(spec: ForgetSpec, data: SampleSet, seed: int, earlier: Forgo
         so_far=Forgotten(np.union1d(earlier.rows, forget), gone),
         earlier_test=np.concatenate([data.of_classes("test", earlier.classes), earlier_samples]),
         warnings=warnings,
+    )
+
+
+def on_validation(request: Request, data: SampleSet) -> Request:
+    """As a study's trials are measured: with validation rows wherever there were test rows."""
+    return replace(
+        request,
+        forget_test=data.of_classes("val", request.classes) if request.classes else request.forget,
+        retain_test=request.retain_validation,
+        unseen_test=request.unseen_validation,
+        earlier_test=request.earlier_test[:0],
     )
 
 

@@ -1,6 +1,8 @@
 """What is settled and checked before a run may start. Decodes no image, and is free of torch."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from unlearn_core.experiments.datasets import read_source
 from unlearn_core.experiments.head_admission import admit_head
 from unlearn_core.experiments.language.admission import admit_text
 from unlearn_core.experiments.suggestions import with_suggestions
+from unlearn_core.experiments.tuning.admission import admit_study, studies_of
 from unlearn_core.methods.goal import check_method
 from unlearn_core.monitor import SILENT, Monitor
 from unlearn_core.spec.loading import apply_overrides, lookup
@@ -32,6 +35,20 @@ from unlearn_core.wording import some_of
 
 def admit(spec: Spec, store: Store, monitor: Monitor = SILENT) -> Spec:
     """The spec with whatever it inherits or the data suggests, once it has passed the checks that types cannot make."""
+    return with_studies(spec, store, lambda run: _admit_run(run, store, monitor))
+
+
+def with_studies(spec: Spec, store: Store, admit_run: Callable[[Spec], Spec]) -> Spec:
+    """Admits the run that a study tunes, and then the study; or a comparison, and then its studies."""
+    run = admit_run(spec.subject() if spec.kind == "tune" else spec)
+    read = cache(lambda: outline(run, store).data)
+    if spec.kind == "tune":
+        return admit_study(spec.tune, run, read)
+    studies_of(run, read)
+    return run
+
+
+def _admit_run(spec: Spec, store: Store, monitor: Monitor) -> Spec:
     if spec.is_on_text():
         return admit_text(spec, store, monitor)
     if spec.is_on_a_head():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from unlearn_core.data.class_order import in_output_order
 from unlearn_core.data.dataset import SampleSet
@@ -12,7 +13,10 @@ from unlearn_core.experiments.datasets import read_corpus
 from unlearn_core.experiments.head_cost import head_seconds
 from unlearn_core.experiments.language.cost import text_seconds, weights_note
 from unlearn_core.experiments.trainings import Training, course_key, original_training, reference_trainings
+from unlearn_core.experiments.tuning.admission import studies_of
+from unlearn_core.experiments.tuning.planning import lean, planned_count
 from unlearn_core.spec.method_settings import DescentSettings, MethodSettings, StoppingSettings
+from unlearn_core.spec.methods import auto
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.variants import Variant
 from unlearn_core.store.home import Store
@@ -71,6 +75,33 @@ def work_note(spec: Spec, data: SampleSet) -> str:
 
 
 def estimate(
+    spec: Spec, read: Callable[[], SampleSet], store: Store, device_type: str, multiply_adds_per_second: float
+) -> Estimate:
+    of_run = partial(
+        _of_run, read=read, store=store, device_type=device_type, multiply_adds_per_second=multiply_adds_per_second
+    )
+    if spec.kind == "tune":
+        return _of_study(spec, of_run(lean(spec.subject())))
+    own = of_run(spec)
+    studies = (_of_study(study, of_run(study.subject())) for study in studies_of(spec, read).values())
+    tuning = [Item("Tune the methods", seconds)] if (seconds := sum(each.seconds for each in studies)) else []
+    return Estimate([*tuning, *own.items], own.measured)
+
+
+def _of_study(study: Spec, run: Estimate) -> Estimate:
+    """From one run's items. Pruning makes it less."""
+    tune, count = study.tune, planned_count(study)
+    cases = tune.seeds * max(1, len(tune.classes))
+    shared = [item for item in run.items if tune.of == "unlearn" and not item.label.startswith("Forget")]
+    shared = [item for item in shared if not item.label.startswith(("Audit", "Train and unlearn"))]
+    own = [item for item in run.items if tune.of != "unlearn" or item.label.startswith("Forget")]
+    items = [Item(item.label, cases * item.seconds) for item in shared]
+    items.append(Item(counted(count, "trial"), count * cases * sum(item.seconds for item in own)))
+    confirming = [Item(counted(tune.confirm, "confirming run"), tune.confirm * run.seconds)] * bool(tune.confirm)
+    return Estimate([*items, *confirming], run.measured)
+
+
+def _of_run(
     spec: Spec, read: Callable[[], SampleSet], store: Store, device_type: str, multiply_adds_per_second: float
 ) -> Estimate:
     if spec.is_on_text():
@@ -144,6 +175,8 @@ def _runs(spec: Spec, request: Request) -> list[MethodSettings]:
 def _work(settings: MethodSettings, spec: Spec, request: Request) -> float:
     if "recipe" in settings.needs:
         return len(request.retain) * spec.recipe.epochs
+    if isinstance(settings, auto.Settings):
+        return settings.budget * len(request.retain) * spec.recipe.epochs + settings.rounds * 2 * _WATCHING_A_STEP
     if isinstance(settings, DescentSettings):
         budget = settings.budget(len(request.forget), len(request.retain))
         each = _WATCHING_A_STEP + _STEP_PER_BATCH_EXAMPLE * settings.batch_size

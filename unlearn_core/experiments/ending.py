@@ -36,10 +36,14 @@ def recording(runs: Runs, run_id: str, display: Monitor) -> Iterator[Recorder]:
         runs.finish(run_id, "done")
 
 
-def _explained(cause: Exception, recorder: Recorder) -> RunError:
+def is_out_of_memory(cause: Exception) -> bool:
     # Only CUDA's allocator has an exception type of its own.
     words = ("out of memory", "can't allocate memory", "not enough memory")
-    if isinstance(cause, torch.OutOfMemoryError | MemoryError) or any(word in str(cause) for word in words):
+    return isinstance(cause, torch.OutOfMemoryError | MemoryError) or any(word in str(cause) for word in words)
+
+
+def _explained(cause: Exception, recorder: Recorder) -> RunError:
+    if is_out_of_memory(cause):
         return RunError(
             "The device ran out of memory. Lower recipe.batch_size, method.batch_size or data.image_size; on text, "
             "lower language.micro_batch, or set language.checkpointing or language.lora_rank."

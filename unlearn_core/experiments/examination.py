@@ -11,7 +11,7 @@ from unlearn_core.data.catalogue import Features
 from unlearn_core.data.decoding import original_size
 from unlearn_core.data.sources import Source
 from unlearn_core.errors import InputError
-from unlearn_core.experiments.admission import admit, outline
+from unlearn_core.experiments.admission import admit, outline, with_studies
 from unlearn_core.experiments.cost import work_note
 from unlearn_core.experiments.language.examination import examined_on_text
 from unlearn_core.experiments.networks import Network
@@ -44,6 +44,10 @@ _USUAL_SIDES = (224, 28, 32, 64, 384)
 
 def examined(given: Spec, store: Store) -> Spec:
     """Admitted, once every checkpoint is known to fit."""
+    return with_studies(given, store, lambda run: _examined_run(run, store))
+
+
+def _examined_run(given: Spec, store: Store) -> Spec:
     if given.is_on_text():
         return examined_on_text(given, store)
     spec = admit(filled_in(given, model_settings(given, store)), store)

@@ -11,7 +11,8 @@ from unlearn_core.data.dataset import ALIGNED, CONFLICTING
 from unlearn_core.experiments.caveats import accuracy_caveats
 from unlearn_core.experiments.continual.bridge import purged_memory
 from unlearn_core.experiments.supply import Evaluated
-from unlearn_core.experiments.workbench import Prepared, Workbench
+from unlearn_core.experiments.workbench import Workbench
+from unlearn_core.experiments.workshop import Prepared
 from unlearn_core.geometry.partition import entry_percent, purity
 from unlearn_core.methods.job import Arrays
 from unlearn_core.seeds import derive_seed
@@ -47,7 +48,7 @@ def look_inside(bench: Workbench) -> tuple[Evaluated, Prepared]:
     recorder.warn(accuracy_caveats(bench.spec, data, original.outputs.accuracy(data.splits["test"]) or 0.0), "original")
 
     seed = bench.models.seeds["method"] = derive_seed(bench.spec.seed_for("method_seed"), "method")
-    prepared = bench.prepared(original, bench.request, seed, recorder)
+    prepared = bench.shop.prepared(original.model, original.key, bench.request, bench.spec.method, seed, recorder)
     rows = bench.request.forget
     samples = pd.DataFrame({"id": data.ids[rows], "class": np.array(data.classes)[data.labels[rows]]})
     for column, names in (("group", data.groups), ("subject", data.subjects)):

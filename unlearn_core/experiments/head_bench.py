@@ -18,11 +18,13 @@ from unlearn_core.data.dataset import Rows, SampleSet, digest_of
 from unlearn_core.data.request import Request
 from unlearn_core.errors import RunError
 from unlearn_core.experiments.datasets import open_dataset
+from unlearn_core.experiments.executor import Executor, Site
 from unlearn_core.experiments.head_features import Backbone, Features, head_features
 from unlearn_core.experiments.provenance import classes_are_people, setting_of
 from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.experiments.supply import ModelSupply
 from unlearn_core.experiments.trainings import model_identity
+from unlearn_core.experiments.workshop import Workshop
 from unlearn_core.models.architectures import weights_of
 from unlearn_core.models.devices import CPU, float64_device
 from unlearn_core.models.inputs import inputs_of
@@ -37,8 +39,17 @@ _ROWS_FOR_SCALES = 64
 class HeadBench:
     """Each part is made when it is first asked for, since some runs have no dataset."""
 
-    def __init__(self, spec: Spec, device: torch.device, store: Store, recorder: Recorder) -> None:
-        self.spec, self.store, self.recorder = spec, store, recorder
+    def __init__(
+        self,
+        spec: Spec,
+        device: torch.device,
+        store: Store,
+        recorder: Recorder,
+        executor: Executor,
+        data: SampleSet | None = None,
+    ) -> None:
+        """`data` takes the place of the spec's own."""
+        self.spec, self.store, self.recorder, self._executor, self._given = spec, store, recorder, executor, data
         self.device, self._network_device = float64_device(device), device
         only_the_head = spec.head.features == "trained"
         recorder.add(
@@ -50,7 +61,7 @@ class HeadBench:
     @cached_property
     def data(self) -> SampleSet:
         spec = self.spec
-        opened = open_dataset(spec.data, spec.seed, self.store, self.recorder, spec.forget)
+        opened = self._given or open_dataset(spec.data, spec.seed, self.store, self.recorder, spec.forget)
         data = in_output_order(opened, spec.model.classes)
         people = classes_are_people(spec, data, self.store)
         known = {"classes": data.classes, "data_digest": data.digest, "noun": data.noun, "classes_are_people": people}
@@ -114,9 +125,8 @@ class HeadBench:
         if spec.head.features == "pretrained" or spec.model.checkpoint:
             found = Backbone.given(spec, self.data, inputs, device)
         else:
-            found = Backbone(
-                ModelSupply(spec, self.data, inputs, device, self.store, self.recorder).original().model, inputs
-            )
+            shop = Workshop(spec, self.data, inputs, Site(device, self.store, self.recorder))
+            found = Backbone(ModelSupply(shop, self.recorder, self._executor).original().model, inputs)
         # The user has a checkpoint, but neither a network trained here nor the seeded head of a pretrained one.
         if not spec.model.checkpoint and (spec.head.features == "trained" or spec.head.linearised_layers):
             self.recorder.files.write_arrays("backbone", weights_of(found.model), inputs.notes)

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
 from unlearn_core.errors import RunError
 from unlearn_core.experiments.admission import admit, kept_in_training, outline
+from unlearn_core.experiments.cluster.address import check_address
 from unlearn_core.experiments.cost import Estimate, estimate
 from unlearn_core.experiments.datasets import read_source
 from unlearn_core.experiments.terminal import TerminalMonitor
+from unlearn_core.experiments.tuning.sequels import continued
 from unlearn_core.spec.loading import SpecSource, load_spec
 from unlearn_core.spec.plugin_loading import load_plugins, plugin_paths
 from unlearn_core.spec.run_spec import Spec
@@ -22,14 +25,15 @@ def run(
     overrides: Mapping[str, Any] | None = None,
     *,
     plugins: Sequence[str | os.PathLike[str]] = (),
+    ray: str | None = None,
 ) -> Result:
     """Run a preset's name, a TOML file or a dict, keep the run in the store, and return its result.
 
-    `overrides` maps dotted keys to values, as `--set` does, and `plugins` are Python files, as for `--plugin`. A wrong
-    spec raises `InputError` before any training, and a run that fails or is cancelled raises `RunError`.
+    `overrides` maps dotted keys to values, as `--set` does. `plugins` and `ray` are as for `--plugin` and `--ray`. A
+    wrong spec raises `InputError` before any training, and a run that fails or is cancelled raises `RunError`.
     """
     load_plugins(plugin_paths(plugins))
-    return run_here(load_spec(spec_or_preset, overrides))
+    return run_here(load_spec(spec_or_preset, overrides), ray=ray)
 
 
 def checked(spec: Spec, store: Store) -> Spec:
@@ -57,17 +61,38 @@ def estimate_here(spec: Spec) -> Estimate:
     return estimate(spec, lambda: data().data, store, device.type, multiply_adds_per_second(device))
 
 
-def run_here(spec: Spec, started: Callable[[str], None] = lambda run_id: None) -> Result:
+def run_here(spec: Spec, started: Callable[[str], None] = lambda run_id: None, ray: str | None = None) -> Result:
     store = Store()
+    check_address(ray)
     spec = checked(spec, store)
+    return _carry_out(store, spec, partial(store.runs.start, spec.to_dict(), spec.default_name()), started, ray)
+
+
+def resume_here(
+    run_id: str, trials: int | None, started: Callable[[str], None] = lambda run_id: None, ray: str | None = None
+) -> Result:
+    store = Store()
+    check_address(ray)
+    study = store.runs.get(run_id)
+    spec = continued(study, trials, store)
+    return _carry_out(store, spec, partial(store.runs.restart, study.id, spec.to_dict()), started, ray)
+
+
+def _carry_out(
+    store: Store,
+    spec: Spec,
+    own: Callable[[], AbstractContextManager[str]],
+    started: Callable[[str], None],
+    ray: str | None,
+) -> Result:
     # Only now, so that a wrong spec is refused without waiting for torch.
     from unlearn_core.experiments.execution import execute
     from unlearn_core.models.devices import resolve_device
 
     resolve_device(spec.device)
-    with store.runs.start(spec.to_dict(), spec.default_name()) as run_id, TerminalMonitor() as display:
+    with own() as run_id, TerminalMonitor() as display:
         started(run_id)
-        execute(store, run_id, display)
+        execute(store, run_id, display, ray=ray)
     result = store.runs.get(run_id)
     if result.status != "done":
         raise RunError(f"Run {run_id} was {result.status}.")

@@ -41,7 +41,7 @@ class StepObserver:
         step, bench = int(row["step"]), self._bench
         self.trail.visit(step, model)
         if self._keep_path and not row["last"] and self._has_moved(step, row["forget_accuracy"]):
-            outputs = bench.models.outputs(model, np.concatenate([bench.data.splits["test"], bench.request.forget]))
+            outputs = bench.shop.outputs(model, np.concatenate([bench.data.splits["test"], bench.request.forget]))
             self.path.append(Checkpoint(step, row["seconds"], row["forget_accuracy"], outputs))
         if not len(self._validation) or (step > _EVERY_STEP_UNTIL and step % _THEN_EVERY and not row["last"]):
             return {}

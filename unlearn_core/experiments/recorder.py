@@ -16,16 +16,17 @@ class Recorder(Monitor):
     def __init__(self, runs: Runs, run_id: str, display: Monitor) -> None:
         self._runs, self.run_id, self._display = runs, run_id, display
         self.files = runs.files(run_id)
-        self._findings: dict[str, Any] = {}
+        self._findings = runs.findings(run_id)  # a study that goes on has some
         self._traces: Mapping[str, list[float | None]] = {}
         self._traces_changed = False
         self._topics: dict[Topic, list[str]] = {}
         self._progress = Progress(label="Starting", done=0, total=1)
         self._reported = 0.0
 
-    def begin(self, label: str, total: int) -> None:
-        self._progress = Progress(label=label, done=0, total=total)
+    def begin(self, label: str, total: int, done: int = 0) -> None:
+        self._progress = Progress(label=label, done=done, total=total)
         self._display.begin(label, total)
+        self._display.advance(done)
         self._report()
 
     def advance(self, units: int = 1) -> None:
@@ -52,6 +53,13 @@ class Recorder(Monitor):
             else:
                 self._findings.setdefault(field, {}).update(value)
         self.flush()
+
+    def found(self, field: str) -> dict[str, Any]:
+        return dict(self._findings.get(field, {}))
+
+    def check(self) -> None:
+        """Raises `Cancelled` if the run is to stop."""
+        self._report()
 
     def flush(self) -> None:
         self._runs.record(self.run_id, self._findings, self._traces)

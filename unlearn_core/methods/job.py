@@ -14,9 +14,12 @@ from torch import Tensor, nn
 
 from unlearn_core.methods.goal import Goal
 from unlearn_core.models.examples import Examples
+from unlearn_core.models.modes import reinitialised
 from unlearn_core.models.task import Task
+from unlearn_core.models.training import Augment
 from unlearn_core.monitor import Monitor
 from unlearn_core.spec.method_settings import MethodSettings
+from unlearn_core.spec.sections import RecipeSpec
 
 Arrays = dict[str, NDArray[Any]]
 # Runs a pure computation on the original model and the request's data, or recalls it by its name and other inputs.
@@ -28,13 +31,23 @@ S = TypeVar("S", bound=MethodSettings, covariant=True)
 
 
 @dataclass(frozen=True)
+class Schooling:
+    """How the original was trained. The defaults stand in where that is not known."""
+
+    recipe: RecipeSpec = field(default_factory=RecipeSpec)
+    augment: Augment | None = None
+    new_model: Callable[[nn.Module, int], nn.Module] = reinitialised  # one like it as training would start, by seed
+
+
+@dataclass(frozen=True)
 class Job(Generic[S]):
     model: nn.Module
     task: Task
     settings: S
     forget: Examples
     retain: Examples  # empty unless the method declares that it needs it
-    retrain: Callable[[int], Arrays] | None  # likewise: from a seed to the weights that the recipe gives
+    schooling: Schooling
+    retrain: Callable[[int], Arrays] | None  # only if declared: from a seed to the weights that the recipe gives
     read_checkpoint: Callable[[str], Arrays] | None  # likewise: from a path to weights that fit the model
     goal: Goal
     seed: int

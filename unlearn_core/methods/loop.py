@@ -14,7 +14,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from unlearn_core.errors import RunError
 from unlearn_core.methods.constraint import target_of
 from unlearn_core.methods.goal import Goal
-from unlearn_core.methods.job import Arrays, Job, Preparation, Stage
+from unlearn_core.methods.job import Arrays, Job, Preparation, Schooling, Stage
 from unlearn_core.methods.watch import Watch
 from unlearn_core.models.devices import CPU, clock, seeded
 from unlearn_core.models.examples import Examples
@@ -55,6 +55,7 @@ def make_job(
     *,
     goal: Goal,
     seed: int,
+    schooling: Schooling | None = None,
     retrain: Callable[[int], Arrays] | None = None,
     read_checkpoint: Callable[[str], Arrays] | None = None,
     stage: Stage = lambda name, inputs, compute: compute(),
@@ -67,7 +68,19 @@ def make_job(
     reader = read_checkpoint if "checkpoint" in settings.needs else None
     generator = torch.Generator(CPU).manual_seed(seed)
     return Job(
-        working_copy(original), task, settings, forget, retain, retrain, reader, goal, seed, generator, stage, monitor
+        working_copy(original),
+        task,
+        settings,
+        forget,
+        retain,
+        schooling or Schooling(),
+        retrain,
+        reader,
+        goal,
+        seed,
+        generator,
+        stage,
+        monitor,
     )
 
 
@@ -137,7 +150,7 @@ def _module(settings: MethodSettings) -> ModuleType:
 def _budget(job: Job[MethodSettings]) -> int:
     if isinstance(job.settings, DescentSettings):
         return job.settings.budget(len(job.forget), len(job.retain))
-    return job.settings.steps if isinstance(job.settings, StoppingSettings) else 1
+    return job.settings.steps if isinstance(job.settings, StoppingSettings) else job.settings.rounds
 
 
 def _has_live_statistics(settings: MethodSettings) -> bool:

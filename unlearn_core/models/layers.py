@@ -14,8 +14,8 @@ _DOMINANT_SHARE = 0.8
 
 
 @contextmanager
-def hooked(layers: Iterable[nn.Module], hook: Callable[[Any, Any, Any], Any]) -> Iterator[None]:
-    handles = [layer.register_forward_hook(hook) for layer in layers]
+def hooked(layers: Iterable[nn.Module], hook: Callable[..., Any], *, before: bool = False) -> Iterator[None]:
+    handles = [(layer.register_forward_pre_hook if before else layer.register_forward_hook)(hook) for layer in layers]
     try:
         yield
     finally:

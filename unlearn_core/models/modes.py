@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from unlearn_core.errors import InputError
+from unlearn_core.models.devices import CPU, seeded
 
 
 def require_model(model: object) -> None:
@@ -26,6 +27,16 @@ def working_copy(model: nn.Module) -> nn.Module:
         if isinstance(value, Tensor) and not value.is_leaf
     }
     return copy.deepcopy(model, computed)
+
+
+def reinitialised(model: nn.Module, seed: int) -> nn.Module:
+    """A copy on the CPU, in which each layer has drawn its weights again in its own way."""
+    fresh = working_copy(model).to(CPU)
+    with seeded(seed, CPU), CPU:
+        for module in reversed(list(fresh.modules())):  # a module may have a say in the weights of those inside it
+            if reset := getattr(module, "reset_parameters", None) or getattr(module, "_reset_parameters", None):
+                reset()
+    return fresh
 
 
 def trainable(model: nn.Module) -> dict[str, nn.Parameter]:

@@ -34,6 +34,13 @@ class CompareSpec(Section):
         description="everything: the splits, the original and all else. request: a random forget set, which then needs "
         "its own retrained models, and the method's choices. method: only those. auto: as much as can be.",
     )
+    trials: int = Field(
+        0,
+        ge=0,
+        le=1000,
+        title="Tuning trials for each",
+        description="Above 0, every method is first tuned on validation data with this many, on a seed of its own.",
+    )
     budget_steps: int | None = Field(
         None,
         ge=1,

@@ -12,6 +12,13 @@ Norm = Literal["linf", "l2"]
 Attack = Literal["pgd", "fgsm", "square"]
 NORMS: dict[Norm, str] = {"linf": "ℓ∞", "l2": "ℓ2"}
 EVASIONS: dict[Attack, str] = {"pgd": "PGD", "fgsm": "FGSM", "square": "Square"}
+STREAM_MEASURES = {
+    "class_clean": "All classes, clean",
+    "class_attacked": "All classes, attacked",
+    "task_clean": "Task given, clean",
+    "task_attacked": "Task given, attacked",
+    "last_task": "Last task, clean",
+}
 MOST_VARIANTS, MOST_MEMORY = 64, 1_000_000
 
 

@@ -94,12 +94,15 @@ def _displaced_keys(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> 
     if isinstance(method := values.get("method"), dict):
         name = method.get("name", DEFAULT_TEXT_METHOD if names_a_language_model(values) else DEFAULT_METHOD)
         if overrides.get("method.name", name) != name:
-            yield "method"
+            yield from ("method", "tune.space", "tune.points")
         elif settings := registered_methods().get(str(name)):
             for (key, value), defaults in settings.implies.items():
                 chosen = method.get(key, settings.model_fields[key].default)
                 if (overrides.get(f"method.{key}", chosen) == value) != (chosen == value):
                     yield from (f"method.{implied}" for implied in defaults)
+    search = tune.get("search") if isinstance(tune := values.get("tune"), dict) else None
+    if (overrides.get("tune.search", search) == "front") != (search == "front"):
+        yield from ("tune.objectives", "tune.require")  # a front has several objectives, and a goal one
     forms = [f"forget.{form}" for form in ForgetSpec.forms]
     if any(overrides.get(form) for form in forms):
         yield from forms

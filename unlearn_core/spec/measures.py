@@ -11,6 +11,11 @@ class Measure(NamedTuple):
     is_share: bool = True
     form: str = ".2f"  # of what is no share
 
+    @property
+    def in_a_sentence(self) -> str:
+        first = self.label.split()[0]
+        return first.lower() + self.label[len(first) :] if first.istitle() and first != "Newton" else self.label
+
     def format(self, value: float | None) -> str:
         return "n/a" if value is None else f"{value:.1%}" if self.is_share else format(value, self.form)
 

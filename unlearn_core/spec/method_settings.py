@@ -34,6 +34,10 @@ class MethodSettings(Section):
     # What the method is handed besides the forget set, or cannot work without.
     needs: ClassVar[frozenset[Need]] = frozenset()
     works_on: ClassVar[frozenset[Subject]] = frozenset({"classifiers"})
+    # In how many steps it does its work, if it has no stop rule.
+    rounds: ClassVar[int] = 1
+    # Settings that a study leaves alone unless it names them, since they act only in a rare case.
+    seldom_tuned: ClassVar[frozenset[str]] = frozenset()
     # A setting and one of its values -> the defaults of other settings that it changes.
     implies: ClassVar[dict[tuple[str, object], dict[str, Any]]] = {}
 

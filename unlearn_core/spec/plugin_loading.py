@@ -62,6 +62,20 @@ def loaded_versions() -> dict[str, str]:
         return {source: each.version for source, each in _loaded.items()}
 
 
+def plugin_sources() -> list[dict[str, bytes]]:
+    """For another machine: each plug-in file by its name, and then the helpers that it imported from beside it."""
+    with _lock:
+        files = {Path(source): each.modules.values() for source, each in _loaded.items() if source.endswith(".py")}
+    return [
+        {
+            file.relative_to(own.parent).as_posix(): file.read_bytes()
+            for file in (own, *helpers)
+            if file.is_relative_to(own.parent)
+        }
+        for own, helpers in files.items()
+    ]
+
+
 def failure_in(error: BaseException) -> str:
     """The error, and the last line of the user's own code that it passed."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(Path(frame.filename))]

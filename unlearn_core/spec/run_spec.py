@@ -29,6 +29,7 @@ from unlearn_core.spec.methods import DEFAULT_TEXT_METHOD, methods_for, parse_me
 from unlearn_core.spec.model import OWN_ARCHITECTURES, USUAL_ARCHITECTURES, ModelSpec, ReferenceSpec
 from unlearn_core.spec.plugins import ARCHITECTURES
 from unlearn_core.spec.sections import ForgetSpec, RecipeSpec
+from unlearn_core.spec.tuning.table import TuneSpec
 from unlearn_core.wording import counted
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -60,6 +61,7 @@ class Spec(Section):
     reference: ReferenceSpec = ReferenceSpec()
     audit: AuditSpec = AuditSpec()
     compare: CompareSpec = CompareSpec()
+    tune: TuneSpec = TuneSpec()
     continual: ContinualSpec = ContinualSpec()
     attack: AttackSpec = AttackSpec()
     head: HeadSpec = HeadSpec()
@@ -98,8 +100,8 @@ class Spec(Section):
     @model_validator(mode="after")
     def _suits_its_subject(self) -> Self:
         on_text = self.is_on_text()
-        if on_text and self.kind not in ("unlearn", "compare"):
-            raise InputError("kind: a run on text is of kind 'unlearn' or 'compare'.")
+        if on_text and self.base_kind not in ("unlearn", "compare"):
+            raise InputError("kind: a run on text is of kind 'unlearn' or 'compare', or a study of the first.")
         if not on_text and (
             self.data.source == BIOGRAPHIES or (self.language, self.text) != (LanguageSpec(), TextSpec())
         ):
@@ -126,11 +128,12 @@ class Spec(Section):
             raise InputError(f"recipe.warmup_epochs: should be less than recipe.epochs ({self.recipe.epochs}).")
         if self.recipe.crop_padding >= self.data.image_size:
             raise InputError(f"recipe.crop_padding: should be less than data.image_size ({self.data.image_size}).")
-        for table in tables_unused_by(self.kind):
+        for table in tables_unused_by(self.kind, self.base_kind):
             if getattr(self, table) != Spec.model_fields[table].get_default(call_default_factory=True):
                 kinds = " or ".join(repr(kind) for kind, tables in TABLES.items() if table in tables)
-                raise InputError(f"{table}: has no effect on this kind of run. Set kind = {kinds}, or leave it out.")
-        if self.data.source == SIMULATED and self.kind != "certified-scaling":
+                key = "tune.of" if self.kind == "tune" else "kind"
+                raise InputError(f"{table}: has no effect on this kind of run. Set {key} = {kinds}, or leave it out.")
+        if self.data.source == SIMULATED and self.base_kind != "certified-scaling":
             raise InputError("data.source: 'simulated' is for kind = 'certified-scaling'. Try 'fashion', or a path.")
         if self.kind == "compare" and self.method != parse_method({}):
             raise InputError("method: has no effect on a comparison. List the methods in compare.methods.")
@@ -147,7 +150,7 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _has_a_stream_if_it_says_so(self) -> Self:
-        if self.kind == "continual":
+        if self.base_kind == "continual":
             for key in ("run", "checkpoint", "variant"):
                 if getattr(self.model, key):
                     raise InputError(f"model.{key}: a continual run trains its models from the start. Leave it out.")
@@ -158,6 +161,36 @@ class Spec(Section):
         ):
             raise InputError("continual: has no effect on this kind of run. Set kind = 'continual', or leave it out.")
         return self
+
+    @model_validator(mode="after")
+    def _tunes_on_equal_terms(self) -> Self:
+        if self.kind != "compare" or self.tune == TuneSpec():
+            return self
+        if not self.compare.trials:
+            raise InputError("tune: has no effect unless the methods are tuned. Set compare.trials, or leave it out.")
+        for key, value in self.tune:
+            if key not in ("require", "objectives", "seeds", "prune") and value != getattr(TuneSpec(), key):
+                raise InputError(f"tune.{key}: a comparison tunes each method toward one goal, over its usual space.")
+        return self
+
+    @property
+    def base_kind(self) -> Kind:
+        """Of a study, the kind of its trials."""
+        return self.tune.of if self.kind == "tune" else self.kind
+
+    def subject(self) -> Self:
+        """The run that a study tunes."""
+        return self.parse({**self.written(), "kind": self.base_kind, "tune": {}})
+
+    def as_study(self, tune: TuneSpec) -> Self:
+        table = tune.model_dump(mode="json", exclude_none=True)
+        return self.parse({**self.to_dict(), "kind": "tune", "tune": {**table, "of": self.kind}})
+
+    def with_method(self, method: MethodSettings) -> Self:
+        """One of a comparison's runs."""
+        return self.model_copy(
+            update={"kind": "unlearn", "method": method, "compare": CompareSpec(), "tune": TuneSpec()}
+        )
 
     def methods(self) -> list[MethodSettings]:
         return self.compare.methods if self.kind == "compare" else [self.method]
@@ -185,7 +218,7 @@ class Spec(Section):
         return self.audit.relearning_rate or usual
 
     def is_on_a_head(self) -> bool:
-        return self.kind in HEAD_KINDS
+        return self.base_kind in HEAD_KINDS
 
     def is_on_text(self) -> bool:
         return self.language.model is not None
@@ -210,10 +243,10 @@ class Spec(Section):
             return "method"
         return "request" if self._has_given_original() else "everything"
 
-    def with_seed_number(self, number: int) -> Self:
-        """The spec of a comparison's later seed."""
+    def with_seed_number(self, number: int, vary: Vary | None = None) -> Self:
+        """The spec of a comparison's or a study's later seed."""
         keys = {"everything": ["seed"], "request": ["request_seed", "method_seed"], "method": ["method_seed"]}
-        moved = {key: (self.seed_for(key) + number) % 2**32 for key in keys[self.varied()]}
+        moved = {key: (self.seed_for(key) + number) % 2**32 for key in keys[vary or self.varied()]}
         return self.model_copy(update=moved) if number else self
 
     def seed_for(self, key: str) -> int:
@@ -228,6 +261,8 @@ class Spec(Section):
 
     def default_name(self) -> str:
         count, source = len(self.compare.methods), Path(self.data.source).name
+        if self.kind == "tune":
+            return f"Tuning: {self.subject().default_name()}"
         if self.kind == "continual":
             variants = self.continual.variants
             who = f"{len(variants)} variants learn" if len(variants) > 1 else f"{variants[0]} learns"
@@ -251,8 +286,10 @@ class Spec(Section):
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting, defaults included. Unset optional ones are left out, since TOML has no null."""
-        unused: dict[str, Any] = dict.fromkeys(tables_unused_by(self.kind), True)
-        if self.kind != "continual":
+        unused: dict[str, Any] = dict.fromkeys(tables_unused_by(self.kind, self.base_kind), True)
+        if self.kind == "compare" and not self.compare.trials:
+            unused["tune"] = True
+        if self.base_kind != "continual":
             unused["continual"] = set(dict(self.continual)) - set(Learning.model_fields) if self.model.variant else True
         if self.is_on_text():
             unused |= {table: set(dict(getattr(self, table))) - shared for table, shared in SHARED_KEYS.items()}
@@ -263,6 +300,10 @@ class Spec(Section):
     def written(self) -> dict[str, Any]:
         """Only what was set."""
         return self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A plug-in's settings are of a class that another process has to make for itself."""
+        return type(self).parse, (self.to_dict(),)
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.to_dict())

@@ -73,10 +73,20 @@ class StageCache:
     ) -> Staged[dict[str, "NDArray[Any]"]]:
         """`correction` is asked afterwards what the cost differs by from the clock, as when work was resumed."""
 
-        def write(folder: Path) -> float:
+        def timed() -> tuple[Mapping[str, "NDArray[Any]"], float]:
             start = time.perf_counter()
             arrays = compute()
-            seconds = time.perf_counter() - start + correction()
+            return arrays, time.perf_counter() - start + correction()
+
+        return self.costed_arrays(key, timed, monitor)
+
+    def costed_arrays(
+        self, key: str, compute: Callable[[], tuple[Mapping[str, "NDArray[Any]"], float]], monitor: Monitor = SILENT
+    ) -> Staged[dict[str, "NDArray[Any]"]]:
+        """For a stage that tells its own cost in seconds."""
+
+        def write(folder: Path) -> float:
+            arrays, seconds = compute()
             Folder(folder).write_arrays("arrays", arrays)
             return seconds
 

@@ -20,11 +20,12 @@ from filelock import FileLock, Timeout
 
 from unlearn_core.errors import InputError
 from unlearn_core.store.database import Database
-from unlearn_core.store.files import Folder
+from unlearn_core.store.files import Folder, replacing
 from unlearn_core.store.result import Progress, Result, Status
 
 MAX_NAME_LENGTH = 120
 _INTERRUPTED = "Its process ended before the run did. Repeating it reuses the stages that were finished."
+_UNDER_WAY = "This study is still under way. Wait for it, or cancel it first."
 _WITHOUT_TRACES = "id, name, kind, parent, status, created, error, spec, progress, findings, '{}' AS traces"
 
 
@@ -43,6 +44,7 @@ class Launch(NamedTuple):
 
     variables: dict[str, str]
     plugins: list[str]
+    ray: str | None = None
 
 
 class Runs:
@@ -61,9 +63,22 @@ class Runs:
 
     def enqueue(self, spec: Mapping[str, Any], name: str, launch: Launch | None = None) -> str:
         run_id = self._new_folder()
-        (self._folder / run_id / "launch.json").write_text(json.dumps(launch or Launch({}, [])), encoding="utf-8")
+        self._write_launch(run_id, launch or Launch({}, []))
         self._insert(run_id, spec, name, "queued")
         return run_id
+
+    def requeue(self, run_id: str, spec: Mapping[str, Any], launch: Launch) -> None:
+        """Puts a study that has ended back in the queue, with what it has found."""
+        with self._idle(run_id):
+            self._write_launch(run_id, launch)
+            self._reopen(run_id, spec, "queued")
+
+    @contextmanager
+    def restart(self, run_id: str, spec: Mapping[str, Any]) -> Iterator[str]:
+        """The same for this process, to which the study belongs until the block ends."""
+        with self._idle(run_id):
+            self._reopen(run_id, spec, "running")
+            yield run_id
 
     def launch_of(self, run_id: str) -> Launch:
         with suppress(OSError):  # it was just deleted
@@ -94,6 +109,10 @@ class Runs:
 
     def record(self, run_id: str, findings: Mapping[str, Any], traces: Mapping[str, Any]) -> None:
         self._update(run_id, "findings = ?, traces = ?", json.dumps(findings), json.dumps(traces))
+
+    def findings(self, run_id: str) -> dict[str, Any]:
+        rows = self._select("SELECT findings FROM runs WHERE id = ?", run_id)
+        return dict(json.loads(rows[0]["findings"])) if rows else {}
 
     def finish(self, run_id: str, status: Status, error: str | None = None) -> None:
         change = "status = ?, error = ?, progress = NULL"
@@ -142,6 +161,13 @@ class Runs:
         rows = self._select(query, children, limit)
         return [_result(row) for row in rows]
 
+    def children(self, run_id: str) -> list[Result]:
+        """Oldest first, without their traces."""
+        self._notice_interruptions()
+        return list(
+            map(_result, self._select(f"SELECT {_WITHOUT_TRACES} FROM runs WHERE parent = ? ORDER BY rowid", run_id))
+        )
+
     def work(self) -> list[Work]:
         """Oldest first."""
         self._notice_interruptions()
@@ -158,6 +184,32 @@ class Runs:
                     self.finish(run_id, "cancelled")
                 else:
                     self.finish(run_id, "interrupted", _INTERRUPTED)
+
+    @contextmanager
+    def _idle(self, run_id: str) -> Iterator[None]:
+        """A run that has just ended may hold its lock a moment longer."""
+        lock = self._lock(run_id)
+        try:
+            lock.acquire(timeout=2)
+        except Timeout:
+            raise InputError(_UNDER_WAY) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _reopen(self, run_id: str, spec: Mapping[str, Any], status: Status) -> None:
+        change = (
+            "status = ?, detached = ?, spec = ?, error = NULL, cancel_requested = NULL, process = NULL, "
+            "findings = json_remove(findings, '$.warnings')"
+        )
+        values = (status, status == "queued", json.dumps(spec))
+        if not self._update(run_id, change, *values, only_if="status NOT IN ('queued', 'running')"):
+            raise InputError(_UNDER_WAY)
+
+    def _write_launch(self, run_id: str, launch: Launch) -> None:
+        with replacing(self._folder / run_id / "launch.json") as temporary:
+            temporary.write_text(json.dumps(launch), encoding="utf-8")
 
     def _lock(self, run_id: str) -> FileLock:
         return FileLock(self._folder / f"{run_id}.lock")

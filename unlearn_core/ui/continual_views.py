@@ -7,9 +7,8 @@ import streamlit as st
 from unlearn_core.audit.continual.scores import ACCURACIES
 from unlearn_core.experiments.continual.bridge import as_original
 from unlearn_core.plots.continual import accuracy, attacks, panels, tables
-from unlearn_core.plots.continual.labels import MEASURES
 from unlearn_core.plots.images import sheet
-from unlearn_core.spec.continual import EVASIONS, NORMS
+from unlearn_core.spec.continual import EVASIONS, NORMS, STREAM_MEASURES
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.store.exports import exported_weights
 from unlearn_core.store.files import Folder
@@ -27,7 +26,7 @@ def task_by_task(run: Result, files: Folder) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         is_live = run.active or "measures" not in run.summary
         name = "" if is_live else _variant(run, list(run.summary["measures"]), "matrix", width=180)
-        key = st.selectbox("Accuracy", ACCURACIES, format_func=MEASURES.__getitem__)
+        key = st.selectbox("Accuracy", ACCURACIES, format_func=STREAM_MEASURES.__getitem__)
 
     @st.fragment(run_every=POLL_SECONDS if run.active else None)
     def draw() -> None:

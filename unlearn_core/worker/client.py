@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from filelock import Timeout
 
 from unlearn_core.experiments.admission import admit
+from unlearn_core.experiments.tuning.sequels import continued
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.home import Store
+from unlearn_core.store.result import Result
 from unlearn_core.store.runs import Launch
 from unlearn_core.worker.environment import device_note, fingerprint, job_variables
 from unlearn_core.worker.processes import spawn, supervisor_lock
@@ -25,12 +27,21 @@ class DeviceReport:
     warning: str | None
 
 
-def submit(store: Store, spec: Spec, plugins: Sequence[str] = ()) -> str:
+def submit(store: Store, spec: Spec, plugins: Sequence[str] = (), ray: str | None = None) -> str:
     """The job keeps the cards that this process sees, whoever starts its worker."""
     spec = admit(spec, store)
-    run_id = store.runs.enqueue(spec.to_dict(), spec.default_name(), Launch(job_variables(), list(plugins)))
+    run_id = store.runs.enqueue(spec.to_dict(), spec.default_name(), Launch(job_variables(), list(plugins), ray))
     wake(store)
     return run_id
+
+
+def resubmit(
+    store: Store, study: Result, trials: int | None, plugins: Sequence[str] = (), ray: str | None = None
+) -> str:
+    spec = continued(study, trials, store)
+    store.runs.requeue(study.id, spec.to_dict(), Launch(job_variables(), list(plugins), ray))
+    wake(store)
+    return study.id
 
 
 def warm_worker(store: Store) -> None:

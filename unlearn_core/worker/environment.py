@@ -16,7 +16,7 @@ JOB_VARIABLES = (
     "ROCR_VISIBLE_DEVICES",
     "PYTHONPATH",
 )
-_VARIABLES = ("CUDA", "PYTORCH", "TORCH", "HF_", "OMP_", "MKL_", "LD_LIBRARY_PATH", "HTTP_PROXY", "HTTPS_PROXY")
+_VARIABLES = ("CUDA", "PYTORCH", "TORCH", "HF_", "OMP_", "RAY_", "MKL_", "LD_LIBRARY_PATH", "HTTP_PROXY", "HTTPS_PROXY")
 
 
 def job_variables() -> dict[str, str]:

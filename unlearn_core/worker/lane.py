@@ -44,6 +44,7 @@ class Lane:
             self._last_busy = time.monotonic()
         # This may be the run of a worker that outlived its supervisor.
         if running := [item for item in work if item.status == "running"]:
+            self._handed = None  # a study may come back to the queue
             _enforce_cancel(running[0])
         elif self._handed:
             self._check_start(self._handed)

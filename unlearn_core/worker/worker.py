@@ -30,7 +30,8 @@ def serve(store: Store, environment: str, device_setting: str) -> None:
         # A failure is recorded with its run.
         with store.runs.claim(line.strip()) as claimed, suppress(LabError):
             if claimed:
-                execute(store, line.strip(), plugins=store.runs.launch_of(line.strip()).plugins)
+                launch = store.runs.launch_of(line.strip())
+                execute(store, line.strip(), plugins=launch.plugins, ray=launch.ray)
         gc.collect()
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()  # raises, and so ends this worker, if a run left CUDA unusable

@@ -15,6 +15,8 @@ from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.wording import counted, some_of
 
+_USUAL_HELD_BACK = 0.2
+
 
 def divide(found: Collection, spec: Spec) -> Corpus:
     text, warnings = spec.text, list(found.warnings)
@@ -48,6 +50,22 @@ def divide(found: Collection, spec: Spec) -> Corpus:
     if "retain" in probes and spec.language.fine_tune:  # only what the model was taught
         probes["retain"] = [each for each in probes["retain"] if (each.question, each.answer) in trained]
     return Corpus({**parts, **probes}, found.benchmark, warnings)
+
+
+def on_validation(corpus: Corpus, spec: Spec) -> Corpus:
+    """As a study's trials are measured. Some replayed text is held back, and whatever tests a full run is left out."""
+    parts = corpus.parts
+    kept = _share(parts["replayed"], spec.text.kept_share or _USUAL_HELD_BACK, spec.seed, "tuning")
+    if not kept:
+        raise InputError("data.source: a study holds some retained subjects back to judge by, and there is only one.")
+    forget = [text._replace(rewordings=()) for text in parts["forget"]]
+    seen = {
+        "forget": forget,
+        "replayed": _without(parts["replayed"], kept),
+        "kept": kept,
+        "unseen": parts["validation"],
+    }
+    return Corpus(seen, None, [])
 
 
 def _check_request(found: Collection, spec: Spec, listed: list[Text]) -> None:

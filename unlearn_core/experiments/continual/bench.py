@@ -12,9 +12,11 @@ from unlearn_core.audit.continual import strengths
 from unlearn_core.audit.continual.testing import Tester
 from unlearn_core.continual.training import StreamTraining
 from unlearn_core.data.class_order import in_output_order
+from unlearn_core.data.dataset import SampleSet
 from unlearn_core.experiments.continual.admission import check_stream
 from unlearn_core.experiments.continual.streams import stream_of
 from unlearn_core.experiments.datasets import open_dataset
+from unlearn_core.experiments.executor import Executor
 from unlearn_core.experiments.networks import Network
 from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.experiments.trainings import course_key, stream_training
@@ -41,9 +43,14 @@ class Learnt:
 
 
 class Courses:
-    def __init__(self, spec: Spec, device: torch.device, store: Store, monitor: Monitor) -> None:
+    def __init__(
+        self, spec: Spec, device: torch.device, store: Store, monitor: Monitor, data: SampleSet | None = None
+    ) -> None:
+        """`data` takes the place of the spec's own."""
         self.spec, self.device, self.store, self._monitor = spec, device, store, monitor
-        self.data = data = in_output_order(open_dataset(spec.data, spec.seed, store, monitor), spec.model.classes)
+        self.data = data = in_output_order(
+            data or open_dataset(spec.data, spec.seed, store, monitor), spec.model.classes
+        )
         check_stream(spec, data)
         self.inputs = inputs_of(data, spec, device)
         self._network = Network(spec.model, len(data.classes), self.inputs.shape)
@@ -100,6 +107,16 @@ class Courses:
 
 
 class StreamBench(Courses):
-    def __init__(self, spec: Spec, device: torch.device, store: Store, recorder: Recorder) -> None:
-        super().__init__(spec, device, store, recorder)
+    def __init__(
+        self,
+        spec: Spec,
+        device: torch.device,
+        store: Store,
+        recorder: Recorder,
+        executor: Executor,
+        data: SampleSet | None = None,
+    ) -> None:
+        super().__init__(spec, device, store, recorder, data)
+        if executor.is_remote and spec.continual.seeds > 1:
+            recorder.warn(["Ray takes a study's trials, and not the streams of a single run. These were learnt here."])
         self.recorder = recorder

@@ -4,13 +4,14 @@ import pandas as pd
 import torch
 
 from unlearn_core.audit.text import examination
-from unlearn_core.audit.text.damage import DamageJudge
 from unlearn_core.audit.text.relearning import relearn
-from unlearn_core.data.text.corpus import digest_of_texts, spread_sample
+from unlearn_core.data.text.corpus import digest_of_texts
 from unlearn_core.errors import RunError
 from unlearn_core.experiments.datasets import read_corpus
+from unlearn_core.experiments.executor import Executor, Site
 from unlearn_core.experiments.language.examination import check_fit
 from unlearn_core.experiments.language.material import Material
+from unlearn_core.experiments.language.shop import TextShop
 from unlearn_core.experiments.language.supply import LIBRARIES, Supplied, TextSupply
 from unlearn_core.experiments.provenance import setting_of
 from unlearn_core.experiments.recorder import Recorder
@@ -27,23 +28,29 @@ from unlearn_core.store.home import Store
 VOCABULARY_FILE = "tokenizer.json"
 # Of the recipe's peak rate: enough to learn the taught half in a few steps.
 _RELEARNING_SHARE, _MOST_RELEARNED = 0.25, 64
-_JUDGES_TEXTS = 5000
 
 
 class TextBench:
     material: Material
 
     def __init__(
-        self, spec: Spec, device: torch.device, store: Store, recorder: Recorder, shared: Material | None = None
+        self,
+        spec: Spec,
+        device: torch.device,
+        store: Store,
+        recorder: Recorder,
+        executor: Executor,
+        shared: Material | None = None,
     ) -> None:
-        self.spec, self.device, self.store, self.recorder = spec, device, store, recorder
+        self.spec, self.device, self.store, self.recorder, self.executor = spec, device, store, recorder, executor
         recorder.begin("Reading the text", 1)
         self.corpus = corpus = read_corpus(spec, store, recorder)
         is_same = shared and (shared.corpus.parts == corpus.parts)
         self.material = shared if shared and is_same else Material(spec, corpus, device)
         if not shared:
             check_fit(self.material.loader, corpus, free_bytes(device), device)
-        self.models = TextSupply(spec, self.material, device, store, recorder)
+        self.shop = TextShop(spec, self.material, Site(device, store, recorder))
+        self.models = TextSupply(self.shop, recorder, executor)
         self.forget_count = len(self.material.forget)
         self.request_key = (spec.seed, digest_of_texts(corpus.parts["forget"]))
         seen = {"data_digest": corpus.digest, "seeds": self.models.seeds, "reused": self.models.reused}
@@ -62,7 +69,7 @@ class TextBench:
                 )
 
     def beside(self, spec: Spec, recorder: Recorder) -> "TextBench":
-        bench = TextBench(spec, self.device, self.store, recorder, self.material)
+        bench = TextBench(spec, self.device, self.store, recorder, self.executor, self.material)
         bench.models.saved = self.models.saved
         return bench
 
@@ -88,14 +95,10 @@ class TextBench:
         return Goal(of_samples=True, unseen_loss=loss or UNLIKELY_LOSS, watched=text.watched)
 
     def answers(self, of: Supplied, original: Supplied, label: str, remedy: str) -> pd.DataFrame:
-        codec, text = (
-            self.material.codec,
-            self.spec.text.model_copy(update={"answer_tokens": self.material.answer_tokens}),
-        )
+        codec, text = self.material.codec, self.material.asking
 
         def compute() -> pd.DataFrame:
-            taught = codec.encode(spread_sample(self.corpus.training(with_forget=True), _JUDGES_TEXTS))
-            judge = DamageJudge(original.model, codec, taught)
+            judge = self.material.judge(original.model)
             table = examination.examine(of.model, codec, self.corpus, text, judge, self.recorder, label)
             if not table["loss"][table["part"] == "forget"].lt(float("inf")).all():
                 raise RunError(f"The model diverged: its outputs hold NaN or infinity. {remedy}.")

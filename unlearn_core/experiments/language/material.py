@@ -4,13 +4,17 @@ from functools import cached_property
 
 import torch
 
+from unlearn_core.audit.text.damage import DamageJudge
 from unlearn_core.data.text.corpus import Corpus, Text, spread_sample
 from unlearn_core.errors import InputError
 from unlearn_core.models.examples import Examples
 from unlearn_core.models.language.encoding import examples_of
 from unlearn_core.models.language.loading import Loader, small_tokenizer
+from unlearn_core.models.language.network import LanguageModel
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.wording import counted, some_of
+
+_JUDGES_TEXTS = 5000
 
 
 class Material:
@@ -23,6 +27,11 @@ class Material:
         pairs = self.codec.encode([text for text in sampled if text.form == "pair"])
         # An answer that is cut short would pass for a forgotten one.
         self.answer_tokens = max([spec.text.answer_tokens, *(len(each.tokens) - each.start for each in pairs)])
+        self.asking = spec.text.model_copy(update={"answer_tokens": self.answer_tokens})
+
+    def judge(self, original: LanguageModel) -> DamageJudge:
+        taught = spread_sample(self.corpus.training(with_forget=True), _JUDGES_TEXTS)
+        return DamageJudge(original, self.codec, self.codec.encode(taught))
 
     def examples(self, texts: list[Text]) -> Examples:
         return examples_of(self.codec.pieces(texts), self._device)

@@ -3,26 +3,22 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
-import torch
 
 from unlearn_core.data.dataset import digest_of
 from unlearn_core.data.text.corpus import digest_of_texts
-from unlearn_core.experiments.language.material import Material
+from unlearn_core.experiments.executor import Executor, train_elsewhere
+from unlearn_core.experiments.language.shop import FineTuning, TextShop
 from unlearn_core.experiments.recorder import Recorder
-from unlearn_core.experiments.resumption import Resumption
 from unlearn_core.experiments.trainings import library_versions
-from unlearn_core.models.architectures import Weights, load_weights, weights_of
+from unlearn_core.models.architectures import load_weights, weights_of
 from unlearn_core.models.language.network import LanguageModel
-from unlearn_core.models.language.task import Answering
-from unlearn_core.models.training import train
 from unlearn_core.seeds import derive_seed
-from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.cache import stage_key
 from unlearn_core.store.files import Folder
-from unlearn_core.store.home import Store
 
 LIBRARIES = ("torch", "transformers", "tokenizers", "peft")
 # Raise this when a change to the prompts, the built-in model or the training changes the weights.
@@ -39,24 +35,28 @@ class Supplied:
 
 
 class TextSupply:
-    def __init__(self, spec: Spec, material: Material, device: torch.device, store: Store, recorder: Recorder) -> None:
-        self._spec, self._material, self._loader = spec, material, material.loader
-        self._device, self._cache, self._recorder = device, store.cache, recorder
+    def __init__(self, shop: TextShop, recorder: Recorder, executor: Executor) -> None:
+        self._shop, self._recorder, self._executor = shop, recorder, executor
+        self._spec, self._material, self._loader = shop.spec, shop.material, shop.material.loader
+        self._device, self._cache = shop.site.device, shop.site.store.cache
         self.seeds: dict[str, int] = {}
         self.reused: list[str] = []
         self.saved: dict[str, Path] = {}  # shared among the runs of a comparison, which then keep one copy
 
     def original(self) -> Supplied:
         if self._spec.language.fine_tune:
-            return self._fine_tuned("original", "Training the original", with_forget=True)
+            tuning = self._tuning("original", "Training the original", with_forget=True)
+            return next(self._each_fine_tuned({"original": tuning}))
         return self._published(self._loader.name, "language.model")
 
     def references(self) -> Iterator[Supplied]:
         for name in self._spec.language.retrained:
             yield self._published(name, "language.retrained")
         count = self._spec.references_to_train()
-        for number in range(1, count + 1):
-            yield self._fine_tuned(f"reference {number}", f"Retraining {number} of {count}", with_forget=False)
+        labels = {f"reference {number}": f"Retraining {number} of {count}" for number in range(1, count + 1)}
+        yield from self._each_fine_tuned(
+            {role: self._tuning(role, label, with_forget=False) for role, label in labels.items()}
+        )
 
     def table(self, stage: str, of: Supplied, inputs: object, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         def write(folder: Path) -> float:
@@ -98,25 +98,32 @@ class TextSupply:
         key = stage_key("language-model", {**self._identity(name), "seed": self._spec.seed})
         return Supplied(model, name, key, is_trained=False)
 
-    def _fine_tuned(self, role: str, label: str, *, with_forget: bool) -> Supplied:
-        spec, name, seed = self._spec, self._loader.name, derive_seed(self._spec.seed, role)
+    def _tuning(self, role: str, label: str, *, with_forget: bool) -> FineTuning:
+        spec, seed = self._spec, derive_seed(self._spec.seed, role)
         texts = self._material.corpus.training(with_forget=with_forget)
         inputs = {"texts": digest_of_texts(texts), "recipe": spec.recipe.model_dump(), "seed": seed}
-        key = stage_key("fine-tuning", {**self._identity(name), **inputs, "passes": spec.language.micro_batch})
-        self._recorder.begin(f"Loading {Path(name).name}", 1)
-        model, corrections = self._loader.load(name, seed, self._device), list[float]()
+        inputs |= {"passes": spec.language.micro_batch, "device": self._executor.device_type}
+        return FineTuning(
+            label, with_forget, seed, stage_key("fine-tuning", {**self._identity(self._loader.name), **inputs})
+        )
 
-        def compute() -> Weights:
-            keeper, examples = Resumption(self._cache.unfinished(key)), self._material.examples(texts)
-            train(model, Answering(), examples, spec.recipe, seed, None, self._recorder, label, keeper)
-            keeper.discard()
-            corrections.append(keeper.correction)
-            return weights_of(model)
+    def _each_fine_tuned(self, tunings: dict[str, FineTuning]) -> Iterator[Supplied]:
+        """By role."""
+        tasks = {each.key: (each,) for each in tunings.values()}
+        fresh = train_elsewhere(
+            self._executor, self._shop.kit, TextShop.timed_training, tasks, self._cache, self._recorder
+        )
+        for role, tuning in tunings.items():
+            self.seeds[role] = tuning.seed
+            self.reused += [role] * (self._cache.has(tuning.key) and tuning.key not in fresh)
+            yield self._fine_tuned(tuning)
 
-        staged = self._cache.arrays(key, compute, self._recorder, corrections.pop)
+    def _fine_tuned(self, tuning: FineTuning) -> Supplied:
+        name, model = self._loader.name, self._shop.starting_model(tuning.seed)
+        staged = self._cache.costed_arrays(
+            tuning.key, partial(self._shop.timed_training, tuning, model), self._recorder
+        )
         load_weights(model, staged.value)
-        self.seeds[role] = seed
-        self.reused += [role] * staged.reused
         # Training again on a GPU need not give the same bits, so later stages hang on the weights themselves.
         content = {weight: digest_of(value) for weight, value in staged.value.items()}
         return Supplied(model, name, stage_key("language-model", {**self._identity(name), **content}), staged.seconds)

@@ -7,8 +7,9 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from unlearn_core.plots.continual.labels import MEASURES, classes_of_tasks, colour_of
+from unlearn_core.plots.continual.labels import classes_of_tasks, colour_of
 from unlearn_core.plots.style import GUIDE, literal, styled
+from unlearn_core.spec.continual import STREAM_MEASURES
 from unlearn_core.store.result import Result
 from unlearn_core.wording import some_of
 
@@ -52,7 +53,7 @@ def matrix(run: Result, cells: pd.DataFrame, key: str) -> go.Figure:
 
 def side_by_side(run: Result) -> go.Figure:
     rows = [(name, colour_of(run, name), measures) for name, measures in run.summary["measures"].items()]
-    return _intervals(rows, list(MEASURES), "{:.1f}").update_xaxes(range=[-5, 105], dtick=50, ticksuffix=" %")
+    return _intervals(rows, list(STREAM_MEASURES), "{:.1f}").update_xaxes(range=[-5, 105], dtick=50, ticksuffix=" %")
 
 
 def shares(run: Result) -> go.Figure:
@@ -66,7 +67,7 @@ def shares(run: Result) -> go.Figure:
 
 
 def _intervals(rows: Sequence[tuple[str, str, Mapping[str, Any]]], keys: list[str], form: str) -> go.Figure:
-    titles = [MEASURES[key].replace(", ", ",<br>") for key in keys]
+    titles = [STREAM_MEASURES[key].replace(", ", ",<br>") for key in keys]
     figure = make_subplots(1, len(keys), shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.15 / len(keys))
     for column, key in enumerate(keys, 1):
         for name, colour, measures in rows:

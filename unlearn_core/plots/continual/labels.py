@@ -3,14 +3,6 @@
 from unlearn_core.plots.style import GUIDE, SERIES
 from unlearn_core.store.result import Result
 
-MEASURES = {
-    "class_clean": "All classes, clean",
-    "class_attacked": "All classes, attacked",
-    "task_clean": "Task given, clean",
-    "task_attacked": "Task given, attacked",
-    "last_task": "Last task, clean",
-}
-
 
 def colour_of(run: Result, variant: str) -> str:
     """Grey for a baseline."""

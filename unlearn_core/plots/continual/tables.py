@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from unlearn_core.plots.continual.labels import MEASURES
 from unlearn_core.plots.tables import Table
-from unlearn_core.spec.continual import EVASIONS, NORMS
+from unlearn_core.spec.continual import EVASIONS, NORMS, STREAM_MEASURES
 from unlearn_core.store.result import Result
 from unlearn_core.wording import counted
 
@@ -41,7 +40,7 @@ def interval_words(run: Result) -> str:
 
 
 def accuracy_table(run: Result) -> Table:
-    columns = {key: (title, 100, 1) for key, title in MEASURES.items()}
+    columns = {key: (title, 100, 1) for key, title in STREAM_MEASURES.items()}
     legend = (
         f"Final accuracy in per cent, averaged over tasks. {interval_words(run)} The attack is {attack_words(run)}. "
         "All classes is class-incremental testing, and task given is task-incremental."
@@ -64,7 +63,7 @@ def shares_table(run: Result) -> Table:
         {
             "Module": share["module"],
             "Added to": share["added_to"],
-            **{MEASURES[key]: _difference(share[key]) for key in ("class_clean", "class_attacked", "last_task")},
+            **{STREAM_MEASURES[key]: _difference(share[key]) for key in ("class_clean", "class_attacked", "last_task")},
         }
         for share in run.summary["modules"]
     ]

@@ -8,6 +8,7 @@ from unlearn_core.spec.method_settings import ANYTHING, MAIN, ConstraintSettings
 class Settings(ConstraintSettings):
     title = "SAUL"
     works_on = ANYTHING
+    seldom_tuned = frozenset({"fixed_multiplier"})
     about = (
         "Forgets enough and no more: lowers the retain loss while a multiplier holds the forget loss at a target, "
         "both with sharpness-aware gradients (arXiv 2608.16249)."

@@ -1,0 +1,80 @@
+"""Work that may be done elsewhere: a task names everything that it needs, and gives everything back."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+import torch
+
+from unlearn_core.models.architectures import Weights
+from unlearn_core.monitor import Monitor, Relay
+from unlearn_core.store.cache import StageCache
+from unlearn_core.store.home import Store
+from unlearn_core.wording import counted
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a task runs. On another machine, the store is an empty one of the worker's own."""
+
+    device: torch.device
+    store: Store
+    monitor: Monitor
+
+
+class Kit(Protocol):
+    """What many tasks share, such as a dataset. It travels once, and is opened once at each site."""
+
+    def open(self, site: Site) -> Any: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Task(Generic[T]):
+    number: int
+    function: Callable[..., T]  # of the opened kit, and then the arguments
+    arguments: tuple[Any, ...]
+
+
+class Executor(Protocol):
+    is_remote: bool
+    device_type: str
+
+    def results(self, kit: Kit, tasks: Iterable[Task[T]], monitor: Monitor) -> Iterator[tuple[int, T]]:
+        """Each task's number and result, as they finish. A task is drawn only when there is room to start it."""
+
+
+class InProcess:
+    is_remote = False
+
+    def __init__(self, device: torch.device, store: Store) -> None:
+        self._device, self._store, self.device_type = device, store, device.type
+
+    def results(self, kit: Kit, tasks: Iterable[Task[T]], monitor: Monitor) -> Iterator[tuple[int, T]]:
+        opened = None
+        for task in tasks:
+            opened = opened or kit.open(Site(self._device, self._store, Relay(monitor)))
+            yield task.number, task.function(opened, *task.arguments)
+
+
+def train_elsewhere(
+    executor: Executor,
+    kit: Kit,
+    train: Callable[..., tuple[Weights, float]],
+    arguments: Mapping[str, tuple[Any, ...]],
+    cache: StageCache,
+    monitor: Monitor,
+) -> set[str]:
+    """Fills the cache's missing entries among the keys of `arguments`, and gives those keys.
+
+    In this process there is nothing to gain, so each model is left until it is wanted.
+    """
+    keys = [key for key in arguments if executor.is_remote and not cache.has(key)]
+    if keys:
+        monitor.begin(f"Training {counted(len(keys), 'model')} on Ray", len(keys))
+        tasks = (Task(number, train, arguments[key]) for number, key in enumerate(keys))
+        for number, trained in executor.results(kit, tasks, monitor):
+            cache.costed_arrays(keys[number], lambda: trained, monitor)  # noqa: B023 (it is called at once)
+            monitor.advance()
+    return set(keys)

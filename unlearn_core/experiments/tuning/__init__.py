@@ -1,0 +1,1 @@
+"""Studies: trials judged on validation data, a choice among them, and its confirmation."""

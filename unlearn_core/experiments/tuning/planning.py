@@ -1,0 +1,81 @@
+"""The trials that are known before any is run, and how many there will be in all. Free of torch and Optuna."""
+
+import math
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from unlearn_core.spec.loading import apply_overrides
+from unlearn_core.spec.run_spec import Spec
+from unlearn_core.spec.tuning.space import Knob, knobs_of
+from unlearn_core.spec.tuning.table import Range, TuneSpec, Value
+
+Settings = dict[str, Value]
+
+
+def fixed_trials(study: Spec) -> list[Settings]:
+    """The listed points, then any grid. A search starts from the spec's own settings, so it cannot end below them."""
+    tune, knobs = study.tune, knobs_of(study.subject())
+    own = {name: value for name in tune.space if (value := knobs[name].value) is not None}
+    listed = [{**own, **point} for point in tune.points]
+    if tune.search == "grid":
+        listed += _grid(tune, knobs)
+    elif tune.search != "list" and is_inside(own, tune):
+        listed.append(own)
+    return list({identity(each): each for each in listed}.values())
+
+
+def planned_count(study: Spec) -> int:
+    return len(fixed_trials(study)) if study.tune.search in ("grid", "list") else study.tune.trials
+
+
+def lean(spec: Spec) -> Spec:
+    """Without what a run shows beside its own figures. Of a continual run's variants, the last is the one tuned."""
+    alone = {"variants": spec.continual.variants[-1:], "seeds": 1, "baselines": False, "memory_sweep": []}
+    changes: dict[str, dict[str, Any]] = {
+        "continual": {f"continual.{key}": value for key, value in alone.items()},
+        "source-free": {"source_free.sweeps": False},
+    }
+    return Spec.parse(apply_overrides(spec.to_dict(), changes[spec.kind])) if spec.kind in changes else spec
+
+
+def identity(settings: Settings) -> frozenset[tuple[str, Value]]:
+    return frozenset(settings.items())
+
+
+def is_inside(settings: Settings, tune: TuneSpec) -> bool:
+    return all(name in settings and _holds(each, settings[name]) for name, each in tune.space.items())
+
+
+def ends(of: Range) -> tuple[float, float]:
+    """Of a range that admission has completed."""
+    assert of.low is not None and of.high is not None
+    return of.low, of.high
+
+
+def tidy(number: float, knob: Knob, within: Range) -> int | float:
+    """Three digits are all that a user would type."""
+    low, high = ends(within)
+    value: int | float = knob.kind(min(max(knob.rounded(number), low), high))
+    return value
+
+
+def _holds(values: Range | list[Value], value: Value) -> bool:
+    return value in values if isinstance(values, list) else ends(values)[0] <= float(value) <= ends(values)[1]
+
+
+def _grid(tune: TuneSpec, knobs: dict[str, Knob]) -> list[Settings]:
+    """Lists are taken whole, and ranges share the rest of the trials."""
+    lists = [each for each in tune.space.values() if isinstance(each, list)]
+    left = tune.trials // math.prod(map(len, lists))
+    count = max(2, math.isqrt(left) if len(tune.space) - len(lists) == 2 else left)
+    axes = [
+        each
+        if isinstance(each, list)
+        else [
+            tidy(float(at), knobs[name], each) for at in (np.geomspace if each.log else np.linspace)(*ends(each), count)
+        ]
+        for name, each in tune.space.items()
+    ]
+    return [dict(zip(tune.space, values, strict=True)) for values in product(*axes)]

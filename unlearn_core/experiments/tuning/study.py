@@ -1,0 +1,130 @@
+"""`kind = "tune"`: run trials on validation data, choose among them, and confirm the choice on test data."""
+
+import hashlib
+from collections.abc import Iterator
+
+from unlearn_core.errors import RunError
+from unlearn_core.experiments.conductors import StudyBench
+from unlearn_core.experiments.executor import Task
+from unlearn_core.experiments.language.bench import TextBench
+from unlearn_core.experiments.provenance import setting_of
+from unlearn_core.experiments.tuning import classifier, judging, text, whole_runs
+from unlearn_core.experiments.tuning.cases import Case, Cases, run_trial
+from unlearn_core.experiments.tuning.confirmation import confirm, on_seed
+from unlearn_core.experiments.tuning.planning import Settings, fixed_trials, identity, planned_count
+from unlearn_core.experiments.tuning.search import Search
+from unlearn_core.experiments.workbench import Workbench
+from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.spec.tuning.measures import trial_measures
+from unlearn_core.spec.tuning.space import knobs_of
+from unlearn_core.store.trials import Trial, Trials, read_trials, write_trials
+from unlearn_core.wording import counted
+
+_IMPORTANCES_EVERY = 10
+
+
+def conduct(bench: StudyBench) -> None:
+    spec, recorder = bench.spec, bench.recorder
+    knobs = knobs_of(spec.subject())
+    names = [*spec.tune.space, *(name for point in spec.tune.points for name in point)]
+    titles = {name: knobs[name].field.title or name for name in names}
+    recorder.add(provenance=setting_of(bench.device), summary={"setting_titles": titles})
+    cases = Cases(list(_cases(bench)))
+    record, ground = (
+        read_trials(recorder.files),
+        hashlib.sha256("".join(c.ground for c in cases.each).encode()).hexdigest(),
+    )
+    if record.trials and record.ground != ground:
+        raise RunError(
+            "The data or the original has changed since this study's trials were run, so new ones could not be "
+            "compared with them. Its trials are kept. Start a new study."
+        )
+    trials = _Trials(bench, Trials(ground=ground, trials=record.trials)).run(cases)
+    best = judging.chosen(spec.tune, trials)
+    if best is None:
+        reason = next((trial.reason for trial in trials if trial.reason), "")
+        raise RunError(f"None of the {counted(len(trials), 'trial')} ran to its end. The first: {reason}")
+    measures = trial_measures(spec.to_dict())
+    if short := judging.missed(spec.tune, best):
+        recorder.warn(
+            [
+                f"No trial met the goal. The nearest, trial {best.number}, misses "
+                f"{' and '.join(each.words(measures) for each in short)}. Add trials, widen the space, or ask for less."
+            ]
+        )
+    confirm(bench, best)
+
+
+def _cases(bench: StudyBench) -> Iterator[Case]:
+    tune = bench.spec.tune
+    for number in range(tune.seeds):
+        seeded, first = on_seed(bench.spec, number, bench.store), None
+        for name in tune.classes or [""]:
+            spec = seeded.model_copy(update={"forget": ForgetSpec(classes=[name])}) if name else seeded
+            if spec.kind != "unlearn":
+                yield whole_runs.case_of(spec, bench.store, bench.recorder)
+                continue
+            own = first.beside(spec, bench.recorder) if first else bench.beside(spec, bench.recorder)
+            assert isinstance(own, Workbench | TextBench)
+            first = own
+            yield text.case_of(own) if isinstance(own, TextBench) else classifier.case_of(own)
+
+
+class _Trials:
+    def __init__(self, bench: StudyBench, record: Trials) -> None:
+        self._bench, self._tune, self._record, self._search = bench, bench.spec.tune, record, Search(bench.spec)
+        self._running: dict[int, Settings] = {}
+        tried = {identity(trial.settings) for trial in record.trials}
+        waiting = sum(identity(each) not in tried for each in fixed_trials(bench.spec))
+        self._total = len(tried) + waiting if self._tune.search in ("grid", "list") else planned_count(bench.spec)
+
+    def run(self, cases: Cases) -> list[Trial]:
+        bench, done = self._bench, self._record.trials
+        try:
+            for number, trial in bench.executor.results(cases, self._tasks(), bench.recorder):
+                del self._running[number]
+                self._check_measured(trial)
+                done.append(trial)
+                done.sort(key=lambda each: each.number)
+                write_trials(bench.recorder.files, self._record)
+                self._publish(with_importances=len(done) % _IMPORTANCES_EVERY == 0)
+                self._show_progress()
+        finally:
+            self._publish(with_importances=True)
+        if len(done) < self._total:
+            bench.recorder.warn([f"The space holds only {counted(len(done), 'different trial')}, and all were run."])
+        return done
+
+    def _tasks(self) -> Iterator[Task[Trial]]:
+        done = self._record.trials
+        while True:
+            taken = {*self._running, *(trial.number for trial in done)}
+            number = min(set(range(1, len(taken) + 2)) - taken)  # one that was cut short leaves a gap
+            if (settings := self._search.next(number, done, list(self._running.values()))) is None:
+                return
+            self._running[number] = settings
+            self._show_progress()
+            yield Task(number, run_trial, (number, settings, self._tune))
+
+    def _show_progress(self) -> None:
+        count = len(self._record.trials)
+        self._bench.recorder.begin(f"Trial {min(count + 1, self._total)} of {self._total}", self._total, count)
+
+    def _check_measured(self, trial: Trial) -> None:
+        """The data may lack what a measure needs, and then no trial will have it."""
+        for key in self._tune.measured() if trial.state == "complete" else ():
+            if trial.metrics.get(key) is None:
+                needs = trial_measures(self._bench.spec.to_dict())[key].needs.replace("test", "validation")
+                raise RunError(f"tune: the goal names {key}, which cannot be measured for want of {needs}.")
+
+    def _publish(self, *, with_importances: bool) -> None:
+        recorder, done = self._bench.recorder, self._record.trials
+        summary = judging.summary_of(self._tune, done)
+        if with_importances:
+            summary["importances"] = {
+                aim.key: self._search.importances(aim.key, done) for aim in self._tune.front_aims()
+            }
+        confirmation = recorder.found("summary").get("confirmation")
+        if not confirmation or confirmation["trial"] != (summary["chosen"] or {}).get("number"):
+            summary |= {"confirmed": None, "confirmation": None}
+        recorder.add(summary=summary)

@@ -1,0 +1,123 @@
+"""The `[tune]` table."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from unlearn_core.errors import InputError
+from unlearn_core.spec.base import Names, Section
+from unlearn_core.spec.kinds import Tunable
+from unlearn_core.spec.measures import Measure
+from unlearn_core.spec.tuning.goals import Objective, Requirement
+
+Value = bool | int | float | str
+Search = Literal["goal", "front", "grid", "random", "list"]
+SEARCHES: dict[Search, str] = {
+    "goal": "Toward a goal",
+    "front": "The front",
+    "grid": "A grid",
+    "random": "At random",
+    "list": "A fixed list",
+}
+MOST_TRIALS, MOST_OBJECTIVES = 2000, 4
+
+
+class Range(Section):
+    """What is left unset comes from the setting's own value and limits."""
+
+    low: float | None = None
+    high: float | None = None
+    log: bool | None = None
+
+
+class TuneSpec(Section):
+    of: Tunable = Field("unlearn", description="The kind of run that each trial is.")
+    search: Search = Field("goal", title="Search")
+    trials: int = Field(30, ge=1, le=MOST_TRIALS, title="Trials", description="A grid has at most this many points.")
+    space: dict[str, Range | list[Value]] = Field({}, description="A range or a list of values for each setting.")
+    points: list[dict[str, Value]] = Field([], max_length=MOST_TRIALS, description="Settings that are tried first.")
+    require: Names = Field([], description="What a trial has to meet.")
+    objectives: Names = Field([], description="What is made as good as it can be.")
+    seeds: int = Field(1, ge=1, le=20, title="Seeds for each trial", description="A trial's figures are their mean.")
+    classes: Names = Field([], description="Each trial forgets each of these in turn, in place of the request.")
+    prune: bool | None = Field(None, description="Whether to cut hopeless trials short. Unset, in a goal or a front.")
+    confirm: int = Field(
+        2, ge=0, le=20, title="Confirming runs", description="Of the chosen settings, on test data and fresh seeds."
+    )
+
+    @field_validator("space", mode="before")
+    @classmethod
+    def _ranges_or_lists(cls, space: object) -> dict[str, Range | list[Value]]:
+        names = [space] if isinstance(space, str) else space
+        if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+            return {name: Range() for name in names}
+        if not isinstance(space, Mapping):
+            raise InputError(f"tune.space: should be a table, or a list of settings' names, not {space!r}.")
+        return {name: _range_or_list(given, f"tune.space.{name}") for name, given in space.items()}
+
+    @field_validator("points", mode="before")
+    @classmethod
+    def _tables_of_values(cls, points: object) -> object:
+        if not isinstance(points, list | tuple) or not all(isinstance(point, Mapping) for point in points):
+            raise InputError("tune.points: should be a list of tables, such as [{learning_rate = 1e-4}].")
+        return [{name: _value(value, f"tune.points.{name}") for name, value in point.items()} for point in points]
+
+    @model_validator(mode="after")
+    def _suits_its_search(self) -> Self:
+        self.requirements()
+        count = len({aim.key for aim in self.aims()})
+        if count < len(self.objectives):
+            raise InputError("tune.objectives: names a measure twice.")
+        if self.search == "goal" and count > 1:
+            raise InputError("tune.objectives: a goal has one. Put the others in tune.require, or search the 'front'.")
+        if count > MOST_OBJECTIVES or (self.search == "front" and count == 1):
+            raise InputError(f"tune.objectives: a front has 2 to {MOST_OBJECTIVES}.")
+        if self.search == "list" and not self.points:
+            raise InputError("tune.points: a list of trials needs some, such as [{learning_rate = 1e-4}].")
+        if self.search == "grid" and not 1 <= len(self.space) <= 2:
+            raise InputError("tune.space: a grid is over one or two settings. Name them, such as ['learning_rate'].")
+        return self
+
+    def requirements(self) -> list[Requirement]:
+        return list(map(Requirement.parse, self.require))
+
+    def aims(self) -> list[Objective]:
+        return list(map(Objective.parse, self.objectives))
+
+    def measured(self) -> list[str]:
+        """The keys that the goal names."""
+        return list(dict.fromkeys([*(each.key for each in self.requirements()), *(aim.key for aim in self.aims())]))
+
+    def front_aims(self) -> list[Objective]:
+        """Two or more. With one objective, the front shows what it costs in the requirements, or else in time."""
+        aims = self.aims()
+        if len(aims) > 1:
+            return aims
+        others = {
+            each.key: Objective(each.key, each.at_most) for each in self.requirements() if each.key != aims[0].key
+        }
+        return [*(others.values() or [Objective("seconds")] * (aims[0].key != "seconds")), *aims]
+
+    def prunes(self) -> bool:
+        return self.search in ("goal", "front") if self.prune is None else self.prune
+
+    def goal_words(self, measures: Mapping[str, Measure]) -> str:
+        needs = " and ".join(each.words(measures) for each in self.requirements())
+        words = ", then ".join(filter(None, [needs, " with ".join(aim.words(measures) for aim in self.aims())]))
+        return f"{words[0].upper()}{words[1:]}."
+
+
+def _range_or_list(given: Any, key: str) -> Range | list[Value]:
+    if isinstance(given, Mapping):
+        return Range.parse(given, f"{key}.")
+    values = [_value(value, key) for value in (given if isinstance(given, list | tuple) else [given])]
+    if not 0 < len(values) <= MOST_TRIALS:
+        raise InputError(f"{key}: should list 1 to {MOST_TRIALS:,} values, or be a range: {{low = 1, high = 9}}.")
+    return list(dict.fromkeys(values))
+
+
+def _value(value: object, key: str) -> Value:
+    if not isinstance(value, Value) or (isinstance(value, float) and not abs(value) < float("inf")):
+        raise InputError(f"{key}: should be a number, a word, true or false, not {value!r}.")
+    return value
