@@ -76,5 +76,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         state.replace_draft({**run.spec, "model": {**run.spec["model"], "run": run.id}, "forget": {}})
         state.change_draft({"reference.checkpoints": []})
         parts.go_to("setup", run.id)
-    if run.parent:
+    if run.parent and (parent := state.store().runs.get(run.parent)).kind == "tune":
+        parts.link("tune", "Back to the study", parent, "arrow_back")
+    elif run.parent:
         parts.link("trade_offs", "Back to the comparison", icon="arrow_back")

@@ -35,7 +35,7 @@ shown = [
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.caption(f"{len(shown):,} of {len(runs):,} runs, newest first.")
-    st.toggle("Include the runs inside comparisons", key="children")
+    st.toggle("Include the runs inside comparisons and studies", key="children")
 rows = st.container()
 pages = -(-len(shown) // PAGE_SIZE)
 page = st.pagination(pages) if pages > 1 else 1

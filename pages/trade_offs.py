@@ -21,7 +21,7 @@ parts.heading(
     "of retrained models, and click a point to open its run.",
 )
 run = state.open_run()
-if run and run.parent:
+if run and run.parent and state.store().runs.get(run.parent).kind == "compare":
     parts.go_to("trade_offs", run.parent)
 if run is None or run.kind != "compare":
     if run and run.is_on_text:
@@ -64,4 +64,7 @@ st.caption(f"{EXPLANATIONS[terms]} Large marks are where the runs end. {front}")
 front_chart(points[points["seed"] == seed], x, y)
 
 result_table(run, terms, "cupid" if run.is_on_text or points["group_gap"].notna().any() else "field")
+with st.container(horizontal=True):
+    for tuned in run.summary.get("tuning", []):
+        parts.link("tune", f"{plain(tuned['method'])}'s study", state.store().runs.get(tuned["run"]))
 parts.warnings(run)

@@ -16,6 +16,7 @@ from PIL import Image
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.methods import self_contained_methods
 from unlearn_core.store.home import Store
+from unlearn_core.store.trials import read_trials
 
 # The preset at a size that runs in about a second.
 TOY = {
@@ -56,6 +57,16 @@ TOY_STREAM = {
     "attack.queries": 10,
     "attack.samples": 40,
 }
+# The preset tune-fashion, with trials of a tenth of a second.
+TOY_STUDY = {
+    **TOY,
+    "method.name": "neggrad-plus",
+    "method.learning_rate": 1e-3,
+    "method.steps": 20,
+    "tune.space": ["learning_rate", "retain_weight"],
+    "tune.require": "forget_accuracy <= 0.1",
+    "tune.confirm": 1,
+}
 _TRICKY = [b'"', b",", b";", b"\n", b"\r", b"\0", b"\xff\xff\xff\x7f", b"-", b"e999", b"../"]
 METHODS = self_contained_methods()
 ENDLESS = {**TOY, "recipe.epochs": 10_000}
@@ -63,6 +74,16 @@ ENDLESS = {**TOY, "recipe.epochs": 10_000}
 
 def toy_spec(overrides=None):
     return load_spec("cupid-fashion", {**TOY, **(overrides or {})})
+
+
+def figures_of_trials(study):
+    """Flat, and without the times."""
+    return {
+        (trial.number, key): value
+        for trial in read_trials(Store().runs.files(study.id)).trials
+        for key, value in {"state": trial.state, **trial.settings, **trial.metrics}.items()
+        if key != "seconds"
+    }
 
 
 def set_flags(overrides):

@@ -87,7 +87,7 @@ def result_text(result: Result) -> str:
         lines += ["", *aligned(rows), ""]
     if memory := result.summary.get("memory"):
         lines.append(f"Replay memory: {counted(memory['purged'], 'image')} purged, and {memory['kept']:,} kept.")
-    if "measures" in result.summary or (result.is_on_a_head and result.status == "done"):
+    if result.summary.keys() & {"measures", "chosen"} or (result.is_on_a_head and result.status == "done"):
         from unlearn_core.plots.separate import tables_of
 
         for title, table, legend in tables_of(result):

@@ -28,7 +28,7 @@ def front_of(points: pd.DataFrame, x: str, y: str, bands: Bands) -> pd.DataFrame
 def paths(points: pd.DataFrame, x: str, y: str, bands: Bands, axes: Axes, height: int = 500) -> go.Figure:
     """`points` are of one seed and one of the terms. A point's first custom datum is the id of its run."""
     figure = styled(height=height)
-    _draw_target(figure, bands[x], bands[y])
+    draw_target(figure, bands[x], bands[y])
     looks = zip(cycle(SERIES), cycle(_SYMBOLS))
     for (label, is_control, uses_retain), path in points.groupby(["method", "is_control", "uses_retain"], sort=False):
         colour, symbol = (GUIDE, "x") if is_control else next(looks)
@@ -64,7 +64,7 @@ def _clickable(points: pd.DataFrame, x: str, y: str, axes: Axes) -> dict[str, ob
     return {"x": points[x], "y": points[y], "customdata": runs, "hovertext": hover, "hoverinfo": "text"}
 
 
-def _draw_target(figure: go.Figure, x: tuple[float, float] | None, y: tuple[float, float] | None) -> None:
+def draw_target(figure: go.Figure, x: tuple[float, float] | None, y: tuple[float, float] | None) -> None:
     if x is None or y is None:
         return
     green = COLOURS["retrained"]

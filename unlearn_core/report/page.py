@@ -22,6 +22,8 @@ from unlearn_core.plots.audit import Panel, Tables
 from unlearn_core.plots.comparison import against_retraining
 from unlearn_core.plots.images import as_source, enlarged
 from unlearn_core.plots.multiplier import multiplier_chart
+from unlearn_core.plots.tuning.tables import count_words, goal_words
+from unlearn_core.plots.tuning.view import Study
 from unlearn_core.report import privacy
 from unlearn_core.spec.audit import VERDICTS
 from unlearn_core.spec.compare import TERMS
@@ -42,7 +44,12 @@ def report_html(store: Store, run_id: str, *, with_samples: bool = False) -> str
             "finished run of another kind than explore."
         )
     run = stored if with_samples else privacy.anonymous(stored)
-    describers = {"unlearn": _on_text if run.is_on_text else _single, "compare": _comparison, "continual": _continual}
+    describers = {
+        "unlearn": _on_text if run.is_on_text else _single,
+        "compare": _comparison,
+        "continual": _continual,
+        "tune": _study,
+    }
     content = describers.get(run.kind, _on_a_head)(store, run, with_samples)
     template = Path(__file__).with_name("template.html").read_text(encoding="utf-8")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -103,10 +110,7 @@ def _on_a_head(store: Store, run: Result, with_samples: bool) -> dict[str, Any]:
     files = store.runs.files(run.id)
     has_ids = files.has("splits")
     return {
-        "request": {
-            "Data": Path(run.spec["data"]["source"]).name,
-            "Model": f"A linear head, {run.spec['head']['loss']} loss",
-        },
+        "request": _setting(run),
         "panels": list(separate.panels_of(run, files)),
         "tables": separate.tables_of(run),
         "hashes": {run.id: _hashes(files)} if has_ids else {},
@@ -121,6 +125,18 @@ def _continual(store: Store, run: Result, with_samples: bool) -> dict[str, Any]:
     return {
         "request": {**_setting(run), "Stream": stream},
         "panels": list(separate.panels_of(run, files)),
+        "tables": separate.tables_of(run),
+        "hashes": {},
+        "ids": "",
+        "pictures": [],
+    }
+
+
+def _study(store: Store, run: Result, with_samples: bool) -> dict[str, Any]:
+    rows = {"Goal": goal_words(Study(run, [])), "Trials before the choice": count_words(run.summary)}
+    return {
+        "request": {**_setting(run), **rows},
+        "panels": list(separate.panels_of(run, store.runs.files(run.id))),
         "tables": separate.tables_of(run),
         "hashes": {},
         "ids": "",
@@ -167,6 +183,11 @@ def _setting(run: Result) -> dict[str, str]:
     if run.is_on_text:
         tuned = ", fine-tuned here" * run.spec["language"]["fine_tune"]
         return {"Data": Path(run.spec["data"]["source"]).name, "Model": run.spec["language"]["model"] + tuned}
+    if "head" in run.spec:
+        return {
+            "Data": Path(run.spec["data"]["source"]).name,
+            "Model": f"A linear head, {run.spec['head']['loss']} loss",
+        }
     model = run.spec["model"]
     origin = f", as run {model['run']} left it" if model.get("run") else ", from a checkpoint" * ("checkpoint" in model)
     rows = {"Data": Path(run.spec["data"]["source"]).name, "Model": model["architecture"] + origin}

@@ -13,7 +13,7 @@ from unlearn_core.wording import counted
 LEFT_OUT = "(left out of this report)"
 # Even a list's file may be named after a person.
 _LISTS = ("forget.ids", "forget.subjects", "data.train_ids", "data.validation_ids", "data.test_ids")
-_CLASS_LISTS = ("forget.classes", "forget.within", "data.classes", "data.pairing", "model.classes")
+_CLASS_LISTS = ("forget.classes", "forget.within", "data.classes", "data.pairing", "model.classes", "tune.classes")
 
 
 def _class_names(run: Result) -> dict[str, str]:

@@ -45,7 +45,11 @@ def comparison_form() -> None:
     forms.fields(
         CompareSpec, "compare", ["seeds", "vary", "budget_steps", "budget_rate", "matched_accuracy"], columns=5
     )
-    forms.fields(AuditSpec, "audit", ["level"], columns=5)
+    tuning, auditing, *_ = st.columns(5)
+    with tuning:
+        forms.fields(CompareSpec, "compare", ["trials"])
+    with auditing:
+        forms.fields(AuditSpec, "audit", ["level"])
     launcher("compare", "Compare them")
 
 

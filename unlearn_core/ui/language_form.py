@@ -196,7 +196,7 @@ def _comparison() -> None:
     usual = list(repeated) or ["SAUL", "Gradient ascent", "NPO", "NPO, with the controller"]
     chosen = st.multiselect("Methods", offered, usual, key=state.widget_key("compare.methods"))
     table["methods"] = [{**offered[title], "called": title} for title in chosen]
-    forms.fields(CompareSpec, "compare", ["seeds"], columns=3)
+    forms.fields(CompareSpec, "compare", ["seeds", "trials"], columns=3)
     launcher_of(partial(_values, "compare"), "language comparison", "Compare them")
 
 
@@ -206,4 +206,6 @@ def _values(kind: str) -> dict[str, Any]:
         raise InputError("Name a model.")
     if not values["data"].get("source"):
         values["data"] = {}
-    return {key: value for key, value in values.items() if key != ("method" if kind == "compare" else "compare")}
+    unused = ["method" if kind == "compare" else "compare"]
+    unused += [] if kind == "compare" and values["compare"].get("trials") else ["tune"]
+    return {key: value for key, value in values.items() if key not in unused}

@@ -14,6 +14,7 @@ from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.methods import DEFAULT_METHOD
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.store.result import Result
 from unlearn_core.ui import forms, own_code, state
 from unlearn_core.ui.datasets import preview
 from unlearn_core.ui.text import plain
@@ -22,10 +23,15 @@ from unlearn_core.worker.client import device_report, submit
 
 
 def launch(spec: Spec) -> None:
+    enqueue(spec)
+    st.rerun()
+
+
+def enqueue(spec: Spec) -> Result:
     run = state.store().runs.get(submit(state.store(), spec, own_code.plugins()))
     state.set_open_run(run.id)
     state.draft_from(run.spec)  # with the defaults that its data or its model suggested
-    st.rerun()
+    return run
 
 
 def launcher(kind: str, label: str) -> None:
@@ -76,6 +82,8 @@ def _drafted(kind: str) -> dict[str, Any]:
         values["audit"] = {"level": values.get("audit", {}).get("level", "quick")} if kind == "compare" else {}
     if kind != "compare":
         values.pop("compare", None)
+    if not values.get("compare", {}).get("trials"):
+        values.pop("tune", None)
     if kind == "compare" or (kind == "explore" and values["method"]["name"] != DEFAULT_METHOD):
         del values["method"]  # looking inside is CUPID's first two stages
     return values

@@ -1,7 +1,7 @@
 """Small pieces that several screens are made of."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -18,6 +18,7 @@ from unlearn_core.ui.text import plain
 PAGE_OF_KIND = {
     "explore": "sharpness",
     "compare": "trade_offs",
+    "tune": "tune",
     "continual": "continual",
     "source-free": "source_free",
     "certified-scaling": "certified",
@@ -73,8 +74,12 @@ def go_to(page: str, run_id: str, **address: str) -> None:
     st.switch_page(APP_ROOT / "pages" / f"{page}.py", query_params={"run": run_id, **address})
 
 
-def preset_button(label: str = "Run the demonstration", preset: str = state.DEMONSTRATION) -> None:
-    if st.button(label, type="primary", icon=":material/play_arrow:", key=f"preset/{preset}"):
+def preset_button(
+    label: str = "Run the demonstration",
+    preset: str = state.DEMONSTRATION,
+    look: Literal["primary", "secondary"] = "primary",
+) -> None:
+    if st.button(label, type=look, icon=":material/play_arrow:", key=f"preset/{preset}"):
         launch(load_spec(preset))
 
 
@@ -102,6 +107,10 @@ def require_run(file: str, missing: str, *, takes_text: bool = False) -> tuple[R
     if run.kind == "compare":
         st.info("The open run is a comparison of many runs. Click a point on its front to open one of them.")
         link("trade_offs", "Go to the comparison")
+        st.stop()
+    if run.kind == "tune":
+        st.info("The open run is a study of many trials. Open one of them as a full run to see it here.")
+        link("tune", "Go to the study")
         st.stop()
     if run.is_separate or (run.is_on_text and not takes_text):
         theirs, ours = ("a language model", "a classifier") if run.is_on_text else ("a linear head", "a network")

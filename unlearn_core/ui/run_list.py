@@ -16,8 +16,8 @@ def home_page_of(run: Result) -> str:
 
 
 def methods_of(run: Result) -> set[str]:
-    if run.is_separate:
-        return {run.kind}
+    if "method" not in run.spec:
+        return {run.spec.get("tune", {}).get("of", run.kind)}
     return {method["name"] for method in run.spec.get("compare", {}).get("methods", [run.spec["method"]])}
 
 
@@ -30,7 +30,7 @@ def run_row(run: Result, *, manage: bool) -> None:
         if st.button("Repeat with changes", key=f"repeat/{run.id}", type="tertiary", icon=":material/replay:"):
             state.draft_from(run.spec)
             page = {**parts.PAGE_OF_KIND, "explore": "setup"}.get(run.kind, "forget")
-            parts.go_to("language" if run.is_on_text else page, run.id)
+            parts.go_to("language" if run.is_on_text and page != "tune" else page, run.id)
         if st.button("Rename", key=f"rename/{run.id}", type="tertiary", icon=":material/edit:"):
             _rename(run)
         if run.active:

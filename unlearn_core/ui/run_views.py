@@ -18,7 +18,7 @@ def shown_run(kind: str) -> Result | None:
     """The open run if it is of this kind, or else the newest that is. Runs on text count as the kind `LANGUAGE`."""
 
     def fits(run: Result) -> bool:
-        return (state.LANGUAGE if run.is_on_text else run.kind) == kind
+        return (state.LANGUAGE if run.is_on_text and not run.is_separate else run.kind) == kind
 
     opened = state.open_run()
     return opened if opened and fits(opened) else next(filter(fits, state.store().runs.newest(children=False)), None)

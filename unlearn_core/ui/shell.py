@@ -28,6 +28,7 @@ _PAGES = {
         ("compare", "Compare", "compare_arrows"),
         ("audit", "Audit", "fact_check"),
         ("trade_offs", "Trade-offs", "scatter_plot"),
+        ("tune", "Tune", "target"),
     ],
     "Language models": [("language", "Language", "chat")],
     "Forgetting by accident": [("continual", "Continual", "stairs")],

@@ -18,7 +18,7 @@ from unlearn_core.store.result import Result
 from unlearn_core.ui.text import plain
 
 DEMONSTRATION = "cupid-fashion"
-OWN_HEAD, NEW_LEDGER, LANGUAGE = "own head", "new ledger", "language"
+OWN_HEAD, NEW_LEDGER, LANGUAGE, TUNE = "own head", "new ledger", "language", "tune"
 # What each draft starts from.
 PRESETS = {
     "": DEMONSTRATION,
@@ -28,6 +28,7 @@ PRESETS = {
     "certified-stream": "certified-stream",
     NEW_LEDGER: "certified-stream",
     LANGUAGE: "saul-biographies",
+    TUNE: "tune-fashion",
 }
 
 _scope = ContextVar("draft_scope", default="")
@@ -92,7 +93,18 @@ def scope_of(spec: Mapping[str, Any]) -> str:
     return OWN_HEAD if spec.get("source_free", {}).get("weights") else str(spec["kind"])
 
 
+def _drafts_of(spec: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """By scope. A study is two drafts: the run that it tunes, and its own table with a note of what that is for."""
+    if spec["kind"] != "tune":
+        return {scope_of(spec): spec}
+    subject = {**{key: value for key, value in spec.items() if key != "tune"}, "kind": spec["tune"]["of"]}
+    own = {"subject": scope_of(subject), "method": spec.get("method", {}).get("name"), "tune": spec["tune"]}
+    return {scope_of(subject): subject, TUNE: own}
+
+
 def first_draft(scope: str) -> dict[str, Any]:
+    if scope == TUNE:
+        return {"subject": "", "method": None, "tune": {}}
     if scope == OWN_HEAD:
         return {"kind": "source-free", "data": {"source": ""}, "model": {}, "head": {}, "source_free": {}}
     if scope == LANGUAGE:  # the form fills in what suits the model
@@ -107,7 +119,7 @@ def draft() -> dict[str, Any]:
     scope = _scope.get()
     if f"draft/{scope}" not in st.session_state:
         run = open_run()
-        replace_draft(run.spec if run and scope_of(run.spec) == scope else first_draft(scope))
+        replace_draft((_drafts_of(run.spec) if run else {}).get(scope) or first_draft(scope))
     values: dict[str, Any] = st.session_state[f"draft/{scope}"]
     return values
 
@@ -120,8 +132,9 @@ def replace_draft(values: Mapping[str, Any]) -> None:
 
 def draft_from(spec: Mapping[str, Any]) -> None:
     """Makes a run's spec the draft of its own kind."""
-    with editing(scope_of(spec)):
-        replace_draft(spec)
+    for scope, values in _drafts_of(spec).items():
+        with editing(scope):
+            replace_draft(values)
 
 
 def change_draft(overrides: Mapping[str, Any]) -> None:

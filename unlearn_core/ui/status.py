@@ -30,6 +30,10 @@ def progress(run: Result) -> None:
     """For the body of a page. Shows how a run ended, if that was not well."""
     if run.active:
         _progress_and_cancel(run)
+    elif run.kind == "tune" and run.status in ("cancelled", "interrupted"):
+        st.info(
+            f"This study was {'stopped' if run.status == 'cancelled' else 'interrupted'}. Its finished trials are kept."
+        )
     elif run.status == "cancelled":
         st.info("This run was cancelled. Launching it again reuses the stages that it finished.")
     elif run.status != "done":
@@ -52,7 +56,8 @@ def _progress_and_cancel(drawn: Result) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         _bar(run)
         asked = st.session_state.get("cancelling") == run.id
-        st.button("Cancelling" if asked else "Cancel", key="cancel", disabled=asked, on_click=_cancel, args=(run.id,))
+        labels = ("Stop", "Stopping") if run.kind == "tune" else ("Cancel", "Cancelling")
+        st.button(labels[asked], key="cancel", disabled=asked, on_click=_cancel, args=(run.id,))
 
 
 def _cancel(run_id: str) -> None:

@@ -53,9 +53,14 @@ def front(tune: TuneSpec, trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial, is_on in zip(rivals, on_front(*costs(tune.front_aims(), rivals).T), strict=True) if is_on]
 
 
+def contenders(tune: TuneSpec, trials: Sequence[Trial]) -> list[Trial]:
+    """The front of those that meet the requirements."""
+    return front(tune, _best_behaved(tune, trials))
+
+
 def chosen(tune: TuneSpec, trials: Sequence[Trial]) -> Trial | None:
     """The best that meets the requirements. Of several objectives, the nearest to the best of each along the front."""
-    rivals = front(tune, _best_behaved(tune, trials))
+    rivals = contenders(tune, trials)
     if not rivals:
         return None
     table = costs(tune.aims(), rivals)

@@ -43,7 +43,7 @@ def conduct(bench: StudyBench) -> None:
     best = judging.chosen(spec.tune, trials)
     if best is None:
         reason = next((trial.reason for trial in trials if trial.reason), "")
-        raise RunError(f"None of the {counted(len(trials), 'trial')} ran to its end. The first: {reason}")
+        raise RunError(f"No trial ran to its end. The first: {reason}")
     measures = trial_measures(spec.to_dict())
     if short := judging.missed(spec.tune, best):
         recorder.warn(

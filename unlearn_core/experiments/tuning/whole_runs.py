@@ -11,10 +11,10 @@ from unlearn_core.experiments.continual.bench import StreamBench
 from unlearn_core.experiments.datasets import open_dataset
 from unlearn_core.experiments.executor import InProcess, Site
 from unlearn_core.experiments.head_bench import HeadBench
+from unlearn_core.experiments.provenance import classes_are_people
 from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.experiments.tuning.planning import lean
 from unlearn_core.experiments.tuning.readings import reading_of
-from unlearn_core.monitor import Monitor
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.tuning.table import TuneSpec
 from unlearn_core.store.home import Store
@@ -35,9 +35,12 @@ class WholeRunCase:
         return _Arena(self, site)
 
 
-def case_of(spec: Spec, store: Store, monitor: Monitor) -> WholeRunCase:
-    data = open_dataset(spec.data, spec.seed, store, monitor, spec.forget) if spec.reads_a_dataset() else None
-    data = data and replace(data, splits={**data.splits, "test": data.splits["val"]})
+def case_of(spec: Spec, store: Store, recorder: Recorder) -> WholeRunCase:
+    data = open_dataset(spec.data, spec.seed, store, recorder, spec.forget) if spec.reads_a_dataset() else None
+    if data:
+        recorder.add(provenance={"classes": data.classes, "classes_are_people": classes_are_people(spec, data, store)})
+        recorder.warn(data.warnings, about="samples")
+        data = replace(data, splits={**data.splits, "test": data.splits["val"]})
     return WholeRunCase(spec, data, Path(path).read_bytes() if (path := spec.model.checkpoint) else None)
 
 

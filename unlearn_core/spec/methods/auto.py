@@ -13,7 +13,7 @@ class Settings(MethodSettings):
     rounds = 20
 
     budget: float = Field(
-        0.17,
+        0.18,
         ge=0.02,
         le=1,
         title="Share of a retraining",
@@ -28,18 +28,18 @@ class Settings(MethodSettings):
         description="Layers are drawn afresh from the output back, up to this share of the arithmetic. At least two.",
     )
     rate_factor: float = Field(
-        3.0, gt=0, le=100, title="Rate, against the recipe's", description="A short schedule needs a higher one."
+        4.0, gt=0, le=100, title="Rate, against the recipe's", description="A short schedule needs a higher one."
     )
     teacher_weight: float = Field(
-        0.8,
+        0.75,
         ge=0,
         le=1,
         title="Weight of the original's answers",
         description="On retained data, without the forgotten classes' outputs. The labels have the rest.",
     )
-    temperature: float = Field(2.0, ge=1, le=20, title="Temperature", description="Softens those answers.")
+    temperature: float = Field(4.0, ge=1, le=20, title="Temperature", description="Softens those answers.")
     hard_repeats: float = Field(
-        8.0,
+        10.0,
         ge=0,
         le=100,
         title="Repeats of hard samples",

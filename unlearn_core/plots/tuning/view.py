@@ -1,0 +1,119 @@
+"""A stored study, as its pictures and tables read it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from unlearn_core.experiments.tuning import judging
+from unlearn_core.plots.style import literal
+from unlearn_core.spec.measures import Measure
+from unlearn_core.spec.tuning.measures import trial_measures
+from unlearn_core.spec.tuning.table import Range, TuneSpec, Value
+from unlearn_core.store.files import Folder
+from unlearn_core.store.result import Result
+from unlearn_core.store.trials import Trial, read_trials
+
+
+def value_text(value: Value | None) -> str:
+    return (
+        "unset"
+        if value is None
+        else f"{value:g}"
+        if isinstance(value, float)
+        else str(value).lower()
+        if isinstance(value, bool)
+        else str(value)
+    )
+
+
+@dataclass(frozen=True)
+class Study:
+    run: Result
+    trials: list[Trial]
+
+    @classmethod
+    def of(cls, run: Result, files: Folder) -> "Study":
+        return cls(run, read_trials(files).trials)
+
+    @cached_property
+    def tune(self) -> TuneSpec:
+        return TuneSpec.parse(self.run.spec["tune"])
+
+    @cached_property
+    def measures(self) -> dict[str, Measure]:
+        """Those of the goal come first."""
+        every = trial_measures(self.run.spec)
+        found = [key for key in every if any(trial.metrics.get(key) is not None for trial in self.trials)]
+        return {key: every[key] for key in (*self.tune.measured(), *found)}
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """Of the settings that are varied."""
+        return {name: self.run.summary["setting_titles"][name] for name in self.tune.space}
+
+    @cached_property
+    def front(self) -> list[Trial]:
+        return judging.front(self.tune, self.trials)
+
+    @cached_property
+    def chosen(self) -> Trial | None:
+        return judging.chosen(self.tune, self.trials)
+
+    def with_figures(self, *keys: str) -> list[Trial]:
+        return [trial for trial in self.trials if all(trial.metrics.get(key) is not None for key in keys)]
+
+    def standing(self, trial: Trial) -> str:
+        if trial.state != "complete":
+            return trial.state.capitalize()
+        return (
+            "Misses the goal"
+            if judging.missed(self.tune, trial)
+            else "Meets the goal"
+            if self.tune.require
+            else "Trial"
+        )
+
+    def settings_text(self, settings: dict[str, Value]) -> str:
+        titles = self.run.summary["setting_titles"]
+        return ", ".join(f"{titles[name]} {value_text(value)}" for name, value in settings.items())
+
+    def is_log(self, name: str) -> bool:
+        """A list of numbers that spans decades is drawn as a range of them would be."""
+        values = self.tune.space[name]
+        if isinstance(values, Range):
+            return bool(values.log)
+        numbers = [float(value) for value in values if type(value) in (int, float)]
+        return len(numbers) == len(values) and 0 < 20 * min(numbers) <= max(numbers)
+
+    def is_number(self, name: str) -> bool:
+        return all(type(trial.settings.get(name)) in (int, float) for trial in self.trials)
+
+    def place(self, name: str, trial: Trial) -> Value:
+        value = trial.settings.get(name)
+        return value if value is not None and self.is_number(name) else literal(value_text(value))
+
+    def setting_axis(self, name: str) -> dict[str, Any]:
+        kind = "category" if not self.is_number(name) else "log" if self.is_log(name) else "linear"
+        ticks = {"dtick": "D2", "tickformat": "~g", "nticks": 6} if kind == "log" else {}
+        return {"title": literal(self.titles[name]), "type": kind, "zeroline": False, **ticks}
+
+    def measure_axis(self, key: str) -> dict[str, Any]:
+        measure = self.measures[key]
+        return {"title": measure.label, "tickformat": ".1~%" if measure.is_share else None, "zeroline": False}
+
+    def marks(self, trials: list[Trial], *keys: str) -> dict[str, Any]:
+        """What makes a trace's points tell of their trials. A point's first custom datum is the trial's number."""
+        hover = [
+            "<br>".join(
+                [
+                    f"Trial {trial.number}",
+                    *(literal(self.settings_text({name: value})) for name, value in trial.settings.items()),
+                    *(
+                        f"{self.measures[key].label}: {self.measures[key].format(trial.metrics.get(key))}"
+                        for key in keys
+                    ),
+                ]
+            )
+            for trial in trials
+        ]
+        return {"customdata": [[trial.number] for trial in trials], "hovertext": hover, "hoverinfo": "text"}

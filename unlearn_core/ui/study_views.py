@@ -1,0 +1,140 @@
+"""Looking at a study's trials, picking one, and going on with the study."""
+
+from functools import partial
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from unlearn_core.errors import InputError
+from unlearn_core.experiments.tuning.sequels import trial_spec
+from unlearn_core.plots.tuning import outcomes, panels, settings, tables
+from unlearn_core.plots.tuning.view import Study
+from unlearn_core.spec.plugin_loading import load_plugins
+from unlearn_core.spec.tuning.table import MOST_TRIALS
+from unlearn_core.store.result import Result
+from unlearn_core.ui import own_code, parts, run_views, state
+from unlearn_core.ui.launching import enqueue
+from unlearn_core.ui.run_list import home_page_of
+from unlearn_core.ui.text import plain
+from unlearn_core.worker.client import resubmit
+
+
+def go_on(run: Result) -> None:
+    """For a study that has ended, however it did."""
+    if run.active or run.parent:
+        return
+    trials = None
+    if run.status == "done":
+        planned = run.spec["tune"]["trials"]
+        if run.spec["tune"]["search"] == "list" or (done := max(planned, run.summary["trials"])) >= MOST_TRIALS:
+            return
+        with st.popover("Extend", icon=":material/add:"):
+            trials = st.number_input(
+                "Trials in all", done + 1, MOST_TRIALS, min(2 * done, MOST_TRIALS), key=f"more/{run.id}/{done}"
+            )
+            pressed = st.button("Run them", type="primary")
+    else:
+        pressed = st.button("Resume", type="primary", icon=":material/play_arrow:")
+    if pressed:
+        load_plugins(own_code.plugins())
+        state.set_open_run(resubmit(state.store(), run, trials, own_code.plugins()))
+        st.session_state.pop("cancelling", None)
+        st.rerun()
+
+
+def front(study: Study) -> None:
+    aims = [aim.key for aim in study.tune.front_aims()]
+    with st.container(horizontal=True):
+        x = _measure(study, "Across", aims[0])
+        y = _measure(study, "Up", aims[min(1, len(aims) - 1)])
+    st.caption(f"{panels.FRONT} Click one to select it.")
+    _chart(study, outcomes.front(study, x, y, st.session_state.get(_picked(study))), "study-front")
+
+
+def history(study: Study) -> None:
+    key = _measure(study)
+    st.caption(panels.HISTORY)
+    _chart(study, outcomes.history(study, key), "study-history")
+
+
+def by_setting(study: Study) -> None:
+    key = _measure(study)
+    parts.section("One setting at a time")
+    st.caption(panels.SLICES)
+    _chart(study, settings.slices(study, key), "study-slices")
+    lines, bars = st.columns([3, 2], gap="large")
+    with lines:
+        parts.section("All settings at once")
+        st.caption(panels.PARALLEL)
+        _chart(study, settings.parallel_coordinates(study, key), "study-parallel")
+    with bars:
+        run_views.panels([panels.importances(study)])
+
+
+def heatmap(study: Study) -> None:
+    names = list(study.titles)
+    if len(names) < 2:
+        st.info("This study varies one setting, which the Settings view shows. A heatmap takes two.")
+        return
+    with st.container(horizontal=True):
+        x = st.selectbox("Across", names, 0, study.titles.__getitem__, f"heat x/{study.run.id}")
+        y = st.selectbox("Up", [name for name in names if name != x], 0, study.titles.__getitem__)
+        key = _measure(study)
+    st.caption(panels.HEATMAP)
+    _chart(study, settings.heatmap(study, x, y, key), "study-heatmap")
+
+
+def every_trial(study: Study) -> None:
+    column = st.column_config.NumberColumn
+    formats = {
+        each.label: column(format="percent" if each.is_share else f"%{each.form}") for each in study.measures.values()
+    }
+    formats |= {title: column(format="%g") for name, title in study.titles.items() if study.is_number(name)}
+    st.dataframe(tables.trials_table(study), hide_index=True, column_config=formats)
+
+
+def selected_trial(study: Study) -> None:
+    """It follows the choice until the user picks another."""
+    trials, kept = {trial.number: trial for trial in study.trials}, _picked(study)
+    number = st.session_state.get(kept) or (study.chosen or study.trials[0]).number
+    key = f"trial menu/{study.run.id}/{number}"
+
+    def keep() -> None:
+        st.session_state[kept] = st.session_state[key]
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.selectbox("Trial", list(trials), list(trials).index(number), key=key, on_change=keep, width=110)
+        try:
+            load_plugins(own_code.plugins())
+            spec = trial_spec(study.run, number, state.store())
+        except InputError as error:
+            st.caption(plain(error))
+        else:
+            if st.button("Open as a full run", icon=":material/play_arrow:", help="Runs it again, on test data."):
+                run = enqueue(spec)
+                parts.go_to(home_page_of(run), run.id)
+            name = f"{study.run.id}-trial-{number}.toml"
+            st.download_button("Export its spec", spec.to_toml(), name, icon=":material/download:", on_click="ignore")
+    trial = trials[number]
+    st.caption(plain(f"{study.settings_text(trial.settings)}. {trial.state.capitalize()}. {trial.reason}"))
+
+
+def _picked(study: Study) -> str:
+    return f"picked trial/{study.run.id}"
+
+
+def _measure(study: Study, label: str = "Measure", start: str | None = None) -> str:
+    keys = [key for key in study.measures if study.with_figures(key)]
+    start = start or study.tune.aims()[-1].key
+    index = keys.index(start) if start in keys else 0
+    return st.selectbox(label, keys, index, lambda key: study.measures[key].label, f"{label}/{study.run.id}", width=340)
+
+
+def _chart(study: Study, figure: go.Figure, key: str) -> None:
+    parts.chart(figure, key, on_select=partial(_pick, key, _picked(study)), selection_mode="points")
+
+
+def _pick(chart: str, kept: str) -> None:
+    for point in st.session_state[chart].selection.points:
+        if "customdata" in point:
+            st.session_state[kept] = int(point["customdata"][0])
