@@ -3,6 +3,7 @@ import streamlit as st
 from unlearn_core.plots.tuning import tables
 from unlearn_core.plots.tuning.view import Study
 from unlearn_core.ui import live, parts, run_views, state, study_views, verdict
+from unlearn_core.ui.run_list import home_page_of
 from unlearn_core.ui.shell import ensure_shell
 from unlearn_core.ui.study_form import study_form
 from unlearn_core.ui.text import plain
@@ -23,7 +24,7 @@ parts.heading(
     "data and fresh seeds.",
 )
 offer = "The preset gives SAUL 30 trials to forget sneakers and keep the most, in about two minutes."
-shown = run_views.run_with_settings(state.TUNE, study_form, offer, "setting_titles")
+shown = run_views.run_with_settings(state.TUNE, study_form, offer, "setting_titles", "Set up a study")
 if shown is None:
     if unfinished := run_views.shown_run(state.TUNE):
         study_views.go_on(unfinished)
@@ -33,9 +34,14 @@ if shown is None:
 
 run, files = shown
 study = Study.of(run, files)
+counts = f" {tables.count_words(run.summary)}{' so far' * run.active}." if "trials" in run.summary else ""
+lines = [f"**Goal:** {plain(tables.goal_words(study))}{counts}"]
+if chosen := run.summary.get("chosen"):
+    word = "Best so far" if run.active else "Chosen" if chosen["meets_goal"] else "Nearest"
+    lines.append(f"**{word}:** trial {chosen['number']}. {plain(study.settings_text(chosen['settings']))}.")
+st.markdown("  \n".join(lines))
 with st.container(horizontal=True, vertical_alignment="center"):
-    counts = f" {tables.count_words(run.summary)}{' so far' * run.active}." if "trials" in run.summary else ""
-    st.markdown(f"**Goal:** {plain(tables.goal_words(study))}{counts}", width="stretch")
+    view = st.segmented_control("View", list(VIEWS), default="Front", required=True, label_visibility="collapsed")
     if not live.pause_toggle(run) or st.session_state.get("study", study).run.id != run.id:
         st.session_state["study"] = study
     study = st.session_state.setdefault("study", study)
@@ -44,21 +50,21 @@ with st.container(horizontal=True, vertical_alignment="center"):
         verdict.report_button(run)
     if run.parent:
         parts.link("trade_offs", "Back to the comparison", run, "arrow_back")
-if not any(trial.metrics for trial in study.trials):
-    st.caption("The trials appear as they finish." if run.active else "No trial has figures.")
-    if study.trials:
-        study_views.every_trial(study)
+if not study.trials:
+    st.caption("The trials appear as they finish." if run.active else "No trial has finished.")
     st.stop()
 
-view = st.segmented_control("View", list(VIEWS), default="Front", required=True, label_visibility="collapsed")
-picture, choice = (
-    st.columns([3, 2], gap="large") if view in ("Front", "History", "Heatmap") else (st.container(), st.container())
-)
+picture, side = st.columns([3, 1], gap="medium")
 with picture:
-    VIEWS[view](study)
-with choice:
-    if study.run.summary.get("chosen"):
-        title, cells, legend = tables.choice_table(study)
-        parts.section(title)
-        run_views.table(cells, legend)
+    # A failed trial has nothing to draw.
+    VIEWS[view if any(trial.metrics for trial in study.trials) else "Trials"](study, side)
+with side:
     study_views.selected_trial(study)
+if study.run.summary.get("chosen"):
+    title, cells, legend = tables.choice_table(study)
+    parts.section(title)
+    run_views.table(cells, legend)
+    with st.container(horizontal=True):
+        for number, run_id in enumerate((study.run.summary.get("confirmation") or {}).get("runs", []), 1):
+            confirming = state.store().runs.get(run_id)
+            parts.link(home_page_of(confirming), f"Confirming run {number}", confirming)

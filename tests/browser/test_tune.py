@@ -31,7 +31,7 @@ def test_a_study_is_started_stopped_resumed_and_explored(new_tab, store):
     tab.sees("Chosen after 9 trials")
     tab.sees_status("done")
 
-    tab.unfold("Change the data or the settings")
+    tab.unfold("Set up a study")
     tab.fill("Learning rate, from", 1)
     tab.sees("should be less than high")
     tab.fill("Learning rate, from", 0.002)

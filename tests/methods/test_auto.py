@@ -81,9 +81,9 @@ def test_it_takes_any_network_and_leaves_frozen_weights_alone(name):
     torch.testing.assert_close(snapshot(model), before)
 
 
-@pytest.mark.parametrize(("more", "updates"), [({}, 140), ({"recipe.flip": True}, 56)])
+@pytest.mark.parametrize(("more", "updates"), [({}, 140), ({"recipe.flip": True}, 68)])
 def test_the_budget_sets_the_number_of_updates(shared_home, more, updates):
-    """210 in the recipe. With flips the earlier layers run in every step, and that is paid for."""
+    """The look leaves 0.1334 of 210 steps. One costs 0.2, or 0.408 where flips make the earlier layers run again."""
     settings = {"method.name": "auto", "method.depth": 0, "method.budget": 0.1445, "recipe.epochs": 30}
     result = run("cupid-fashion", {**TOY, **settings, **more, "reference.seeds": 0})
     assert result.traces["updates"][-1] == updates

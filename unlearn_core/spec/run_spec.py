@@ -262,7 +262,10 @@ class Spec(Section):
     def default_name(self) -> str:
         count, source = len(self.compare.methods), Path(self.data.source).name
         if self.kind == "tune":
-            return f"Tuning: {self.subject().default_name()}"
+            untouched = self.model_copy(
+                update={"kind": self.base_kind, "method": type(self.method)(name=self.method.name)}
+            )
+            return f"Tuning: {untouched.default_name()}"
         if self.kind == "continual":
             variants = self.continual.variants
             who = f"{len(variants)} variants learn" if len(variants) > 1 else f"{variants[0]} learns"

@@ -24,7 +24,9 @@ def shown_run(kind: str) -> Result | None:
     return opened if opened and fits(opened) else next(filter(fits, state.store().runs.newest(children=False)), None)
 
 
-def run_with_settings(kind: str, form: Callable[[], None], offer: str, ready: str) -> tuple[Result, Folder] | None:
+def run_with_settings(
+    kind: str, form: Callable[[], None], offer: str, ready: str, fold: str = "Change the data or the settings"
+) -> tuple[Result, Folder] | None:
     """The settings and the run's state. Gives the run once its summary holds `ready`."""
     run = shown_run(kind)
     with st.container():
@@ -33,7 +35,7 @@ def run_with_settings(kind: str, form: Callable[[], None], offer: str, ready: st
             parts.preset_button("Run the preset", state.PRESETS[kind])
         else:
             st.markdown(f"**{plain(run.name)}** {status.badge(run)} :gray[:small[{run.id}]]")
-    with st.expander("Change the data or the settings"):
+    with st.expander(fold):
         form()
     with st.container():
         if run:

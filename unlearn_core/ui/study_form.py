@@ -138,7 +138,7 @@ def _values(name: str, knob: Knob, given: Any) -> Any:
         options = st.session_state.setdefault(f"{key}/options", knob.choices or given)
         return st.multiselect(title, options, given or options, value_text, key, knob.field.description)
     ends = {**knob.usual_range().model_dump(), **(given or {})}
-    form = {"format": "%g", "step": 1e-12} if knob.kind is float else {"step": 1}
+    form = {"format": "%g", "step": knob.usual_range().low or 0.01} if knob.kind is float else {"step": 1}
     cells = st.columns([2, 2, 1], vertical_alignment="bottom")
     for cell, end, label in zip(cells, ("low", "high"), (f"{title}, from", f"{title}, to"), strict=False):
         st.session_state.setdefault(f"{key}/{end}", None if ends[end] is None else knob.kind(ends[end]))
@@ -192,7 +192,7 @@ def _goal(subject: Spec, table: dict[str, Any]) -> None:
             )
         table["objectives"] = [texts[key] for key in keys]
         if "distance_to_retrained" in measures and st.button(
-            "Make it: closest to retraining", type="tertiary", icon=":material/target:"
+            "Aim to be closest to retraining", type="tertiary", icon=":material/target:"
         ):
             state.change_draft(
                 {"tune.search": "goal", "tune.require": [], "tune.objectives": ["distance_to_retrained"]}

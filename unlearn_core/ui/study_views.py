@@ -1,9 +1,10 @@
-"""Looking at a study's trials, picking one, and going on with the study."""
+"""Looking at a study's trials, picking one, and going on with the study. A view puts its menus in `side`."""
 
 from functools import partial
 
 import plotly.graph_objects as go
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from unlearn_core.errors import InputError
 from unlearn_core.experiments.tuning.sequels import trial_spec
@@ -42,49 +43,46 @@ def go_on(run: Result) -> None:
         st.rerun()
 
 
-def front(study: Study) -> None:
-    aims = [aim.key for aim in study.tune.front_aims()]
-    with st.container(horizontal=True):
-        x = _measure(study, "Across", aims[0])
-        y = _measure(study, "Up", aims[min(1, len(aims) - 1)])
+def front(study: Study, side: DeltaGenerator) -> None:
+    with side:
+        x, y = (_measure(study, *each) for each in zip(("Across", "Up"), study.front_axes, strict=True))
     st.caption(f"{panels.FRONT} Click one to select it.")
     _chart(study, outcomes.front(study, x, y, st.session_state.get(_picked(study))), "study-front")
 
 
-def history(study: Study) -> None:
-    key = _measure(study)
+def history(study: Study, side: DeltaGenerator) -> None:
+    with side:
+        key = _measure(study)
     st.caption(panels.HISTORY)
     _chart(study, outcomes.history(study, key), "study-history")
 
 
-def by_setting(study: Study) -> None:
-    key = _measure(study)
+def by_setting(study: Study, side: DeltaGenerator) -> None:
+    with side:
+        key = _measure(study)
     parts.section("One setting at a time")
     st.caption(panels.SLICES)
     _chart(study, settings.slices(study, key), "study-slices")
-    lines, bars = st.columns([3, 2], gap="large")
-    with lines:
-        parts.section("All settings at once")
-        st.caption(panels.PARALLEL)
-        _chart(study, settings.parallel_coordinates(study, key), "study-parallel")
-    with bars:
-        run_views.panels([panels.importances(study)])
+    parts.section("All settings at once")
+    st.caption(panels.PARALLEL)
+    _chart(study, settings.parallel_coordinates(study, key), "study-parallel")
+    run_views.panels([panels.importances(study)])
 
 
-def heatmap(study: Study) -> None:
-    names = list(study.titles)
-    if len(names) < 2:
+def heatmap(study: Study, side: DeltaGenerator) -> None:
+    if len(study.titles) < 2:
         st.info("This study varies one setting, which the Settings view shows. A heatmap takes two.")
         return
-    with st.container(horizontal=True):
-        x = st.selectbox("Across", names, 0, study.titles.__getitem__, f"heat x/{study.run.id}")
-        y = st.selectbox("Up", [name for name in names if name != x], 0, study.titles.__getitem__)
+    with side:
         key = _measure(study)
+        names = study.by_importance(key)
+        x = st.selectbox("Across", names, 0, study.titles.__getitem__)
+        y = st.selectbox("Up", [name for name in names if name != x], 0, study.titles.__getitem__)
     st.caption(panels.HEATMAP)
     _chart(study, settings.heatmap(study, x, y, key), "study-heatmap")
 
 
-def every_trial(study: Study) -> None:
+def every_trial(study: Study, side: DeltaGenerator) -> None:
     column = st.column_config.NumberColumn
     formats = {
         each.label: column(format="percent" if each.is_share else f"%{each.form}") for each in study.measures.values()
@@ -102,8 +100,11 @@ def selected_trial(study: Study) -> None:
     def keep() -> None:
         st.session_state[kept] = st.session_state[key]
 
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.selectbox("Trial", list(trials), list(trials).index(number), key=key, on_change=keep, width=110)
+    with st.container(border=True):
+        st.selectbox("Trial", list(trials), list(trials).index(number), key=key, on_change=keep)
+        trial = trials[number]
+        ending = f"{trial.state.capitalize()}. {trial.reason}" * (trial.state != "complete")
+        st.caption(plain(f"{study.settings_text(trial.settings)}. {ending}"))
         try:
             load_plugins(own_code.plugins())
             spec = trial_spec(study.run, number, state.store())
@@ -115,8 +116,6 @@ def selected_trial(study: Study) -> None:
                 parts.go_to(home_page_of(run), run.id)
             name = f"{study.run.id}-trial-{number}.toml"
             st.download_button("Export its spec", spec.to_toml(), name, icon=":material/download:", on_click="ignore")
-    trial = trials[number]
-    st.caption(plain(f"{study.settings_text(trial.settings)}. {trial.state.capitalize()}. {trial.reason}"))
 
 
 def _picked(study: Study) -> str:
@@ -125,9 +124,9 @@ def _picked(study: Study) -> str:
 
 def _measure(study: Study, label: str = "Measure", start: str | None = None) -> str:
     keys = [key for key in study.measures if study.with_figures(key)]
-    start = start or study.tune.aims()[-1].key
+    start = start or study.main_measure
     index = keys.index(start) if start in keys else 0
-    return st.selectbox(label, keys, index, lambda key: study.measures[key].label, f"{label}/{study.run.id}", width=340)
+    return st.selectbox(label, keys, index, lambda key: study.measures[key].label, f"{label}/{study.run.id}/{start}")
 
 
 def _chart(study: Study, figure: go.Figure, key: str) -> None:

@@ -42,11 +42,12 @@ def run_or_prune(
 ) -> Ending:
     """Leaves `job.model` where it ended. `retained` gives a model's accuracy on retained validation data."""
     settings = job.settings
-    if not tune.prunes() or not isinstance(settings, DescentSettings):
+    budget = settings.budget(len(job.forget), len(job.retain)) if isinstance(settings, DescentSettings) else 0
+    if not tune.prunes() or budget < _LOOKS:
         return Ending(run_steps(job, preparation).seconds)
     limits = (limit_of(each, baselines) for each in tune.requirements() if each.key == "seconds" and each.at_most)
     pruner = Pruner(
-        settings.budget(len(job.forget), len(job.retain)),
+        budget,
         job.goal.unseen_loss or _LEAST_FORGOTTEN_LOSS,
         retained,
         min(filter(None, limits), default=math.inf),

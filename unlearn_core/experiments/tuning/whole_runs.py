@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -59,5 +60,8 @@ class _Arena:
             bench = StreamBench if spec.kind == "continual" else HeadBench
             with runs.start(spec.to_dict(), "Trial") as run_id:
                 recorder, executor = Recorder(runs, run_id, site.monitor), InProcess(site.device, site.store)
+                start = time.perf_counter()
                 conductor(spec)(bench(spec, site.device, site.store, recorder, executor, self.case.data))
-                return reading_of(runs.get(run_id), runs.files(run_id)), ""
+                reading = reading_of(runs.get(run_id), runs.files(run_id))
+        reading.metrics.setdefault("seconds", time.perf_counter() - start)  # for a kind that times nothing of its own
+        return reading, ""

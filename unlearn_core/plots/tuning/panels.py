@@ -11,14 +11,14 @@ from unlearn_core.store.result import Result
 FRONT = "Each mark is a trial, on validation data. No trial beats a ringed one on all of the goal's measures."
 HISTORY = "The trials in their order. A line that has long been level says that more trials would gain little."
 SLICES = "Every trial against each setting. The others vary at the same time, which is the scatter."
-PARALLEL = "Each line is a trial, coloured by the measure. The broad one is the choice."
+PARALLEL = "Each line is a trial, coloured by the measure. The broad dashed one is the choice."
 HEATMAP = "Where several trials fall in a cell, it shows their mean, whatever their other settings."
 
 
 def panels_of(run: Result, files: Folder) -> Iterator[Panel]:
     study = Study.of(run, files)
-    aims, key = study.tune.front_aims(), study.tune.aims()[-1].key
-    yield Panel("The front", FRONT, outcomes.front(study, aims[0].key, aims[-1].key if len(aims) < 3 else aims[1].key))
+    key = study.main_measure
+    yield Panel("The front", FRONT, outcomes.front(study, *study.front_axes))
     yield Panel("The search", HISTORY, outcomes.history(study, key))
     yield Panel("One setting at a time", SLICES, settings.slices(study, key))
     yield importances(study)

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import cycle, pairwise
+from textwrap import wrap
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
-from plotly.colors import sample_colorscale
+from plotly.colors import make_colorscale, sample_colorscale
 from plotly.subplots import make_subplots
 
 from unlearn_core.plots.style import GUIDE, SERIES, literal, styled
@@ -17,6 +18,8 @@ from unlearn_core.plots.tuning.view import Study, value_text
 from unlearn_core.store.trials import Trial
 
 _COLUMNS, _SCALE = 4, "Cividis"
+# Both ends show on a light and on a dark background.
+_LINES = ("rgb(0,114,178)", "rgb(160,160,160)", "rgb(230,159,0)")
 
 
 def slices(study: Study, key: str) -> go.Figure:
@@ -49,7 +52,7 @@ def importances(study: Study) -> go.Figure | None:
             hoverinfo="skip",
             showlegend=True,
         )
-    across = {"title": "Share of the variance", "tickformat": ".0%", "range": [0, 1.1]}
+    across = {"title": "Share of the variance", "tickformat": ".0%", "range": [0, 1.15]}
     return figure.update_layout(xaxis=across, yaxis={"autorange": "reversed", "type": "category"})
 
 
@@ -60,14 +63,14 @@ def parallel_coordinates(study: Study, key: str, height: int = 380) -> go.Figure
     own = np.array([trial.metrics[key] for trial in trials], float)
     axes = [_axis_of(study, name, trials) for name in study.titles]
     axes.append((_shares(own), {0.0: measure.format(own.min()), 1.0: measure.format(own.max())}))
-    colours = sample_colorscale(_SCALE, axes[-1][0].tolist())
-    for row in np.argsort(own):
+    colours = sample_colorscale(make_colorscale(list(_LINES)), axes[-1][0].tolist())
+    for row in sorted(range(len(trials)), key=lambda row: (trials[row] == study.chosen, own[row])):
         is_chosen = trials[row] == study.chosen
         figure.add_scatter(
             x=list(range(len(axes))),
             y=[heights[row] for heights, _ in axes],
             mode="lines+markers",
-            line={"color": colours[row], "width": 4 if is_chosen else 1.3},
+            line={"color": colours[row], "width": 5 if is_chosen else 1.2, "dash": "dash" if is_chosen else "solid"},
             marker_size=4,
             showlegend=False,
             **study.marks([trials[row]] * len(axes), key),
@@ -79,8 +82,14 @@ def parallel_coordinates(study: Study, key: str, height: int = 380) -> go.Figure
             figure.add_annotation(
                 x=place, y=at, text=literal(text), showarrow=False, xanchor="left", xshift=3, yshift=shift
             )
-    titles = [*map(literal, study.titles.values()), measure.label]
-    across = {"tickvals": list(range(len(axes))), "ticktext": titles, "showgrid": False, "zeroline": False}
+    titles = ["<br>".join(map(literal, wrap(title, 14))) for title in (*study.titles.values(), measure.label)]
+    across = {
+        "tickvals": list(range(len(axes))),
+        "ticktext": titles,
+        "tickangle": 0,
+        "showgrid": False,
+        "zeroline": False,
+    }
     return figure.update_layout(
         xaxis={**across, "range": [-0.3, len(axes) - 0.5]}, yaxis={"visible": False, "range": [-0.12, 1.12]}
     )

@@ -59,6 +59,23 @@ class Study:
     def chosen(self) -> Trial | None:
         return judging.chosen(self.tune, self.trials)
 
+    @cached_property
+    def main_measure(self) -> str:
+        keys = [aim.key for aim in self.tune.aims()]
+        return next((key for key in reversed(keys) if key != "seconds"), keys[0])
+
+    @cached_property
+    def front_axes(self) -> tuple[str, str]:
+        """Time takes the place of a measure on which all trials agree."""
+        keys = [aim.key for aim in self.tune.front_aims()]
+        varied = [key for key in keys if len({trial.metrics.get(key) for trial in self.trials} - {None}) > 1]
+        across, up, *_ = varied if len(varied) > 1 else ["seconds", self.main_measure]
+        return across, up
+
+    def by_importance(self, key: str) -> list[str]:
+        shares = self.run.summary.get("importances", {}).get(key, {})
+        return sorted(self.titles, key=lambda name: -shares.get(name, 0))
+
     def with_figures(self, *keys: str) -> list[Trial]:
         return [trial for trial in self.trials if all(trial.metrics.get(key) is not None for key in keys)]
 
@@ -94,8 +111,14 @@ class Study:
 
     def setting_axis(self, name: str) -> dict[str, Any]:
         kind = "category" if not self.is_number(name) else "log" if self.is_log(name) else "linear"
-        ticks = {"dtick": "D2", "tickformat": "~g", "nticks": 6} if kind == "log" else {}
+        ticks = {"tickformat": "~g", "tickangle": 0, "dtick": self._decades_a_tick(name)} if kind == "log" else {}
         return {"title": literal(self.titles[name]), "type": kind, "zeroline": False, **ticks}
+
+    def _decades_a_tick(self, name: str) -> int | str:
+        """D2 is Plotly's name for ticks at 1, 2 and 5."""
+        values = [float(trial.settings[name]) for trial in self.trials]
+        span = max(values) / max(min(values), 1e-300)
+        return "D2" if span < 30 else 1 if span < 2000 else 2
 
     def measure_axis(self, key: str) -> dict[str, Any]:
         measure = self.measures[key]

@@ -66,5 +66,9 @@ class Objective(NamedTuple):
         return cls(found[2], {"min": True, "max": False}.get(found[1]))
 
     def words(self, measures: Mapping[str, Measure]) -> str:
-        way = {True: "lowest", False: "highest", None: "best"}[self.lower]
+        if self.key == "seconds" and self.lower is not False:
+            return "the least time"
+        way = {True: "lowest", False: "highest", None: "least" if self.key.startswith("distance") else "best"}[
+            self.lower
+        ]
         return f"the {way} {measures[self.key].in_a_sentence}"

@@ -28,9 +28,7 @@ _OF_KIND = {
 def trial_measures(spec: Mapping[str, Any]) -> dict[str, Measure]:
     """Of a study's stored spec. Other wordings and a benchmark's questions are test data, and so not among them."""
     on_text = {key: measure for key, measure in text_measures(None).items() if key != "forget_accuracy_reworded"}
-    kind = spec["tune"]["of"]
-    timed = {} if kind == "certified-scaling" else {"seconds": SECONDS}
-    return {**(on_text if "language" in spec else _OF_KIND[kind]), **timed}
+    return {**(on_text if "language" in spec else _OF_KIND[spec["tune"]["of"]]), "seconds": SECONDS}
 
 
 def role_of(kind: str) -> str:

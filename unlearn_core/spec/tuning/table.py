@@ -104,7 +104,8 @@ class TuneSpec(Section):
 
     def goal_words(self, measures: Mapping[str, Measure]) -> str:
         needs = " and ".join(each.words(measures) for each in self.requirements())
-        words = ", then ".join(filter(None, [needs, " with ".join(aim.words(measures) for aim in self.aims())]))
+        *first, last = (aim.words(measures) for aim in self.aims())
+        words = ", then ".join(filter(None, [needs, f"a balance of {', '.join(first)} and {last}" if first else last]))
         return f"{words[0].upper()}{words[1:]}."
 
 
