@@ -56,7 +56,8 @@ def row_of(label: str, pairs: list[tuple[Result, Result]]) -> dict[str, str]:
     """Each pair is a run with three references, as in the preset, and the same with a full audit."""
 
     def gap(key: str) -> str:
-        return f"{100 * mean((it.metrics['unlearned'][key] or 0) - (it.metrics['retrained'][key] or 0) for it, _ in pairs):+.1f}"
+        own, theirs = (mean(it.metrics[role][key] or 0 for it, _ in pairs) for role in ("unlearned", "retrained"))
+        return f"{100 * (own - theirs):+.1f}"
 
     distances = [it.metrics["unlearned"]["distance_to_retrained"] or 0 for it, _ in pairs]
     verdicts = Counter(audited.summary["verdict"] for _, audited in pairs)
@@ -93,7 +94,7 @@ def main() -> None:
         results: dict[str, list[tuple[Result, Result]]] = {}
         # Case by case, so that a method and its references are timed under the same load.
         for case in ({**overrides, **request, "seed": seed} for seed in args.seeds for request in requests):
-            for label, method in {**_OURS, **methods, "Retraining (control)": {"name": "retrain"}}.items():
+            for label, method in {**_OURS, **methods}.items():
                 quick, audited = (
                     run("cupid-fashion", {**case, "method": method, "audit.level": it}) for it in ("quick", "full")
                 )

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from sklearn.datasets import load_digits
 from torch import nn
 
 from tests.networks import NETWORKS, make, snapshot
@@ -87,3 +88,11 @@ def test_the_budget_sets_the_number_of_updates(shared_home, more, updates):
     settings = {"method.name": "auto", "method.depth": 0, "method.budget": 0.1445, "recipe.epochs": 30}
     result = run("cupid-fashion", {**TOY, **settings, **more, "reference.seeds": 0})
     assert result.traces["updates"][-1] == updates
+
+
+def test_a_linear_model_does_not_find_the_class_again_by_elimination(tmp_path):
+    table = load_digits(as_frame=True).frame.rename(columns={"target": "label"})
+    table.to_csv(tmp_path / "digits.csv", index=False)
+    spec = {"data": {"source": str(tmp_path / "digits.csv")}, "model": {"architecture": "linear"}}
+    found = run(spec, {"forget.classes": "3", "method.name": "auto", "reference.seeds": 0}).metrics["unlearned"]
+    assert found["forget_accuracy"] == 0 and found["retain_accuracy"] > 0.9

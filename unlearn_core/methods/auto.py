@@ -30,7 +30,8 @@ _MOST_KEPT_BYTES = 2**30
 class _Lesson:
     """What one pass of the original over the retained data leaves."""
 
-    answers: Tensor  # probabilities, at the temperature
+    kept_classes: Tensor
+    answers: Tensor  # probabilities among those, at the temperature
     labels: Tensor
     losses: Tensor  # on the CPU
     features: Tensor | None  # at the cut, where the earlier layers need not run again
@@ -79,9 +80,12 @@ def _look(job: Job[Settings], sides: tuple[nn.Module, nn.Module] | None) -> _Les
             job.monitor.advance(0)
     logits, labels = torch.cat(outputs), torch.cat(classes)
     # A class without retained samples must not come back by way of the original's answers.
-    logits = logits.masked_fill(labels.bincount(minlength=logits.shape[1]) == 0, -torch.inf)
-    losses = functional.cross_entropy(logits, labels, reduction="none").to(CPU)
-    return _Lesson((logits / job.settings.temperature).softmax(1), labels, losses, torch.cat(kept) if kept else None)
+    kept_classes, places = labels.unique(return_inverse=True)
+    logits = logits[:, kept_classes]
+    losses = functional.cross_entropy(logits, places, reduction="none").to(CPU)
+    return _Lesson(
+        kept_classes, (logits / job.settings.temperature).softmax(1), labels, losses, torch.cat(kept) if kept else None
+    )
 
 
 def _step_count(job: Job[Settings], cut: Cut, lesson: _Lesson | None) -> int:
@@ -144,5 +148,8 @@ def _loss(
     loss = functional.cross_entropy(logits, labels)
     if lesson is None:
         return loss
-    taught = functional.cross_entropy(logits / settings.temperature, lesson.answers[positions.to(logits.device)])
+    # Only the labels act on a forgotten output, as in retraining. Pushed harder, it learns to find its class again.
+    taught = functional.cross_entropy(
+        logits[:, lesson.kept_classes] / settings.temperature, lesson.answers[positions.to(logits.device)]
+    )
     return torch.lerp(loss, settings.temperature * taught, settings.teacher_weight)

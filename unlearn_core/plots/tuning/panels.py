@@ -11,7 +11,7 @@ from unlearn_core.store.result import Result
 FRONT = "Each mark is a trial, on validation data. No trial beats a ringed one on all of the goal's measures."
 HISTORY = "The trials in their order. A line that has long been level says that more trials would gain little."
 SLICES = "Every trial against each setting. The others vary at the same time, which is the scatter."
-PARALLEL = "Each line is a trial, coloured by the measure. The broad dashed one is the choice."
+PARALLEL = "Each line is a trial, coloured by the measure. The broad red one is the choice."
 HEATMAP = "Where several trials fall in a cell, it shows their mean, whatever their other settings."
 
 

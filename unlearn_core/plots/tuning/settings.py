@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 from plotly.colors import make_colorscale, sample_colorscale
 from plotly.subplots import make_subplots
 
-from unlearn_core.plots.style import GUIDE, SERIES, literal, styled
+from unlearn_core.plots.style import COLOURS, GUIDE, SERIES, literal, styled
 from unlearn_core.plots.tuning.outcomes import add_band, add_trials
 from unlearn_core.plots.tuning.view import Study, value_text
 from unlearn_core.store.trials import Trial
@@ -70,7 +70,7 @@ def parallel_coordinates(study: Study, key: str, height: int = 380) -> go.Figure
             x=list(range(len(axes))),
             y=[heights[row] for heights, _ in axes],
             mode="lines+markers",
-            line={"color": colours[row], "width": 5 if is_chosen else 1.2, "dash": "dash" if is_chosen else "solid"},
+            line={"color": COLOURS["unlearned"] if is_chosen else colours[row], "width": 5 if is_chosen else 1.2},
             marker_size=4,
             showlegend=False,
             **study.marks([trials[row]] * len(axes), key),

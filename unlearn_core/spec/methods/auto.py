@@ -31,7 +31,7 @@ class Settings(MethodSettings):
         4.0, gt=0, le=100, title="Rate, against the recipe's", description="A short schedule needs a higher one."
     )
     teacher_weight: float = Field(
-        0.75,
+        0.8,
         ge=0,
         le=1,
         title="Weight of the original's answers",
