@@ -4,6 +4,7 @@ from unlearn_core.data.limits import UPLOAD_BYTES
 from unlearn_core.experiments.suggestions import suggested_rates
 from unlearn_core.plots.traces import curves
 from unlearn_core.spec.audit import AuditSpec
+from unlearn_core.spec.methods import RECOMMENDED_METHOD
 from unlearn_core.spec.model import ReferenceSpec
 from unlearn_core.store.result import Result
 from unlearn_core.ui import forms, live, own_code, parts, state, status
@@ -30,7 +31,7 @@ with controls:
         "Method",
         list(methods),
         list(methods).index(draft["method"]["name"]),
-        format_func=lambda name: methods[name].title,
+        format_func=lambda name: methods[name].title + " (recommended)" * (name == RECOMMENDED_METHOD),
         **forms.resetting("method.name", draft["method"]["name"]),
     )
     settings = methods[name]
@@ -40,6 +41,17 @@ with controls:
         file_field("Unlearned checkpoint", "method.checkpoint", path, choose_checkpoint, UPLOAD_BYTES, advice)
     else:
         st.caption(f"{plain(settings.about)} It uses {'' if 'retain' in settings.needs else 'no '}retain data.")
+    if name != RECOMMENDED_METHOD:
+        advice = "In our measurements it comes nearest to retraining, with nothing to tune. It needs the retained data."
+        change = ({"method.name": RECOMMENDED_METHOD},)
+        st.button(
+            "Use Auto, the recommended one",
+            type="tertiary",
+            icon=":material/recommend:",
+            help=advice,
+            on_click=state.change_draft,
+            args=change,
+        )
     rates = suggested_rates(settings, draft["model"]["architecture"])
     draft["method"] = {**rates, **settings.implied_by(draft["method"]), **draft["method"]}
     main, rare = forms.main_and_rare(settings, draft["method"])
@@ -49,6 +61,7 @@ with controls:
         forms.fields(ReferenceSpec, "reference", ["seeds"])
         forms.fields(AuditSpec, "audit", AuditSpec.model_fields, columns=2)
     launcher("unlearn", "Launch")
+    parts.link("tune", "Or let a study find the settings", icon="target")
 
 
 def draw(run: Result) -> None:

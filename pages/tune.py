@@ -46,7 +46,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         st.session_state["study"] = study
     study = st.session_state.setdefault("study", study)
     study_views.go_on(run)
-    if run.status == "done":
+    if not run.active and run.summary.get("chosen"):
         verdict.report_button(run)
     if run.parent:
         parts.link("trade_offs", "Back to the comparison", run, "arrow_back")

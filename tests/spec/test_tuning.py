@@ -72,6 +72,12 @@ def test_the_space_leaves_out_what_does_not_act_and_can_be_narrowed():
     }
 
 
+def test_a_trial_without_the_controller_drops_its_settings():
+    subject = load_spec("cupid-fashion", {"method.name": "salun"})
+    rates = [with_settings(subject, {"controller": it, "multiplier_rate": 0.7}).method for it in (True, False)]
+    assert [each.multiplier_rate for each in rates] == [0.7, 0.1]
+
+
 def test_a_grid_shares_its_trials_among_its_ranges(store):
     def grid(space, trials):
         return fixed_trials(
@@ -109,6 +115,10 @@ def test_an_admitted_study_is_written_out_and_stays_as_it_is(store):
         ({"tune.space": 3}, "should be a table"),
         ({"tune.points": [{"name": "cupid"}]}, "not a setting that this study can vary"),
         ({"tune.search": "list"}, "needs some"),
+        ({"tune.search": "list", "tune.points": [{}]}, "needs some"),
+        ({"tune.trials": 2, "tune.points": [{"steps": 11}, {"steps": 12}]}, "already make 3"),
+        ({"tune.require": "seconds <= original * 2"}, "the original has no seconds"),
+        ({"method.epochs": 2}, "Vary 'epochs' instead"),
         ({"tune.search": "grid"}, "one or two settings"),
         ({"tune.search": "grid", "tune.space": {"steps": [*range(1, 99)], "epochs": [*range(1, 99)]}}, "9,604 points"),
         ({"tune.objectives": ["retain_accuracy", "seconds"]}, "a goal has one"),

@@ -43,6 +43,8 @@ def with_studies(spec: Spec, store: Store, admit_run: Callable[[Spec], Spec]) ->
     run = admit_run(spec.subject() if spec.kind == "tune" else spec)
     read = cache(lambda: outline(run, store).data)
     if spec.kind == "tune":
+        for name in spec.tune.classes if run.model.run else ():  # it may be forgotten already
+            admit_run(Spec.parse(apply_overrides(run.to_dict(), {"forget.classes": [name]})))
         return admit_study(spec.tune, run, read)
     studies_of(run, read)
     return run

@@ -38,7 +38,8 @@ _PICTURES = 20
 
 def report_html(store: Store, run_id: str, *, with_samples: bool = False) -> str:
     stored = store.runs.get(run_id)
-    if stored.status != "done" or stored.kind == "explore":
+    has_a_choice = not stored.active and stored.summary.get("chosen")  # a study that was stopped has one too
+    if (stored.status != "done" and not has_a_choice) or stored.kind == "explore":
         raise InputError(
             f"Run {stored.id} has no report: it is a {stored.status} run of kind {stored.kind}. A report is of a "
             "finished run of another kind than explore."

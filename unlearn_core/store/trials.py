@@ -39,8 +39,9 @@ class Trial(Reading):
 
 
 class Trials(BaseModel):
-    # Of the data and the weights that the trials were run on.
+    # Digests of the data, checkpoints and plug-ins that the trials were run on, and of the models trained from those.
     ground: str = ""
+    models: str = ""
     trials: list[Trial] = []
 
 

@@ -109,6 +109,11 @@ def _search(subject: Spec) -> None:
     if search != "list":
         table["space"] = _space(knobs_of(subject), table.get("space"), search == "grid")
     _goal(subject, table)
+    if classes := table.get("classes"):
+        options = st.session_state.setdefault(state.widget_key("classes/options"), classes)
+        table["classes"] = st.multiselect(
+            "Trials forget each of these in turn", options, classes, key=state.widget_key("classes")
+        )
     forms.fields(TuneSpec, "tune", ["trials", "seeds", "confirm"], columns=4)
 
 

@@ -7,11 +7,12 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from unlearn_core.errors import InputError
+from unlearn_core.experiments.tuning.planning import finer_grid
 from unlearn_core.experiments.tuning.sequels import trial_spec
 from unlearn_core.plots.tuning import outcomes, panels, settings, tables
 from unlearn_core.plots.tuning.view import Study
 from unlearn_core.spec.plugin_loading import load_plugins
-from unlearn_core.spec.tuning.table import MOST_TRIALS
+from unlearn_core.spec.tuning.table import MOST_TRIALS, TuneSpec
 from unlearn_core.store.result import Result
 from unlearn_core.ui import own_code, parts, run_views, state
 from unlearn_core.ui.launching import enqueue
@@ -24,18 +25,22 @@ def go_on(run: Result) -> None:
     """For a study that has ended, however it did."""
     if run.active or run.parent:
         return
-    trials = None
-    if run.status == "done":
-        planned = run.spec["tune"]["trials"]
-        if run.spec["tune"]["search"] == "list" or (done := max(planned, run.summary["trials"])) >= MOST_TRIALS:
-            return
+    tune, trials = TuneSpec.parse(run.spec["tune"]), None
+    if run.status != "done":
+        pressed = st.button("Resume", type="primary", icon=":material/play_arrow:")
+    elif tune.search == "grid":
+        trials = finer_grid(tune)
+        pressed = bool(
+            trials and trials <= MOST_TRIALS and st.button(f"Refine to {trials:,} points", icon=":material/add:")
+        )
+    elif tune.search == "list" or (done := tune.trials) >= MOST_TRIALS:
+        return
+    else:
         with st.popover("Extend", icon=":material/add:"):
             trials = st.number_input(
                 "Trials in all", done + 1, MOST_TRIALS, min(2 * done, MOST_TRIALS), key=f"more/{run.id}/{done}"
             )
             pressed = st.button("Run them", type="primary")
-    else:
-        pressed = st.button("Resume", type="primary", icon=":material/play_arrow:")
     if pressed:
         load_plugins(own_code.plugins())
         state.set_open_run(resubmit(state.store(), run, trials, own_code.plugins()))

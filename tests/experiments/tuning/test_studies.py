@@ -105,6 +105,23 @@ def test_trials_share_sharpness_and_curvature(store):
     assert [entries.count(name) for name in ("training", "sharpness", "curvature")] == [3, 1, 1]
     assert result.summary["trials"] == 4 and "No trial met the goal" in result.warnings[-1]
     assert "by two settings" in report_html(store, result.id)
+    with pytest.raises(InputError, match="has them all"):
+        resume_here(result.id, 9)
+
+
+def test_a_grid_is_refined_around_its_earlier_points(shared_home):
+    grid = run("tune-fashion", {**UNCONFIRMED, "tune.search": "grid", "tune.trials": 3, "tune.space": "learning_rate"})
+    with pytest.raises(InputError, match="next finer grid has 5 points"):
+        resume_here(grid.id, 4)
+    rates = [trial.settings["learning_rate"] for trial in trials_of(resume_here(grid.id, 8))]
+    assert rates == [1e-4, 1e-3, 1e-2, 3.16e-4, 3.16e-3]
+
+
+@pytest.mark.parametrize("method", ["finetune", "gradient-ascent"])
+def test_a_goal_that_needs_no_forgetting_prunes_no_gentle_trial(shared_home, method):
+    study = {"kind": "tune", "tune.trials": 2, "tune.confirm": 0, "tune.space.learning_rate": [1e-8, 1e-7]}
+    result = run("cupid-fashion", {**TOY, **study, "forget.fraction": 0.1, "method.name": method, "method.steps": 40})
+    assert [trial.state for trial in trials_of(result)] == ["complete"] * 2
 
 
 def test_a_killed_study_goes_on_as_if_nothing_had_happened(shared_home):
@@ -136,6 +153,7 @@ def test_cut_splits_stay_for_the_confirmation_and_changed_data_is_noticed(store,
     with pytest.raises(RunError, match="has changed since"):
         resume_here(result.id, 6)
     assert store.runs.get(result.id).summary["confirmed"] == result.summary["confirmed"]
+    assert "Confirmed, on test" in report_html(store, result.id)
 
 
 def test_a_trial_is_the_mean_of_its_seeds_and_classes(shared_home):
@@ -161,6 +179,8 @@ def test_a_comparison_tunes_every_method_first_on_another_seed(shared_home):
     for study, row in zip(studies, result.summary["table"], strict=False):
         assert study.summary["chosen"]["settings"].items() <= store.runs.get(row["runs"][0]).spec["method"].items()
     assert "3 trials on validation data" in legend(result, "cupid")
+    repeated = store.runs.get(run("compare-fashion", overrides).summary["tuning"][0]["run"])
+    assert trials_of(repeated) == trials_of(studies[0])  # times and all
     assert estimate_here(load_spec("compare-fashion", overrides)).items[0].label == "Tune the methods"
 
 
@@ -189,6 +209,7 @@ def test_a_study_on_text_holds_back_replayed_subjects(store, tmp_path):
         result.summary["confirmed"]["unlearned"]["forget_loss"] > result.summary["confirmed"]["original"]["forget_loss"]
     )
     spec = trial_spec(result, None, store)
+    assert store.runs.children(result.id)[0].spec["seed"] == spec.seed  # another would cut the text anew
     whole = read_corpus(spec, store).parts
     seen = on_validation(read_corpus(spec, store), spec).parts
     assert seen["kept"] and sorted(seen["kept"] + seen["replayed"]) == sorted(whole["replayed"])

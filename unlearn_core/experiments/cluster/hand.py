@@ -56,6 +56,9 @@ class Hand:
             self._kit = kit_number, fetch_kit().open(self._site)
         return function(self._kit[1], *arguments)
 
+    def answer(self) -> None:
+        """Shows that it is alive."""
+
     def finish(self) -> None:
         self._kit = None
         self._folder.cleanup()

@@ -36,6 +36,7 @@ class Pool:
         self._cores = max(1, min(self._threads, max(cores)))
         self._kits, self._failed_starts, self._empty_polls = count(), 0, 0
         self._starting: dict[ray.ObjectRef[Any], Any] = {}
+        self._doubted: set[ray.ObjectRef[Any]] = set()
         self._idle: list[Any] = []
         self._busy: dict[ray.ObjectRef[Any], tuple[Any, Task[Any]]] = {}
 
@@ -61,6 +62,7 @@ class Pool:
                             raise RunError(f"--ray: {_ATTEMPTS} workers were lost on one task. {error}") from None
                         waiting.append(task)
                         self._on_retry()
+                        self._doubt_the_idle()
                     else:
                         self._idle.append(hand)
                         yield task.number, value
@@ -110,6 +112,13 @@ class Pool:
                 hand
             )
 
+    def _doubt_the_idle(self) -> None:
+        """They may have been on the lost one's node, and would use up the task's attempts."""
+        while self._idle:
+            hand = self._idle.pop()
+            self._starting[answer := hand.answer.remote()] = hand
+            self._doubted.add(answer)
+
     def _welcome(self, reference: "ray.ObjectRef[Any]") -> None:
         hand = self._starting.pop(reference)
         try:
@@ -117,7 +126,7 @@ class Pool:
         except RayTaskError as error:
             raise error.cause from None
         except RayError as error:
-            self._failed_starts += 1
+            self._failed_starts += reference not in self._doubted
             if self._failed_starts >= _ATTEMPTS + len(self._idle) + len(self._busy) + len(self._starting):
                 raise RunError(
                     f"--ray: workers cannot start. Is Unlearn Lab installed on every node? {error}"

@@ -9,7 +9,7 @@ from unlearn_core.audit.front import shortfall
 from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.sources import require_known
 from unlearn_core.errors import InputError, suggest
-from unlearn_core.experiments.tuning.planning import planned_count
+from unlearn_core.experiments.tuning.planning import fixed_trials, planned_count
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.tuning.goals import Requirement
 from unlearn_core.spec.tuning.measures import trial_measures
@@ -34,6 +34,10 @@ def admit_study(tune: TuneSpec, subject: Spec, read: Callable[[], SampleSet]) ->
     _check_goal(study, subject)
     if (count := planned_count(study)) > MOST_TRIALS:
         raise InputError(f"tune.space: this grid has {count:,} points, and a study at most {MOST_TRIALS:,} trials.")
+    if tune.search not in ("grid", "list") and tune.points and (first := len(fixed_trials(study))) > tune.trials:
+        raise InputError(f"tune.trials: tune.points and the spec's own settings already make {first:,}. Raise it.")
+    if subject.kind == "unlearn" and "steps" in study.tune.space and dict(subject.method).get("epochs"):
+        raise InputError("tune.space.steps: method.epochs is set, and takes its place. Vary 'epochs' instead.")
     return study
 
 
@@ -99,6 +103,8 @@ def _check_goal(study: Spec, subject: Spec) -> None:
             raise InputError(
                 f"tune.require: {each.key} is a fraction. For {abs(each.offset):g} per cent, add a % sign."
             )
+        if each.role == "original" and each.key in ("seconds", "distance_ratio", "mean_steps"):
+            raise InputError(f"tune.require: the original has no {each.key}. Give a number.")
         if each.role and subject.kind in ("continual", "certified-scaling"):
             raise InputError(f"tune.require: a {subject.kind} run has no {each.role} model. Give a number.")
     if subject.kind != "unlearn":

@@ -29,7 +29,11 @@ class Case(Protocol):
 
     @property
     def ground(self) -> str:
-        """Changes with whatever would make its trials come out otherwise."""
+        """Changes with the data and the request."""
+
+    @property
+    def models(self) -> str:
+        """Changes with the models that were trained for it, which another device does not give to the bit."""
 
     def open(self, site: Site) -> Arena: ...
 

@@ -39,7 +39,11 @@ class ClassifierCase:
 
     @property
     def ground(self) -> str:
-        return self.key + digest_of(self.request.retain)
+        return self.kit.data.digest + digest_of(self.request.retain)
+
+    @property
+    def models(self) -> str:
+        return self.key + "".join(map(digest_of, self.answers))
 
     def open(self, site: Site) -> "_Arena":
         shop = self.kit.open(site)

@@ -6,6 +6,7 @@ from unlearn_core.experiments.conductors import StudyBench, conductor
 from unlearn_core.experiments.tuning import judging
 from unlearn_core.experiments.tuning.planning import lean
 from unlearn_core.experiments.tuning.readings import reading_of
+from unlearn_core.spec.language import BIOGRAPHIES
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.tuning.measures import role_of, trial_measures
 from unlearn_core.spec.tuning.space import with_settings
@@ -15,14 +16,14 @@ from unlearn_core.store.trials import Trial
 
 RECUT = (
     "The test split is cut here, and each seed cuts it anew, so some test samples were validation samples while "
-    "tuning. Give the data a test split of its own, or name one in data.test_ids."
+    "tuning. Give the data a test split of its own; in a comparison, compare.vary = 'method' also keeps the cut."
 )
 
 
 def has_cut_tests(spec: Spec, store: Store) -> bool:
     """Whether another seed would bring validation samples into the test split."""
     if spec.is_on_text():
-        return False
+        return spec.data.source != BIOGRAPHIES  # each seed makes up other people
     return spec.reads_a_dataset() and "test" in outline(spec, store).data.cut
 
 
@@ -31,8 +32,9 @@ def on_seed(study: Spec, number: int, store: Store) -> Spec:
     subject = study.subject()
     if subject.kind in ("continual", "certified-scaling"):  # these have no other seed
         return subject.with_seed_number(number, "everything")
-    keeps_splits = subject.varied() == "everything" and has_cut_tests(subject, store)
-    return subject.with_seed_number(number, "request" if keeps_splits else None)
+    if subject.varied() == "method" or not has_cut_tests(subject, store):
+        return subject.with_seed_number(number)
+    return subject.with_seed_number(number, "method" if subject.is_on_text() else "request")  # text is cut around it
 
 
 def confirm(bench: StudyBench, best: Trial) -> None:

@@ -17,13 +17,24 @@ Settings = dict[str, Value]
 def fixed_trials(study: Spec) -> list[Settings]:
     """The listed points, then any grid. A search starts from the spec's own settings, so it cannot end below them."""
     tune, knobs = study.tune, knobs_of(study.subject())
-    own = {name: value for name in tune.space if (value := knobs[name].value) is not None}
+    own = own_settings(study)
     listed = [{**own, **point} for point in tune.points]
     if tune.search == "grid":
         listed += _grid(tune, knobs)
     elif tune.search != "list" and is_inside(own, tune):
         listed.append(own)
     return list({identity(each): each for each in listed}.values())
+
+
+def own_settings(study: Spec) -> Settings:
+    knobs = knobs_of(study.subject())
+    return {name: value for name in study.tune.space if (value := knobs[name].value) is not None}
+
+
+def finer_grid(tune: TuneSpec) -> int | None:
+    """The trials of a grid with a point between every two of this one's. None if it is all lists."""
+    of_lists, ranges, count = _grid_shape(tune)
+    return of_lists * (2 * count - 1) ** ranges if ranges else None
 
 
 def planned_count(study: Spec) -> int:
@@ -65,11 +76,16 @@ def _holds(values: Range | list[Value], value: Value) -> bool:
     return value in values if isinstance(values, list) else ends(values)[0] <= float(value) <= ends(values)[1]
 
 
-def _grid(tune: TuneSpec, knobs: dict[str, Knob]) -> list[Settings]:
-    """Lists are taken whole, and ranges share the rest of the trials."""
+def _grid_shape(tune: TuneSpec) -> tuple[int, int, int]:
+    """Lists are taken whole, and ranges share the rest: the lists' points, the ranges, and each range's points."""
     lists = [each for each in tune.space.values() if isinstance(each, list)]
-    left = tune.trials // math.prod(map(len, lists))
-    count = max(2, math.isqrt(left) if len(tune.space) - len(lists) == 2 else left)
+    of_lists, ranges = math.prod(map(len, lists)), len(tune.space) - len(lists)
+    left = tune.trials // of_lists
+    return of_lists, ranges, max(2, math.isqrt(left) if ranges == 2 else left)
+
+
+def _grid(tune: TuneSpec, knobs: dict[str, Knob]) -> list[Settings]:
+    count = _grid_shape(tune)[2]
     axes = [
         each
         if isinstance(each, list)

@@ -48,7 +48,7 @@ def run_or_prune(
     limits = (limit_of(each, baselines) for each in tune.requirements() if each.key == "seconds" and each.at_most)
     pruner = Pruner(
         budget,
-        job.goal.unseen_loss or _LEAST_FORGOTTEN_LOSS,
+        (job.goal.unseen_loss or _LEAST_FORGOTTEN_LOSS) if _must_raise_the_loss(job, tune) else None,
         retained,
         min(filter(None, limits), default=math.inf),
     )
@@ -58,9 +58,18 @@ def run_or_prune(
         return hopeless.ending
 
 
+def _must_raise_the_loss(job: Job[MethodSettings], tune: TuneSpec) -> bool:
+    """A method that reads retained data alone has no pace to go by, and a front also wants its gentle end."""
+    if not isinstance(job.settings, DescentSettings) or job.settings.epoch_of != "forget":
+        return False
+    if any(each.key.startswith("forget") for each in tune.requirements()):
+        return True
+    return tune.search != "front" and not job.goal.of_samples
+
+
 class Pruner:
     def __init__(
-        self, budget: int, forgotten_loss: float, retained: Callable[[nn.Module], float], most_seconds: float
+        self, budget: int, forgotten_loss: float | None, retained: Callable[[nn.Module], float], most_seconds: float
     ) -> None:
         self._most_seconds = most_seconds
         self._budget, self._forgotten_loss, self._retained = budget, forgotten_loss, retained
@@ -88,7 +97,7 @@ class Pruner:
 
     def _crawl(self, step: int) -> str | None:
         """A loss that is driven up grows about exponentially. It is allowed twice the pace that it has shown."""
-        if step < self._budget / 4:
+        if self._forgotten_loss is None or step < self._budget / 4:
             return None
         grown, needed = (math.log(loss / self._losses[0]) for loss in (max(self._losses), self._forgotten_loss))
         if 2 * grown * self._budget / step < needed:

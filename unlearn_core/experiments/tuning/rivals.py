@@ -43,6 +43,9 @@ def tuned_methods(bench: Workbench | TextBench) -> list[MethodSettings]:
             f"Before that, each tuned method had {counted(spec.compare.trials, 'trial')} on validation data and "
             f"another seed, toward this goal: {study.tune.goal_words(trial_measures(study.to_dict()))}"
         )
+        note += " The fixed budget and matched forgetting then set the rate or the stop rule for all." * (
+            spec.compare.terms != ["own"]
+        )
         recorder.add(summary={"tuning": rows, "tuning_note": note})
     if short := [row["method"] for row in rows if not row["meets_goal"]]:
         recorder.warn([f"No trial met the goal for {some_of(short)}, so the nearest was taken."])

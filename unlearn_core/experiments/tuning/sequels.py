@@ -2,9 +2,11 @@
 
 from unlearn_core.errors import InputError
 from unlearn_core.experiments.admission import admit
+from unlearn_core.experiments.tuning.planning import finer_grid
 from unlearn_core.spec.loading import apply_overrides
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.tuning.space import with_settings
+from unlearn_core.spec.tuning.table import MOST_TRIALS, TuneSpec
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
 from unlearn_core.store.trials import read_trials
@@ -20,6 +22,8 @@ def continued(study: Result, trials: int | None, store: Store) -> Spec:
         raise InputError("--trials: a fixed list has the trials that it lists. Leave this out.")
     if trials is not None and trials < (done := study.summary.get("trials", 0)):
         raise InputError(f"--trials: counts the study's trials in all, and it has {done:,} already.")
+    if trials is not None and study.spec["tune"]["search"] == "grid":
+        trials = _nested_grid(TuneSpec.parse(study.spec["tune"]), trials)
     return admit(Spec.parse(apply_overrides(study.spec, {} if trials is None else {"tune.trials": trials})), store)
 
 
@@ -34,6 +38,17 @@ def trial_spec(study: Result, number: int | None, store: Store) -> Spec:
     spec = with_settings(Spec.parse(study.spec).subject(), trials[number].settings)
     origin = f"These settings are trial {number} of {len(trials):,} in study {study.id}."
     return Spec.parse({**spec.to_dict(), "note": f"{spec.note[:1800]} {origin}" if spec.note else origin})
+
+
+def _nested_grid(tune: TuneSpec, most: int) -> int:
+    """Only halving the spacing keeps every earlier point on the grid."""
+    if (finer := finer_grid(tune)) is None:
+        raise InputError("--trials: this grid is of listed values, and has them all. Start a new study.")
+    if finer > most:
+        raise InputError(f"--trials: the next finer grid has {finer:,} points. Give that many, or more.")
+    while finer and finer <= min(most, MOST_TRIALS):
+        finer = finer_grid(tune := tune.model_copy(update={"trials": finer}))
+    return tune.trials
 
 
 def _require_study(run: Result) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from pathlib import Path
 
 from unlearn_core.errors import RunError
 from unlearn_core.experiments.conductors import StudyBench
@@ -11,16 +12,23 @@ from unlearn_core.experiments.provenance import setting_of
 from unlearn_core.experiments.tuning import classifier, judging, text, whole_runs
 from unlearn_core.experiments.tuning.cases import Case, Cases, run_trial
 from unlearn_core.experiments.tuning.confirmation import confirm, on_seed
-from unlearn_core.experiments.tuning.planning import Settings, fixed_trials, identity, planned_count
+from unlearn_core.experiments.tuning.planning import Settings, fixed_trials, identity, own_settings, planned_count
 from unlearn_core.experiments.tuning.search import Search
 from unlearn_core.experiments.workbench import Workbench
+from unlearn_core.spec.plugin_loading import loaded_versions
+from unlearn_core.spec.plugins import ARCHITECTURES, METHODS
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.spec.tuning.measures import trial_measures
 from unlearn_core.spec.tuning.space import knobs_of
+from unlearn_core.store.cache import stage_key
 from unlearn_core.store.trials import Trial, Trials, read_trials, write_trials
 from unlearn_core.wording import counted
 
 _IMPORTANCES_EVERY = 10
+_TRAINED_AGAIN = (
+    "The original or the references were trained again since the earlier trials, and did not come out the same to the "
+    "bit. The later trials differ from those as by another seed."
+)
 
 
 def conduct(bench: StudyBench) -> None:
@@ -30,16 +38,7 @@ def conduct(bench: StudyBench) -> None:
     titles = {name: knobs[name].field.title or name for name in names}
     recorder.add(provenance=setting_of(bench.device), summary={"setting_titles": titles})
     cases = Cases(list(_cases(bench)))
-    record, ground = (
-        read_trials(recorder.files),
-        hashlib.sha256("".join(c.ground for c in cases.each).encode()).hexdigest(),
-    )
-    if record.trials and record.ground != ground:
-        raise RunError(
-            "The data or the original has changed since this study's trials were run, so new ones could not be "
-            "compared with them. Its trials are kept. Start a new study."
-        )
-    trials = _Trials(bench, Trials(ground=ground, trials=record.trials)).run(cases)
+    trials = _Trials(bench, _earlier_trials(bench, cases)).run(cases)
     best = judging.chosen(spec.tune, trials)
     if best is None:
         reason = next((trial.reason for trial in trials if trial.reason), "")
@@ -70,9 +69,41 @@ def _cases(bench: StudyBench) -> Iterator[Case]:
             yield text.case_of(own) if isinstance(own, TextBench) else classifier.case_of(own)
 
 
+def _earlier_trials(bench: StudyBench, cases: Cases) -> Trials:
+    """Its own; or for a comparison that is repeated, those of the same study inside the earlier one."""
+    spec, runs, recorder = bench.spec, bench.store.runs, bench.recorder
+    is_plugged_in = spec.method.name in METHODS or spec.model.architecture in ARCHITECTURES
+    given = [*(_digest_of_file(path) for _, path in spec.checkpoints()), *[*loaded_versions().values()] * is_plugged_in]
+    now = Trials(
+        ground=stage_key("ground", {"cases": [case.ground for case in cases.each], "given": given}),
+        models=stage_key("models", {"cases": [case.models for case in cases.each]}),
+    )
+    record = read_trials(recorder.files)
+    if not record.trials and runs.get(recorder.run_id).parent:
+        twins = (read_trials(runs.files(run.id)) for run in runs.newest() if run.spec == spec.to_dict())
+        record = next((twin for twin in twins if (twin.ground, twin.models) == (now.ground, now.models)), record)
+    if record.trials and record.ground != now.ground:
+        raise RunError(
+            "The data, a checkpoint or a plug-in has changed since this study's trials were run, so new ones could not "
+            "be compared with them. Its trials and its choice are kept. Put that back, or start a new study."
+        )
+    if record.trials and record.models != now.models:
+        recorder.warn([_TRAINED_AGAIN])
+        now.models = record.models  # so that it is said again when the study next goes on
+    now.trials = record.trials
+    write_trials(recorder.files, now)
+    return now
+
+
+def _digest_of_file(path: str) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 class _Trials:
     def __init__(self, bench: StudyBench, record: Trials) -> None:
         self._bench, self._tune, self._record, self._search = bench, bench.spec.tune, record, Search(bench.spec)
+        self._own = own_settings(bench.spec)
         self._running: dict[int, Settings] = {}
         tried = {identity(trial.settings) for trial in record.trials}
         waiting = sum(identity(each) not in tried for each in fixed_trials(bench.spec))
@@ -104,7 +135,9 @@ class _Trials:
                 return
             self._running[number] = settings
             self._show_progress()
-            yield Task(number, run_trial, (number, settings, self._tune))
+            # The spec's own settings are the mark to beat, so they run to their end.
+            tune = self._tune.model_copy(update={"prune": False}) if settings == self._own else self._tune
+            yield Task(number, run_trial, (number, settings, tune))
 
     def _show_progress(self) -> None:
         count = len(self._record.trials)

@@ -34,6 +34,7 @@ class TextCase:
     seed: int  # that the original was loaded with
     weights: Weights | None  # None for a published model as it is
     ground: str
+    models: str
     goal: Goal
     baselines: Reading
 
@@ -56,7 +57,8 @@ def case_of(bench: TextBench) -> TextCase:
         corpus,
         derive_seed(spec.seed, "original" if original.is_trained else "adapters"),
         weights_of(original.model) if original.is_trained else None,
-        original.key + corpus.digest,
+        corpus.digest,
+        original.key,
         bench.goal(original),
         Reading(original=examiner.figures(original.model), references=references),
     )

@@ -1,6 +1,5 @@
 """Trials on a linear head or a stream of tasks: each is a whole run, with the validation split as its test split."""
 
-import hashlib
 import tempfile
 import time
 from dataclasses import dataclass, replace
@@ -30,7 +29,11 @@ class WholeRunCase:
 
     @property
     def ground(self) -> str:
-        return (self.data.digest if self.data else "") + hashlib.sha256(self.checkpoint or b"").hexdigest()
+        return self.data.digest if self.data else ""
+
+    @property
+    def models(self) -> str:
+        return ""
 
     def open(self, site: Site) -> "_Arena":
         return _Arena(self, site)

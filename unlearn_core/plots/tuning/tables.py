@@ -83,6 +83,7 @@ def _confirmation_words(study: Study) -> str:
         return f"{when}. The best of many trials flatters its validation figures."
     count = len(found["runs"])
     words = f"The test figures are the mean of {counted(count, 'run')} on fresh seeds"
+    words += ", for the study's own request" * bool(study.tune.classes)
     return f"{words}, and {found['runs_that_meet_it']} of {count} met the goal." if study.tune.require else f"{words}."
 
 

@@ -11,6 +11,7 @@ from unlearn_core.spec.method_settings import MethodSettings, Subject
 from unlearn_core.spec.plugins import METHODS
 
 DEFAULT_METHOD, DEFAULT_TEXT_METHOD = "cupid", "saul"
+RECOMMENDED_METHOD = "auto"
 
 
 def registered_methods() -> dict[str, type[MethodSettings]]:

@@ -135,8 +135,10 @@ def settled_space(tune: TuneSpec, subject: Spec) -> dict[str, Range | list[Value
 
 
 def with_settings(subject: Spec, settings: Mapping[str, Value]) -> Spec:
-    knobs = knobs_of(subject)
-    return Spec.parse(apply_overrides(subject.to_dict(), {knobs[name].key: value for name, value in settings.items()}))
+    """A trial without the controller has none of the controller's settings."""
+    knobs, idle = knobs_of(subject), CONTROLLER_DEFAULTS if settings.get("controller") is False else {}
+    changes = {knobs[name].key: value for name, value in settings.items() if name not in idle}
+    return Spec.parse(apply_overrides(subject.to_dict(), changes))
 
 
 def _typed(knob: Knob, end: Any) -> Any:

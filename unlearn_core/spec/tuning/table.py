@@ -10,6 +10,7 @@ from unlearn_core.spec.base import Names, Section
 from unlearn_core.spec.kinds import Tunable
 from unlearn_core.spec.measures import Measure
 from unlearn_core.spec.tuning.goals import Objective, Requirement
+from unlearn_core.wording import some_of
 
 Value = bool | int | float | str
 Search = Literal["goal", "front", "grid", "random", "list"]
@@ -34,7 +35,13 @@ class Range(Section):
 class TuneSpec(Section):
     of: Tunable = Field("unlearn", description="The kind of run that each trial is.")
     search: Search = Field("goal", title="Search")
-    trials: int = Field(30, ge=1, le=MOST_TRIALS, title="Trials", description="A grid has at most this many points.")
+    trials: int = Field(
+        30,
+        ge=1,
+        le=MOST_TRIALS,
+        title="Trials",
+        description="A grid's ranges share them, and get at least two points each.",
+    )
     space: dict[str, Range | list[Value]] = Field({}, description="A range or a list of values for each setting.")
     points: list[dict[str, Value]] = Field([], max_length=MOST_TRIALS, description="Settings that are tried first.")
     require: Names = Field([], description="What a trial has to meet.")
@@ -73,7 +80,7 @@ class TuneSpec(Section):
             raise InputError("tune.objectives: a goal has one. Put the others in tune.require, or search the 'front'.")
         if count > MOST_OBJECTIVES or (self.search == "front" and count == 1):
             raise InputError(f"tune.objectives: a front has 2 to {MOST_OBJECTIVES}.")
-        if self.search == "list" and not self.points:
+        if self.search == "list" and not any(self.points):
             raise InputError("tune.points: a list of trials needs some, such as [{learning_rate = 1e-4}].")
         if self.search == "grid" and not 1 <= len(self.space) <= 2:
             raise InputError("tune.space: a grid is over one or two settings. Name them, such as ['learning_rate'].")
@@ -106,7 +113,8 @@ class TuneSpec(Section):
         needs = " and ".join(each.words(measures) for each in self.requirements())
         *first, last = (aim.words(measures) for aim in self.aims())
         words = ", then ".join(filter(None, [needs, f"a balance of {', '.join(first)} and {last}" if first else last]))
-        return f"{words[0].upper()}{words[1:]}."
+        cases = f" Trials forget each of these in turn: {some_of(self.classes)}." * bool(self.classes)
+        return f"{words[0].upper()}{words[1:]}.{cases}"
 
 
 def _range_or_list(given: Any, key: str) -> Range | list[Value]:
