@@ -100,10 +100,12 @@ class Tab:
             self.page.keyboard.press("Escape")
             self.settle()
 
-    def upload(self, name, path):
+    def upload(self, name, path, field_stays=False):
         field = self.main.locator(f".st-key-upload-{name} input[type=file]")
         expect(field).to_have_count(1)  # until a redraw ends, the field that it replaces is there too
         field.set_input_files(path)
+        if not field_stays:  # the name shows while the file still travels, and its arrival redraws the whole form
+            expect(field).to_have_count(0)
         self.sees(path.name)
         self.settle()
 

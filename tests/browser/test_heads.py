@@ -61,7 +61,7 @@ def test_a_deletion(new_tab, store, tmp_path):
     write_table(tmp_path / "people.csv")
     tab = new_tab("ledger")
     tab.fill("Name", "people")
-    tab.upload("ledger-data", tmp_path / "people.csv")
+    tab.upload("ledger-data", tmp_path / "people.csv", field_stays=True)
     tab.press("Create the ledger")
     expect(tab.metric("Rows left")).to_have_text("120")
     assert not store.uploads.exists()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from unlearn_core.data.fashion import COLOURS
 from unlearn_core.experiments.datasets import open_dataset
@@ -36,3 +37,11 @@ def test_plain_fashion(store):
     data = open_dataset(DataSpec(source="fashion", image_size=16, train_per_class=5), 0, store)
     assert (len(data.classes), data.groups, data.inputs.shape[1:]) == (10, None, (16, 16, 3))
     assert np.array_equal(data.inputs[..., 0], data.inputs[..., 2])
+
+
+@pytest.mark.parametrize("side", [8, 13, 64])
+def test_another_size_is_each_image_resized_alone(store, side):
+    few = {"source": "fashion", "classes": ["Coat", "Bag"], "train_per_class": 120}
+    own, resized = (open_dataset(DataSpec.parse({**few, "image_size": each}), 0, store).inputs for each in (28, side))
+    expected = [np.asarray(Image.fromarray(one).resize((side, side), Image.Resampling.BILINEAR)) for one in own]
+    np.testing.assert_array_equal(resized, expected)

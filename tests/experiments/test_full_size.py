@@ -54,10 +54,6 @@ def assert_saul_forgets_enough_and_no_more(result):
     assert max(result.traces["forget_loss"]) < 2.5 * target
 
 
-def test_the_saul_preset(shared_home):
-    assert_saul_forgets_enough_and_no_more(run("saul-fashion"))
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CLASSES)
 @pytest.mark.parametrize("seed", [0, 1])

@@ -47,15 +47,16 @@ def cluster(monkeypatch):
     """The head takes no work, so either of the nodes that do can be killed."""
     from ray.cluster_utils import Cluster
 
-    from unlearn_core.experiments.cluster.connection import kept_to_this_machine
+    from unlearn_core.experiments.cluster.connection import AT_USUAL_PRIORITY, kept_to_this_machine
 
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(16))
     with kept_to_this_machine(), tempfile.TemporaryDirectory(prefix="ray") as folder:  # its sockets need a short path
         os.environ["UNLEARN_LAB_HOME"] = str(unused := Path(folder) / "the workers' default store")
+        os.environ.update(AT_USUAL_PRIORITY, RAY_TMPDIR=folder)
         quick = {"health_check_period_ms": 300, "health_check_failure_threshold": 3, "health_check_initial_delay_ms": 0}
         nodes = Cluster(shutdown_at_exit=False)
         try:
-            nodes.add_node(num_cpus=0, include_dashboard=False, temp_dir=folder, _system_config=quick)
+            nodes.add_node(num_cpus=0, include_dashboard=False, _system_config=quick)
             for _ in range(2):
                 nodes.add_node(num_cpus=1)
             yield nodes
@@ -122,13 +123,13 @@ def test_references_and_shadow_models_on_a_ray_of_its_own(tmp_path, store):
     overrides = {**FULL, "audit.references": 3, "audit.shadows": 4, "recipe.epochs": 2, "method.learning_rate": 2e-3}
     with start(load_spec("cupid-fashion", overrides), tmp_path / "remote", "--ray", "local") as driver:
         local = run("cupid-fashion", overrides)
-        eventually(
-            lambda: (
-                driver.poll() is not None
-                or any("Hand" in each.name() for each in psutil.Process(driver.pid).children(True))
-            )
-        )
+
+        def hands():
+            return [each for each in psutil.Process(driver.pid).children(True) if "Hand" in each.name()]
+
+        eventually(lambda: driver.poll() is not None or hands())
         assert_keeps_to_loopback(psutil.Process(driver.pid))
+        assert {each.nice() for each in hands()} == {psutil.Process().nice()}
         found = json.loads(driver.communicate(timeout=300)[0])
     assert found["provenance"]["on_ray"] == "cpu"
     assert found["references"] == [pytest.approx(each) for each in local.references]

@@ -1,5 +1,6 @@
 """The figures of a result, from a model's logits on the rows of a dataset."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -98,19 +99,15 @@ def mean_metrics(entries: Sequence[Metrics]) -> Metrics:
 
 def prediction_counts(models: Mapping[ModelKey, Outputs]) -> pd.DataFrame:
     """Test images counted by model (role and number), class, group and predicted class."""
-    tables = []
+    lines = []
     for (role, number), outputs in models.items():
         data = outputs.data
         rows, names = data.splits["test"], np.array(data.classes)
-        columns = {
-            "role": role,
-            "number": number,
-            "class": names[data.labels[rows]],
-            "group": "all" if data.groups is None else data.groups[rows],
-            "predicted": names[outputs.predictions(rows)],
-        }
-        tables.append(pd.DataFrame(columns).groupby(list(columns), sort=False).size().reset_index(name="count"))
-    return pd.concat(tables, ignore_index=True)
+        groups = np.full(len(rows), "all") if data.groups is None else data.groups[rows]
+        columns = (names[data.labels[rows]], groups, names[outputs.predictions(rows)])
+        counts = Counter(zip(*(column.tolist() for column in columns), strict=True))
+        lines += [(role, number, *cell, count) for cell, count in counts.items()]
+    return pd.DataFrame(lines, columns=["role", "number", "class", "group", "predicted", "count"])
 
 
 def likeness_of(data: SampleSet, request: Request) -> NDArray[np.float64]:

@@ -119,6 +119,11 @@ def _paint(grey: NDArray[np.uint8], colours: NDArray[np.floating]) -> NDArray[np
 
 
 def _resized(grey: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
-    if side == grey.shape[-1]:
+    """Pillow resizes rows and then columns, so two calls on long strips give what a call for each image would."""
+    count, _, own = grey.shape
+    if side == own:
         return grey
-    return np.stack([np.asarray(Image.fromarray(one).resize((side, side), Image.Resampling.BILINEAR)) for one in grey])
+    tall = Image.fromarray(grey.reshape(-1, own)).resize((side, count * own), Image.Resampling.BILINEAR)
+    abreast = np.asarray(tall).reshape(count, own, side).transpose(1, 0, 2).reshape(own, -1)
+    wide = Image.fromarray(abreast).resize((count * side, side), Image.Resampling.BILINEAR)
+    return np.ascontiguousarray(np.asarray(wide).reshape(side, count, side).transpose(1, 0, 2))

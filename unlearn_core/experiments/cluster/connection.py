@@ -21,6 +21,8 @@ _ANSWER_SECONDS = 5
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 # Ray reads it once in a process.
 _TOKEN = secrets.token_hex(32)
+# Ray lowers its workers' priority so far that any other busy program starves them.
+AT_USUAL_PRIORITY = {"RAY_worker_niceness": "0"}
 
 
 @contextmanager
@@ -64,6 +66,7 @@ def _connect(address: str, undo: ExitStack) -> None:
         if address == LOCAL:
             # Other users of this machine can reach loopback too.
             undo.enter_context(mock.patch.dict(os.environ, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=_TOKEN))
+            undo.enter_context(mock.patch.dict(os.environ, AT_USUAL_PRIORITY))
             ray.init(LOCAL, include_dashboard=False, **quiet)
         else:
             socket.create_connection((host, port), _ANSWER_SECONDS).close()  # Ray itself would keep trying for minutes
