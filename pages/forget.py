@@ -47,7 +47,7 @@ with controls:
         st.button(
             "Use Auto, the recommended one",
             type="tertiary",
-            icon=":material/recommend:",
+            icon=":material/auto_awesome:",
             help=advice,
             on_click=state.change_draft,
             args=change,

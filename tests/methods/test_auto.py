@@ -66,6 +66,21 @@ def test_nothing_of_the_forgotten_output_is_taught(problem):
     torch.testing.assert_close(unlearn(model, forget, retain, method="auto").model.state_dict(), first, rtol=0, atol=0)
 
 
+def test_an_original_that_knows_the_samples_by_heart_does_not_teach(problem):
+    model, _, (inputs, labels) = problem
+    forget, retain = (inputs[:20], labels[:20]), (inputs[20:], labels[20:])
+
+    def is_taught(validation):
+        taught, untaught = (
+            unlearn(model, forget, retain, method="auto", settings=settings, validation=validation).model[-1].weight
+            for settings in ({}, {"teacher_weight": 0})
+        )
+        return not torch.allclose(taught, untaught, atol=1e-3)
+
+    assert is_taught(forget)
+    assert not is_taught((forget[0], 3 - forget[1]))
+
+
 def test_kept_features_give_what_running_the_earlier_layers_gives(problem, monkeypatch):
     kept = unlearn(*problem, method="auto")
     monkeypatch.setattr(auto, "_MOST_KEPT_BYTES", 0)

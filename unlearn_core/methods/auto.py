@@ -13,7 +13,7 @@ from unlearn_core.models.cuts import Cut, cut_of
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.modes import evaluating, only_trainable
 from unlearn_core.models.pruning import apply_masks
-from unlearn_core.models.task import EVALUATION_BATCH
+from unlearn_core.models.task import EVALUATION_BATCH, score
 from unlearn_core.models.training import make_optimizer
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.methods.auto import Settings
@@ -24,6 +24,9 @@ _FORWARD, _LEAST_WORK = 1 / 3, 0.2
 # Fresh layers learn nothing in fewer steps, whatever the budget. A shorter recipe lowers it to its own.
 _LEAST_STEPS = 40
 _MOST_KEPT_BYTES = 2**30
+_MOST_JUDGED = 1024
+# Of the loss on unseen data. Any model fits its training samples somewhat better, and down to here that does no harm.
+_MEMORISED = 0.25
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class _Lesson:
 
     kept_classes: Tensor
     answers: Tensor  # probabilities among those, at the temperature
+    weight: float  # of those answers, against the labels
     labels: Tensor
     losses: Tensor  # on the CPU
     features: Tensor | None  # at the cut, where the earlier layers need not run again
@@ -83,9 +87,21 @@ def _look(job: Job[Settings], sides: tuple[nn.Module, nn.Module] | None) -> _Les
     kept_classes, places = labels.unique(return_inverse=True)
     logits = logits[:, kept_classes]
     losses = functional.cross_entropy(logits, places, reduction="none").to(CPU)
-    return _Lesson(
-        kept_classes, (logits / job.settings.temperature).softmax(1), labels, losses, torch.cat(kept) if kept else None
-    )
+    answers, weight = (logits / job.settings.temperature).softmax(1), job.settings.teacher_weight * _trust(job)
+    return _Lesson(kept_classes, answers, weight, labels, losses, torch.cat(kept) if kept else None)
+
+
+def _trust(job: Job[Settings]) -> float:
+    """Samples that the original knows by heart come back through its answers on their neighbours.
+
+    So the answers fade as the samples' loss falls far below that of unseen data, and without such data they are unused.
+    """
+    if not job.goal.of_samples:
+        return 1.0
+    if not job.goal.unseen_loss:
+        return 0.0
+    some = job.forget.sample(_MOST_JUDGED, job.generator)
+    return min(1.0, score(job.task, job.model, some).loss / (_MEMORISED * job.goal.unseen_loss))
 
 
 def _step_count(job: Job[Settings], cut: Cut, lesson: _Lesson | None) -> int:
@@ -152,4 +168,4 @@ def _loss(
     taught = functional.cross_entropy(
         logits[:, lesson.kept_classes] / settings.temperature, lesson.answers[positions.to(logits.device)]
     )
-    return torch.lerp(loss, settings.temperature * taught, settings.teacher_weight)
+    return torch.lerp(loss, settings.temperature * taught, lesson.weight)

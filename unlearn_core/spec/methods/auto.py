@@ -35,7 +35,7 @@ class Settings(MethodSettings):
         ge=0,
         le=1,
         title="Weight of the original's answers",
-        description="On retained data, without the forgotten classes' outputs. The labels have the rest.",
+        description="On retained data; the labels have the rest. It falls where the original memorised the samples.",
     )
     temperature: float = Field(4.0, ge=1, le=20, title="Temperature", description="Softens those answers.")
     hard_repeats: float = Field(
