@@ -42,7 +42,7 @@ with controls:
     else:
         st.caption(f"{plain(settings.about)} It uses {'' if 'retain' in settings.needs else 'no '}retain data.")
     if name != RECOMMENDED_METHOD:
-        advice = "In our measurements it comes nearest to retraining, with nothing to tune. It needs the retained data."
+        advice = "In our measurements it is near retraining for the least time, untuned. It needs the retained data."
         change = ({"method.name": RECOMMENDED_METHOD},)
         st.button(
             "Use Auto, the recommended one",

@@ -23,7 +23,7 @@ parts.heading(
     "State a goal and get settings. Trials are judged on validation data, and the choice is then confirmed on test "
     "data and fresh seeds.",
 )
-offer = "The preset gives SAUL 30 trials to forget sneakers and keep the most, in about two minutes."
+offer = "The preset gives SAUL 30 trials to forget sneakers and keep the most, in a few minutes."
 shown = run_views.run_with_settings(state.TUNE, study_form, offer, "setting_titles", "Set up a study")
 if shown is None:
     if unfinished := run_views.shown_run(state.TUNE):
