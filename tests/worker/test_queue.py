@@ -1,9 +1,12 @@
 """Real supervisors and workers, in processes of their own."""
 
+import time
+
 import psutil
 
 from tests.support import ENDLESS, eventually, toy_spec
 from unlearn_core.worker.client import device_report, is_serving, revive, submit, warm_worker
+from unlearn_core.worker.supervisor import POLL_SECONDS
 
 
 def ending(store, run_id):
@@ -51,6 +54,9 @@ def test_a_changed_environment_gets_a_new_worker(store, monkeypatch):
     warm_worker(store)
     old = eventually(lambda: store.note("supervisor"))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    enqueue = store.runs.enqueue
+    # The old supervisor gets every chance to see the run before `submit` returns.
+    monkeypatch.setattr(store.runs, "enqueue", lambda *given: (enqueue(*given), time.sleep(5 * POLL_SECONDS))[0])
     run_id = submit(store, toy_spec({"device": "cpu"}))
     assert ending(store, run_id) == "done"
     assert store.runs.get(run_id).provenance["device"] == "CPU (1 thread)"

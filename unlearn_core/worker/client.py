@@ -2,7 +2,8 @@
 
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from filelock import Timeout
@@ -30,29 +31,39 @@ class DeviceReport:
 def submit(store: Store, spec: Spec, plugins: Sequence[str] = (), ray: str | None = None) -> str:
     """The job keeps the cards that this process sees, whoever starts its worker."""
     spec = admit(spec, store)
-    run_id = store.runs.enqueue(spec.to_dict(), spec.default_name(), Launch(job_variables(), list(plugins), ray))
-    wake(store)
-    return run_id
+    with _served(store):
+        return store.runs.enqueue(spec.to_dict(), spec.default_name(), Launch(job_variables(), list(plugins), ray))
 
 
 def resubmit(
     store: Store, study: Result, trials: int | None, plugins: Sequence[str] = (), ray: str | None = None
 ) -> str:
     spec = continued(study, trials, store)
-    store.runs.requeue(study.id, spec.to_dict(), Launch(job_variables(), list(plugins), ray))
-    wake(store)
+    with _served(store):
+        store.runs.requeue(study.id, spec.to_dict(), Launch(job_variables(), list(plugins), ray))
     return study.id
 
 
 def warm_worker(store: Store) -> None:
-    store.set_note("warm worker", job_variables())
-    wake(store)
+    with _served(store):
+        store.set_note("warm worker", job_variables())
 
 
-def wake(store: Store) -> None:
-    """See that a supervisor with this process's code and environment is serving. Any other one then retires."""
+@contextmanager
+def _served(store: Store) -> Iterator[None]:
+    """Work that is added inside goes to a supervisor with this process's code and environment.
+
+    Any other one is told to retire beforehand, or it could take the work first.
+    """
     environment = fingerprint()
     store.set_note("wanted environment", environment)
+    try:
+        yield
+    finally:
+        _start_supervisor(store, environment)
+
+
+def _start_supervisor(store: Store, environment: str) -> None:
     if not is_serving(store) or store.note("supervisor")["environment"] != environment:
         process = spawn("supervisor", store.home, environment, stdin=subprocess.DEVNULL)
         threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie behind
@@ -61,7 +72,9 @@ def wake(store: Store) -> None:
 def revive(store: Store) -> None:
     """Start a supervisor if work waits and there is none, as after a restart of the machine."""
     if store.runs.work() and not is_serving(store):
-        wake(store)
+        environment = fingerprint()
+        store.set_note("wanted environment", environment)
+        _start_supervisor(store, environment)
 
 
 def is_serving(store: Store) -> bool:

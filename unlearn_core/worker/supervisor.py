@@ -50,10 +50,10 @@ class Supervisor:
             queues: dict[str, list[Work]] = defaultdict(list)
             for work in self._store.runs.work():
                 queues[lane_of(work.device, self._store.runs.launch_of(work.id).variables)].append(work)
-            wanted = self._wanted()
-            busy = [name for name in {*self._lanes, *queues} if self._lanes[name].tend(queues[name], take_more=wanted)]
             # The app asks for a worker beforehand, so that it is warm by the time the user launches.
             wish = self._store.note("warm worker")
+            wanted = self._wanted()  # read last: whoever added to the above has already said whom it is for
+            busy = [name for name in {*self._lanes, *queues} if self._lanes[name].tend(queues[name], take_more=wanted)]
             if wanted and wish is not None and (name := lane_of("auto", wish)) not in busy:
                 self._store.set_note("warm worker", None)
                 self._lanes[name].warm("auto", wish)
