@@ -6,6 +6,7 @@ import torch
 from torch import nn
 from torch.func import functional_call
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from unlearn_core.models.architectures import small_cnn
 
@@ -52,6 +53,21 @@ NETWORKS = {
     "in-place": (lambda: nn.Sequential(nn.ReLU(True), nn.Linear(6, 6), nn.ReLU(True), _head()), VECTOR, True),
     "partly frozen": (_partly_frozen, VECTOR, True),
     "uneven kernel": (lambda: _convolutional(nn.Conv2d(4, 4, (3, 2), (2, 1), (1, 0)), nn.BatchNorm2d(4)), IMAGE, True),
+    "wide kernel": (lambda: _convolutional(nn.Conv2d(4, 4, (5, 3), (2, 1), (2, 0)), nn.Conv2d(4, 4, 3, 1, 1)), IMAGE, True),
+    "small maps": (
+        lambda: _convolutional(nn.Conv2d(24, 32, (3, 2), 1, (1, 0)), nn.Conv2d(32, 32, 3, 2, 1), nn.Conv2d(32, 4, 1)),
+        (24, 4, 3),
+        True,
+    ),
+    "checkpointed": (
+        lambda: Wired(
+            lambda m, x: m.b(checkpoint(m.a, x, use_reentrant=False)),
+            a=nn.Sequential(nn.Linear(6, 6), nn.BatchNorm1d(6), nn.ReLU()),
+            b=_head(),
+        ),
+        VECTOR,
+        True,
+    ),
     "group norm": (lambda: _convolutional(nn.Conv2d(4, 4, 1), nn.GroupNorm(2, 4)), IMAGE, True),
     "tokens": (
         lambda: nn.Sequential(nn.Linear(6, 4), nn.ReLU(True), nn.LayerNorm(4), nn.GELU(), nn.Flatten(), _head(20)),

@@ -9,8 +9,8 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from unlearn_core.errors import InputError, suggest
-from unlearn_core.geometry.sample_gradients import inspected, passes
-from unlearn_core.models.devices import CPU, without_cudnn
+from unlearn_core.geometry.sample_gradients import Pass, inspected, over_passes
+from unlearn_core.models.devices import CPU, sent, without_cudnn
 from unlearn_core.models.examples import Examples, as_examples
 from unlearn_core.models.modes import trainable
 from unlearn_core.models.task import check_classifier, margin_gradient, margins
@@ -19,6 +19,7 @@ from unlearn_core.monitor import SILENT, Monitor
 ESTIMATORS = ("gauss-newton", "hutchinson", "empirical-fisher")
 PROBES = 100
 _HUTCHINSON_BATCH = 64
+_LEAST_LOG = -1e4  # its exponential is still zero, but a masked class's −∞ would make NaN
 _LABEL = "Measuring curvature"
 
 Terms = Iterator[dict[str, Tensor]]
@@ -79,26 +80,38 @@ def _diagonal(
     for term in terms:
         for name, value in term.items():
             total[name] += value
-    return {name: value / len(examples) for name, value in total.items()}
+    return {name: value.div_(len(examples)) for name, value in total.items()}
 
 
 def _squares(
     model: nn.Module, examples: Examples, columns: Callable[[Tensor, Tensor], Iterator[Tensor]], monitor: Monitor
 ) -> Terms:
     """Σ (Jᵀc)² over the samples and their `columns` c."""
-    monitor.begin(_LABEL, len(examples))
-    for batch, forward in passes(model, examples):
-        for column in columns(forward.logits.detach(), batch.labels):
+
+    def of_one_pass(forward: Pass, labels: Tensor) -> tuple[dict[str, Tensor], int]:
+        squares: dict[str, Tensor] = {}
+        for column in columns(forward.logits.detach(), labels):
             forward.backward(column)
-            yield forward.summed_squares()
-        monitor.advance(len(batch.labels))
+            forward.add_squares(squares)
+        return squares, len(labels)
+
+    monitor.begin(_LABEL, len(examples))
+    for squares, count in over_passes(model, examples, of_one_pass):
+        yield squares
+        squares.clear()  # as large as the model
+        monitor.advance(count)
 
 
 def _hessian_root(logits: Tensor, labels: Tensor) -> Iterator[Tensor]:
-    """diag p − p pᵀ = Σ_c p_c (p − e_c)(p − e_c)ᵀ: one backward pass for each class."""
-    root_p = (logits.log_softmax(1) / 2).exp()
-    for c in range(logits.shape[1]):
-        yield root_p[:, c, None] * next(_loss_gradient(logits, torch.full_like(labels, c)))
+    """The columns of the Cholesky factor of diag p − p pᵀ, whose rank is one less than the number of classes.
+
+    With r_c = Σ_{j ≥ c} p_j, column c is √(p_c r_{c+1} / r_c) (e_c − p_{>c} / r_{c+1}). Nothing in it cancels.
+    """
+    log_p = logits.log_softmax(1).clamp(min=_LEAST_LOG)
+    for c in range(logits.shape[1] - 1):
+        later = log_p[:, c + 1 :]
+        length = ((log_p[:, c] + later.logsumexp(1) - log_p[:, c:].logsumexp(1)) / 2).exp()[:, None]
+        yield functional.pad(torch.cat([length, -length * later.softmax(1)], 1), (c, 0))
 
 
 def _loss_gradient(logits: Tensor, labels: Tensor) -> Iterator[Tensor]:
@@ -116,7 +129,8 @@ def _hutchinson(model: nn.Module, examples: Examples, probes: int, seed: int, mo
         gradients = torch.autograd.grad(loss, list(weights.values()), create_graph=True, allow_unused=True)
         used = {name: g for name, g in zip(weights, gradients, strict=True) if g is not None and g.requires_grad}
         for _ in range(probes):
-            signs = [torch.randint(2, g.shape, generator=generator, device=CPU).to(g) * 2 - 1 for g in used.values()]
+            bits = (torch.randint(2, g.shape, generator=generator, device=CPU) for g in used.values())
+            signs = [sent(each, g.device).to(g.dtype) * 2 - 1 for each, g in zip(bits, used.values(), strict=True)]
             products = torch.autograd.grad(
                 list(used.values()), [weights[name] for name in used], signs, retain_graph=True, materialize_grads=True
             )

@@ -6,14 +6,14 @@ A rule never forms those gradients when a smaller product answers the question.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_MAX_GRADIENT_ELEMENTS = 2**24
+_CACHED_ELEMENTS, _MAX_GRADIENT_ELEMENTS = 2**18, 2**26
 
 
 class Rule(ABC):
@@ -26,13 +26,21 @@ class Rule(ABC):
     def covers(layer: Any, inputs: Tensor) -> bool:
         return inputs.ndim >= 2
 
+    @staticmethod
+    @abstractmethod
+    def output(layer: Any, inputs: Tensor) -> Tensor:
+        """The layer's own, with its weights kept out of autograd's graph."""
+
     @abstractmethod
     def squared_norms(self) -> Tensor:
         """‖g_b‖² for each sample b."""
 
     @abstractmethod
-    def summed_squares(self) -> dict[str, Tensor]:
-        """Σ_b g_b², element by element, for the weight and the bias."""
+    def add_squares(self, weight: Tensor | None, bias: Tensor | None) -> None:
+        """Adds Σ_b g_b², element by element, to totals that began as `zeros_for` each parameter."""
+
+    def zeros_for(self, parameter: Tensor) -> Tensor:
+        return parameter.new_zeros(parameter.shape)
 
     @abstractmethod
     def perturbed(self, inputs: Tensor, scale: Tensor) -> Tensor:
@@ -50,6 +58,10 @@ def rule_for(*layer_types: type[nn.Module]) -> Callable[[type[Rule]], type[Rule]
     return register
 
 
+def constants(layer: Any) -> tuple[Tensor, Tensor | None]:
+    return layer.weight.detach(), None if layer.bias is None else layer.bias.detach()
+
+
 class Affine(Rule):
     """y_t = W a_t + b at T positions, so that a sample's gradient is Σ_t g_t a_tᵀ, of rank at most T."""
 
@@ -64,6 +76,18 @@ class Affine(Rule):
     def outputs_back(self, tensor: Tensor) -> Tensor:
         return tensor
 
+    def overlaps(self, inputs: Tensor) -> Tensor:
+        """The products of the patches of `inputs` with those of the recorded ones, as [samples, T, T]."""
+        return (self.a if inputs is self.inputs else self.patches(inputs)) @ self.a.mT
+
+    def under_own_weights(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        """W_b a_t for each sample's own W_b, as [samples, T, fan-out]."""
+        return self.patches(inputs) @ weights.mT
+
+    def form_weight_gradients(self) -> Tensor:
+        """As [samples, fan-out, fan-in]."""
+        return self.g.mT @ self.patches(self.inputs)
+
     @cached_property
     def g(self) -> Tensor:
         return self.outputs_last(self.output_gradient).reshape(len(self.inputs), -1, len(self.layer.weight))
@@ -74,7 +98,11 @@ class Affine(Rule):
 
     @cached_property
     def weight_gradients(self) -> Tensor:
-        return self.g.mT @ self.patches(self.inputs)
+        return self.form_weight_gradients()
+
+    @cached_property
+    def bias_gradients(self) -> Tensor:
+        return self.g.sum(1) if self.trains_bias else self.g.new_zeros(len(self.g), self.g.shape[2])
 
     @cached_property
     def gram_is_smaller(self) -> bool:
@@ -82,39 +110,66 @@ class Affine(Rule):
         return bool(self.g.shape[1] * (fan_in + fan_out) < fan_in * fan_out)
 
     def squared_norms(self) -> Tensor:
-        norms = self.g.sum(1).square().sum(1) * self.trains_bias
+        norms = self.bias_gradients.square().sum(1)
         if not self.trains_weight:
             return norms
         if self.gram_is_smaller:
-            return norms + ((self.a @ self.a.mT) * (self.g @ self.g.mT)).sum((1, 2))
-        return norms + self.weight_gradients.square().sum((1, 2))
+            return norms + (self.overlaps(self.inputs) * (self.g @ self.g.mT)).sum((1, 2))
+        return norms + torch.linalg.vector_norm(self.weight_gradients, dim=2).square().sum(1)
 
-    def summed_squares(self) -> dict[str, Tensor]:
+    def add_squares(self, weight: Tensor | None, bias: Tensor | None) -> None:
+        if bias is not None:
+            bias += self.bias_gradients.square().sum(0)
+        if weight is None:
+            return
+        total = self.outputs_last(weight).view(len(weight), -1)
         if self.g.shape[1] == 1:
-            squares = self.g[:, 0].square().T @ self.a[:, 0].square()
+            total.addmm_(self.g[:, 0].square().T, self.patches(self.inputs)[:, 0].square())
+        elif self.gram_is_smaller:  # then the gradients are larger than what they are made from
+            _add_squared_products(total, self.g.mT, self.patches(self.inputs))
         else:
-            size = max(1, _MAX_GRADIENT_ELEMENTS // self.layer.weight.numel())
-            parts = zip(self.g.split(size), self.a.split(size), strict=True)
-            squares = sum((g.mT @ a).square_().sum(0) for g, a in parts)  # type: ignore[assignment]
-        shape = self.outputs_last(self.layer.weight).shape
-        return {"weight": self.outputs_back(squares.view(shape)), "bias": self.g.sum(1).square().sum(0)}
+            total += self.form_weight_gradients().square_().sum(0)
+
+    def zeros_for(self, parameter: Tensor) -> Tensor:
+        if parameter.ndim == 1:
+            return super().zeros_for(parameter)
+        return self.outputs_back(parameter.new_zeros(self.outputs_last(parameter).shape))
 
     def perturbed(self, inputs: Tensor, scale: Tensor) -> Tensor:
-        moved, scale = self.patches(inputs), scale[:, None, None]
-        weight = self.outputs_last(self.layer.weight).flatten(1)
-        if not self.trains_weight:
-            output = moved @ weight.T
-        elif self.gram_is_smaller:
-            output = torch.baddbmm(moved @ weight.T, (moved @ self.a.mT).mul_(scale), self.g)
+        scale = scale[:, None, None]
+        if self.trains_weight and not self.gram_is_smaller:
+            weights = torch.addcmul(self.outputs_last(self.layer.weight).flatten(1), self.weight_gradients, scale)
+            output = self.under_own_weights(inputs, weights)
+            if self.layer.bias is not None:
+                output += self.layer.bias
         else:
-            output = moved @ torch.addcmul(weight, self.weight_gradients, scale).mT
-        if self.layer.bias is not None:
-            output += self.layer.bias + self.g.sum(1, keepdim=True) * scale * self.trains_bias
+            output = self.outputs_last(self.output(self.layer, inputs)).reshape(self.g.shape).contiguous()
+            if self.trains_weight:
+                output += (self.overlaps(inputs) * scale) @ self.g
+        if self.trains_bias:
+            output += self.bias_gradients[:, None] * scale
         return self.outputs_back(output.view(self.outputs_last(self.output_gradient).shape))
+
+
+def _add_squared_products(total: Tensor, left: Tensor, right: Tensor) -> None:
+    """total += Σ_b (left_b right_b)², through one buffer that a CPU's cache can hold."""
+    most = _CACHED_ELEMENTS if total.is_cpu else _MAX_GRADIENT_ELEMENTS
+    size = min(len(left), max(1, most // total.numel()))
+    buffer = total.new_empty(size, *total.shape)
+    for lefts, rights in zip(left.split(size), right.split(size), strict=True):
+        products = torch.bmm(lefts, rights, out=buffer[: len(lefts)])
+        if size == 1:
+            total.addcmul_(products[0], products[0])
+        else:
+            total += products.square_().sum(0)
 
 
 @rule_for(nn.Linear)
 class Dense(Affine):
+    @staticmethod
+    def output(layer: Any, inputs: Tensor) -> Tensor:
+        return functional.linear(inputs, *constants(layer))
+
     def patches(self, inputs: Tensor) -> Tensor:
         return inputs.reshape(len(inputs), -1, inputs.shape[-1])
 
@@ -126,22 +181,66 @@ class Convolution(Affine):
         plain_padding = layer.padding_mode == "zeros" and not isinstance(layer.padding, str)
         return inputs.ndim == 4 and plain_padding and layer.groups == 1 and layer.dilation == (1, 1)
 
+    @staticmethod
+    def output(layer: Any, inputs: Tensor) -> Tensor:
+        return functional.conv2d(inputs, *constants(layer), layer.stride, layer.padding)
+
     def patches(self, inputs: Tensor) -> Tensor:
         # With channels last, the copy moves long runs of memory: several times faster than `functional.unfold`.
-        (pad_y, pad_x), (height, width), (step_y, step_x) = (
-            self.layer.padding,
-            self.layer.kernel_size,
-            self.layer.stride,
-        )
+        (pad_y, pad_x), (height, width), (step_y, step_x) = self._geometry()
         padded = functional.pad(self.outputs_last(inputs), (0, 0, pad_x, pad_x, pad_y, pad_y)).contiguous()
         windows = padded.unfold(1, height, step_y).unfold(2, width, step_x).permute(0, 1, 2, 4, 5, 3)
         return windows.reshape(len(inputs), -1, height * width * inputs.shape[1])
+
+    def overlaps(self, inputs: Tensor) -> Tensor:
+        """Two patches' product is the sum of their pixels' products, and neighbouring patches share those."""
+        (pad_y, pad_x), (height, width), stride = self._geometry()
+        if stride != (1, 1) or height * width == 1:
+            return super().overlaps(inputs)
+        new, old = (self.outputs_last(each).flatten(1, 2) for each in (inputs, self.inputs))
+        pixels = (new @ old.mT).view(len(inputs), *inputs.shape[2:], *inputs.shape[2:])
+        pixels = functional.pad(pixels, (pad_x, pad_x, pad_y, pad_y) * 2)
+        rows, columns = self.output_gradient.shape[2:]
+        by_row = reduce(torch.add, (pixels[:, y : y + rows, :, y : y + rows] for y in range(height)))
+        whole = reduce(torch.add, (by_row[:, :, x : x + columns, :, x : x + columns] for x in range(width)))
+        return whole.reshape(len(inputs), rows * columns, -1)
+
+    def form_weight_gradients(self) -> Tensor:
+        if not self._groups_are_faster():
+            return super().form_weight_gradients()
+        count, (fan_out, channels, *kernel) = len(self.inputs), self.layer.weight.shape
+        like = self.outputs_back(self.inputs.new_empty(count * fan_out, *kernel, channels))
+        gradients: Tensor = torch.ops.aten.convolution_backward(
+            *(_as_groups(self.output_gradient), _as_groups(self.inputs), like, None),
+            *(self.layer.stride, self.layer.padding, (1, 1), False, (0, 0), count, (False, True, False)),
+        )[1]
+        return self.outputs_last(gradients).reshape(count, fan_out, -1)
+
+    def under_own_weights(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        if not self._groups_are_faster():
+            return super().under_own_weights(inputs, weights)
+        count, kernels = len(inputs), self.outputs_back(weights.view(-1, *self.layer.kernel_size, inputs.shape[1]))
+        output = functional.conv2d(_as_groups(inputs), kernels, None, self.layer.stride, self.layer.padding, 1, count)
+        return self.outputs_last(output).reshape(-1, count, weights.shape[1]).transpose(0, 1).contiguous()
 
     def outputs_last(self, tensor: Tensor) -> Tensor:
         return tensor.permute(0, 2, 3, 1)
 
     def outputs_back(self, tensor: Tensor) -> Tensor:
         return tensor.permute(0, 3, 1, 2)
+
+    def _groups_are_faster(self) -> bool:
+        """Patches that repeat each pixel many times cost a CPU more to write than to multiply."""
+        repeats = math.prod(self.layer.kernel_size) / math.prod(self.layer.stride)
+        return self.inputs.is_cpu and self.inputs.dtype == torch.float32 and repeats > 4
+
+    def _geometry(self) -> tuple[tuple[int, int], ...]:
+        return self.layer.padding, self.layer.kernel_size, self.layer.stride
+
+
+def _as_groups(images: Tensor) -> Tensor:
+    """One image with the channels of all, so that a grouped convolution gives each sample weights of its own."""
+    return images.permute(2, 3, 0, 1).contiguous().flatten(2)[None].permute(0, 3, 1, 2)
 
 
 class Normalisation(Rule):
@@ -158,24 +257,27 @@ class Normalisation(Rule):
     def gradients(self) -> dict[str, Tensor]:
         shape, g = (len(self.inputs), *self.broadcast_shape()), self.output_gradient
         return {
-            "weight": (g * self.normalised(self.inputs)).sum_to_size(shape) * self.trains_weight,
+            "weight": self.normalised(self.inputs).mul_(g).sum_to_size(shape) * self.trains_weight,
             "bias": g.sum_to_size(shape) * self.trains_bias,
         }
 
     def squared_norms(self) -> Tensor:
         return (self.gradients["weight"].square() + self.gradients["bias"].square()).flatten(1).sum(1)
 
-    def summed_squares(self) -> dict[str, Tensor]:
-        return {name: each.square().sum(0).reshape(self.layer.weight.shape) for name, each in self.gradients.items()}
+    def add_squares(self, weight: Tensor | None, bias: Tensor | None) -> None:
+        for total, gradients in zip((weight, bias), self.gradients.values(), strict=True):
+            if total is not None:
+                total += gradients.square().sum(0).reshape(total.shape)
 
     def perturbed(self, inputs: Tensor, scale: Tensor) -> Tensor:
         shape = self.broadcast_shape()
         scale = scale.view(-1, *[1] * len(shape))
         weight = self.layer.weight.view(shape) + scale * self.gradients["weight"]
-        output = self.normalised(inputs).mul_(weight)
-        if self.layer.bias is not None:
-            output += self.layer.bias.view(shape) + scale * self.gradients["bias"]
-        return output
+        bias = (0 if self.layer.bias is None else self.layer.bias.view(shape)) + scale * self.gradients["bias"]
+        return self.with_weights(inputs, weight, bias)
+
+    def with_weights(self, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return self.normalised(inputs).mul_(weight).add_(bias)
 
 
 @rule_for(nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
@@ -184,12 +286,33 @@ class FrozenBatchNorm(Normalisation):
     def covers(layer: Any, inputs: Tensor) -> bool:
         return layer.running_mean is not None and not layer.training
 
+    @staticmethod
+    def output(layer: Any, inputs: Tensor) -> Tensor:
+        # BatchNorm's own backward pass sums for the weights' gradients, even when nobody asks for them.
+        shape = (-1, *[1] * (inputs.ndim - 2))
+        weight, bias = constants(layer)
+        return _scaled(layer, inputs, weight.view(shape), 0 if bias is None else bias.view(shape))
+
     def normalised(self, inputs: Tensor) -> Tensor:
         return functional.batch_norm(inputs, self.layer.running_mean, self.layer.running_var, eps=self.layer.eps)
+
+    def with_weights(self, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return _scaled(self.layer, inputs, weight, bias)
+
+
+def _scaled(layer: Any, inputs: Tensor, weight: Tensor, bias: Tensor | float) -> Tensor:
+    """Frozen BatchNorm in one pass over `inputs`."""
+    shape = (-1, *[1] * (inputs.ndim - 2))
+    factor = weight * (layer.running_var + layer.eps).rsqrt().view(shape)
+    return torch.addcmul(bias - layer.running_mean.view(shape) * factor, inputs, factor)
 
 
 @rule_for(nn.GroupNorm)
 class GroupNorm(Normalisation):
+    @staticmethod
+    def output(layer: Any, inputs: Tensor) -> Tensor:
+        return functional.group_norm(inputs, layer.num_groups, *constants(layer), layer.eps)
+
     def normalised(self, inputs: Tensor) -> Tensor:
         return functional.group_norm(inputs, self.layer.num_groups, eps=self.layer.eps)
 
@@ -199,6 +322,10 @@ class LayerNorm(Normalisation):
     @staticmethod
     def covers(layer: Any, inputs: Tensor) -> bool:
         return bool(inputs.ndim > layer.weight.ndim)
+
+    @staticmethod
+    def output(layer: Any, inputs: Tensor) -> Tensor:
+        return functional.layer_norm(inputs, layer.normalized_shape, *constants(layer), layer.eps)
 
     def normalised(self, inputs: Tensor) -> Tensor:
         return functional.layer_norm(inputs, self.layer.normalized_shape, eps=self.layer.eps)

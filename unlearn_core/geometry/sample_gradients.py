@@ -3,11 +3,10 @@
 Both passes answer the same three questions, so sharpness and curvature are written once.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +15,7 @@ from torch.func import functional_call
 
 from unlearn_core.geometry.layer_rules import RULES, Rule
 from unlearn_core.models.devices import free_bytes, full_precision
+from unlearn_core.models.chunks import in_chunks
 from unlearn_core.models.examples import Batch, Examples
 from unlearn_core.models.modes import differentiable, trainable, working_copy
 
@@ -23,6 +23,8 @@ from unlearn_core.models.modes import differentiable, trainable, working_copy
 _CPU_BATCH_BYTES = 48 * 2**20
 # A rule's patches and gradients take several times its input and output.
 _WORKING_MEMORY_FACTOR = 24
+
+Outcome = TypeVar("Outcome")
 
 
 class Pass(Protocol):
@@ -33,7 +35,8 @@ class Pass(Protocol):
 
     def squared_norms(self) -> Tensor: ...
 
-    def summed_squares(self) -> dict[str, Tensor]: ...
+    def add_squares(self, totals: dict[str, Tensor]) -> None:
+        """Σ_b g_b² for each parameter, by name. `totals` starts empty."""
 
     def perturbed_logits(self, scale: Tensor) -> Tensor:
         """Sample b's logits at the weights θ + scale_b g_b."""
@@ -47,6 +50,7 @@ class _Call(NamedTuple):
     inputs: Tensor
     output: GradientEdge
     contiguous: bool
+    inputs_version: int
 
 
 class GeneralPass:
@@ -68,8 +72,9 @@ class GeneralPass:
     def squared_norms(self) -> Tensor:
         return torch.stack([gradient.square().sum() for gradient in self._gradients.values()]).sum(0, keepdim=True)
 
-    def summed_squares(self) -> dict[str, Tensor]:
-        return {name: gradient.square() for name, gradient in self._gradients.items()}
+    def add_squares(self, totals: dict[str, Tensor]) -> None:
+        for name, gradient in self._gradients.items():
+            totals[name] = totals[name].addcmul_(gradient, gradient) if name in totals else gradient.square()
 
     def perturbed_logits(self, scale: Tensor) -> Tensor:
         with torch.no_grad():
@@ -91,38 +96,40 @@ class LayerPass:
         self._check_graph()
 
     def _record(self, layer: nn.Module, input: Tensor) -> Tensor:
-        output: Tensor = type(layer).forward(layer, input)
         fits = len(input) == len(self._inputs) and RULES[type(layer)].covers(layer, input)
-        if layer in self._calls or not fits or not output.requires_grad:
+        if layer in self._calls or not fits or not torch.is_grad_enabled():
             raise NeedsGeneralPass
+        output = _output(layer, input)
         if output._is_view():  # an in-place activation would rewrite a view's history, and bypass the edge
             output = output.clone()
-        self._calls[layer] = _Call(input.detach(), get_gradient_edge(output), output.is_contiguous())
+        self._calls[layer] = _Call(input.detach(), get_gradient_edge(output), output.is_contiguous(), input._version)
         self.bytes += input.nbytes + output.nbytes
         return output
 
     def _check_graph(self) -> None:
-        """Every weight in the graph must enter it once, through its own layer's recorded call."""
-        uses: Counter[int] = Counter()
+        """Recorded calls keep their weights out of the graph, so a weight that is in it has some other use."""
         pending: list[Any] = [self.logits.grad_fn] if self.logits.grad_fn else []
         seen = set(pending)
         while pending:
             for node, _ in pending.pop().next_functions:
-                if hasattr(node, "variable"):
-                    uses[id(node.variable)] += 1
-                elif node is not None and node not in seen:
+                if isinstance(getattr(node, "variable", None), nn.Parameter):
+                    raise NeedsGeneralPass
+                if node is not None and node not in seen:
                     seen.add(node)
                     pending.append(node)
         self._calls = {layer: call for layer, call in self._calls.items() if call.output.node in seen}
         recorded = [id(weight) for layer in self._calls for weight in trainable(layer).values()]
-        if not recorded or uses != Counter(set(recorded)):
+        overwritten = any(call.inputs._version != call.inputs_version for call in self._calls.values())
+        if not recorded or len(set(recorded)) < len(recorded) or overwritten:
             raise NeedsGeneralPass
 
     def backward(self, logit_gradient: Tensor) -> None:
-        # Asking for gradients at the outputs alone spares autograd those of the weights.
+        self._rules: dict[nn.Module, Rule] = {}  # frees the last gradients first
         edges = [call.output for call in self._calls.values()]
-        gradients = torch.autograd.grad(self.logits, edges, logit_gradient, retain_graph=True)
-        self._rules: dict[nn.Module, Rule] = {
+        # A model with checkpoints runs its layers again here, and must find them as they were.
+        with _forwards_replaced({layer: partial(_output, layer) for layer in self._names}):
+            gradients = torch.autograd.grad(self.logits, edges, logit_gradient, retain_graph=True)
+        self._rules = {
             layer: RULES[type(layer)](layer, call.inputs, gradient)
             for (layer, call), gradient in zip(self._calls.items(), gradients, strict=True)
         }
@@ -130,13 +137,13 @@ class LayerPass:
     def squared_norms(self) -> Tensor:
         return torch.stack([rule.squared_norms() for rule in self._rules.values()]).sum(0)
 
-    def summed_squares(self) -> dict[str, Tensor]:
-        return {
-            f"{self._names[layer]}.{name}".removeprefix("."): squares
-            for layer, rule in self._rules.items()
-            for name, squares in rule.summed_squares().items()
-            if name in trainable(layer)
-        }
+    def add_squares(self, totals: dict[str, Tensor]) -> None:
+        for layer, rule in self._rules.items():
+            own = {}
+            for name, parameter in trainable(layer).items():
+                key = f"{self._names[layer]}.{name}".removeprefix(".")
+                own[name] = totals[key] = totals[key] if key in totals else rule.zeros_for(parameter)
+            rule.add_squares(own.get("weight"), own.get("bias"))
 
     def perturbed_logits(self, scale: Tensor) -> Tensor:
         def perturbed(rule: Rule, input: Tensor) -> Tensor:
@@ -165,19 +172,22 @@ def inspected(model: nn.Module, dtype: torch.dtype | None = None) -> Iterator[nn
             yield copy
 
 
-def passes(model: nn.Module, examples: Examples) -> Iterator[tuple[Batch, Pass]]:
-    """A forward pass over each part of `examples`, in order. `model` comes from `inspected`."""
+def over_passes(model: nn.Module, examples: Examples, work: Callable[[Pass, Tensor], Outcome]) -> Iterator[Outcome]:
+    """`work` on a forward pass over each part of `examples` and its labels, in order. `model` is from `inspected`."""
     size = layer_batch_size(model, examples)
-    for batch in examples.batches(size or 64):
+
+    def together(batch: Batch) -> Outcome | Batch:
         try:
-            whole = LayerPass(model, batch.inputs) if size else None
+            return work(LayerPass(model, batch.inputs), batch.labels) if size else batch
         except NeedsGeneralPass:  # the model's path depends on its input
-            whole = None
-        if whole:
-            yield batch, whole
+            return batch
+
+    for outcome in in_chunks(examples, size or 64, together):
+        if isinstance(outcome, Batch):
+            for inputs, label in zip(outcome.inputs.split(1), outcome.labels.split(1), strict=True):
+                yield work(GeneralPass(model, inputs), label)
         else:
-            for parts in zip(*(part.split(1) for part in batch), strict=True):
-                yield Batch(*parts), GeneralPass(model, parts[0])
+            yield outcome
 
 
 def layer_batch_size(model: nn.Module, examples: Examples) -> int | None:
@@ -195,6 +205,10 @@ def layer_batch_size(model: nn.Module, examples: Examples) -> int | None:
         # Every batch reads all the weights several times, so a large model needs a large batch to pay for that.
         budget = min(budget, max(_CPU_BATCH_BYTES, 4 * sum(weight.nbytes for weight in model.parameters())))
     return min(max(1, budget // alone.bytes), 1024)
+
+
+def _output(layer: nn.Module, input: Tensor) -> Tensor:
+    return RULES[type(layer)].output(layer, input if input.requires_grad else input.detach().requires_grad_())
 
 
 def _has_rule(layer: nn.Module) -> bool:

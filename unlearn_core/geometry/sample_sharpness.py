@@ -1,13 +1,14 @@
 """Per-sample sharpness, ω = L(θ + η g/‖g‖) − L(θ), with g the sample's own loss gradient."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unlearn_core.errors import InputError
-from unlearn_core.geometry.sample_gradients import inspected, passes
+from unlearn_core.errors import InputError, suggest
+from unlearn_core.geometry.sample_gradients import Pass, inspected, over_passes
 from unlearn_core.models.devices import CPU, float64_device
 from unlearn_core.models.examples import Examples, as_examples
 from unlearn_core.models.modes import working_copy
@@ -18,8 +19,13 @@ from unlearn_core.monitor import SILENT, Monitor
 _ROUNDING_TOLERANCE = 4e-4
 
 
-def sharpness(model: nn.Module, inputs: Tensor, labels: Tensor, *, eta: float = 1e-3) -> Tensor:
+def sharpness(
+    model: nn.Module, inputs: Tensor, labels: Tensor, *, eta: float = 1e-3, estimator: str = "exact"
+) -> Tensor:
     """How much each sample's cross-entropy rises when the weights move by `eta` along its own gradient.
+
+    `estimator="first-order"` saves the pass at the moved weights, by taking the margin for linear over that step.
+    Its error grows with `eta`.
 
     The result is float64 and on the CPU, since a confident sample's sharpness can be too small for float32.
 
@@ -30,19 +36,30 @@ def sharpness(model: nn.Module, inputs: Tensor, labels: Tensor, *, eta: float = 
     """
     if not 0 < eta < math.inf:
         raise InputError(f"eta: should be a positive number, not {eta!r}.")
+    if estimator not in _ESTIMATORS:
+        raise InputError(f"estimator: {estimator!r} is not known. {suggest(estimator, _ESTIMATORS)}")
     with inspected(model) as copy:
         examples = as_examples((inputs, labels), next(copy.parameters()), "inputs")
         check_classifier(copy, examples)
-        return _sharpness(copy, examples, eta, SILENT)
+        return _loss_rise(*_ESTIMATORS[estimator](copy, examples, eta, SILENT))
 
 
-def sharpness_of(model: nn.Module, examples: Examples, eta: float, monitor: Monitor = SILENT) -> Tensor:
+def sharpness_of(
+    model: nn.Module, examples: Examples, eta: float, monitor: Monitor = SILENT, estimator: str = "exact"
+) -> Tensor:
     with inspected(model) as copy:
-        return _sharpness(copy, examples, eta, monitor)
+        monitor.begin("Measuring sharpness", len(examples))
+        return _loss_rise(*_ESTIMATORS[estimator](copy, examples, eta, monitor))
 
 
-def _sharpness(model: nn.Module, examples: Examples, eta: float, monitor: Monitor) -> Tensor:
-    monitor.begin("Measuring sharpness", len(examples))
+def _loss_rise(margin: Tensor, rise: Tensor) -> Tensor:
+    """softplus(u + Δ) − softplus(u), without subtracting two nearly equal losses."""
+    small_rise = torch.log1p(torch.sigmoid(margin) * torch.expm1(rise))
+    return torch.where(rise.abs() < 1, small_rise, functional.softplus(margin + rise) - functional.softplus(margin))
+
+
+def _exact(model: nn.Module, examples: Examples, eta: float, monitor: Monitor) -> tuple[Tensor, Tensor]:
+    """Each margin u, and its rise along its own gradient, which is the loss's direction too."""
     margin, rise, rounding = _margin_rises(model, examples, eta, monitor)
     first = next(model.parameters())
     doubtful = (rounding > _ROUNDING_TOLERANCE * rise.abs()).nonzero()[:, 0]
@@ -51,23 +68,42 @@ def _sharpness(model: nn.Module, examples: Examples, eta: float, monitor: Monito
         again = examples.subset(doubtful).like(next(precise.parameters()))
         monitor.begin("Refining the flattest samples", len(again))
         margin[doubtful], rise[doubtful], _ = _margin_rises(precise, again, eta, monitor)
-    # softplus(u + Δ) − softplus(u), without subtracting two nearly equal losses.
-    small_rise = torch.log1p(torch.sigmoid(margin) * torch.expm1(rise))
-    return torch.where(rise.abs() < 1, small_rise, functional.softplus(margin + rise) - functional.softplus(margin))
+    return margin, rise
+
+
+def _first_order(model: nn.Module, examples: Examples, eta: float, monitor: Monitor) -> tuple[Tensor, Tensor]:
+    """The rise is η‖∇u‖. Nothing is subtracted, so no sample needs float64."""
+    logits, labels, norms = _gathered(model, examples, lambda forward, norms: norms, monitor)
+    return margins(logits.double(), labels), eta * norms.double()
 
 
 def _margin_rises(model: nn.Module, examples: Examples, eta: float, monitor: Monitor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each margin u, its rise along its own gradient (the loss's direction too), and one rounding error of u."""
-    before, after, labels = [], [], []
-    for batch, forward in passes(model, examples):
-        logits = forward.logits.detach()
-        forward.backward(margin_gradient(logits, batch.labels))
-        norms = forward.squared_norms().sqrt()
-        after.append(forward.perturbed_logits(torch.where(norms > 0, eta / norms, 0)))
-        before.append(logits)
-        labels.append(batch.labels)
-        monitor.advance(len(logits))
-    start, end, label = (torch.cat(parts).to(CPU) for parts in (before, after, labels))
-    margin = margins(start.double(), label)
+    """Also gives one rounding error of each margin."""
+
+    def moved(forward: Pass, norms: Tensor) -> Tensor:
+        return forward.perturbed_logits(torch.where(norms > 0, eta / norms, 0))
+
+    start, labels, end = _gathered(model, examples, moved, monitor)
+    margin = margins(start.double(), labels)
     rounding = start.abs().amax(1) * torch.finfo(start.dtype).eps
-    return margin, margins(end.double(), label) - margin, rounding
+    return margin, margins(end.double(), labels) - margin, rounding
+
+
+def _gathered(
+    model: nn.Module, examples: Examples, then: Callable[[Pass, Tensor], Tensor], monitor: Monitor
+) -> list[Tensor]:
+    """The logits, the labels, and what `then` makes of each pass and the norms of its margins' gradients."""
+
+    def of_one_pass(forward: Pass, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        logits = forward.logits.detach()
+        forward.backward(margin_gradient(logits, labels))
+        return logits, labels, then(forward, forward.squared_norms().sqrt())
+
+    parts = []
+    for part in over_passes(model, examples, of_one_pass):
+        parts.append(part)
+        monitor.advance(len(part[0]))
+    return [torch.cat(column).to(CPU) for column in zip(*parts, strict=True)]
+
+
+_ESTIMATORS = {"exact": _exact, "first-order": _first_order}

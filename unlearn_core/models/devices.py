@@ -65,6 +65,13 @@ def free_bytes(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
 
 
+def sent(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """A copy from ordinary memory waits for all that a CUDA card has queued. One from pinned memory joins the queue."""
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def float64_device(device: torch.device) -> torch.device:
     return CPU if device.type == "mps" else device
 

@@ -53,11 +53,17 @@ class Examples:
 
     def batches(self, size: int, generator: torch.Generator | None = None) -> Iterator[Batch]:
         """One pass, shuffled if given a generator. Batches are of nearly equal size: a tiny last one is all noise."""
+        for positions in self.positions(size, generator):
+            yield self.at(positions)
+
+    def positions(self, size: int, generator: torch.Generator | None = None) -> tuple[Tensor, ...]:
         if not len(self):
-            return
+            return ()
         order = self._shuffled(generator) if generator else torch.arange(len(self), device=CPU)
-        for positions in order.tensor_split(self.batch_count(size)):
-            yield Batch(*self.fetch(self.rows[positions]), positions)
+        return order.tensor_split(self.batch_count(size))
+
+    def at(self, positions: Tensor) -> Batch:
+        return Batch(*self.fetch(self.rows[positions]), positions)
 
     def _shuffled(self, generator: torch.Generator) -> Tensor:
         return torch.randperm(len(self), generator=generator, device=CPU)

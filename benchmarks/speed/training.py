@@ -1,0 +1,75 @@
+"""Training with crops and flips, against a DataLoader loop that transforms each image."""
+
+import statistics
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count
+
+import torch
+from torch import nn
+from torch.nn import functional
+from torch.utils.data import DataLoader
+from torchvision import transforms
+
+from benchmarks.speed.racing import FLOOR, OURS, Row, fastest, race, row
+from benchmarks.speed.subjects import Pictures, Subject, plain_copy
+from unlearn_core.models.images import MEAN, augment
+from unlearn_core.models.task import Classification, score
+from unlearn_core.models.training import learning_rate, make_optimizer, train
+from unlearn_core.spec.sections import RecipeSpec
+
+RECIPE = RecipeSpec(epochs=4, batch_size=64, crop_padding=2, flip=True)
+# Of test accuracy, between the means over the seeds.
+_MOST_LOST = 0.02
+
+
+def ours(subject: Subject, seed: int) -> nn.Module:
+    model = subject.untrained(seed)
+    train(model, Classification(), subject.examples(), RECIPE, seed, augment)
+    return model
+
+
+def by_loader(subject: Subject, workers: int, seed: int) -> nn.Module:
+    torch.manual_seed(seed)
+    crop = transforms.RandomCrop(subject.side, RECIPE.crop_padding, fill=tuple(round(255 * each) for each in MEAN))
+    pictures = Pictures(subject.data, subject.data.splits["train"], crop, transforms.RandomHorizontalFlip())
+    loader = DataLoader(
+        pictures,
+        RECIPE.batch_size,
+        shuffle=True,
+        num_workers=workers,
+        persistent_workers=workers > 0,
+        pin_memory=subject.device.type == "cuda",
+    )
+    model = plain_copy(subject.untrained(seed)).train()
+    optimizer = make_optimizer(model.parameters(), RECIPE)
+    for step, (inputs, labels) in enumerate(batch for _ in range(RECIPE.epochs) for batch in loader):
+        optimizer.param_groups[0]["lr"] = learning_rate(RECIPE, step, len(loader))
+        optimizer.zero_grad()
+        functional.cross_entropy(model(inputs.to(subject.device)), labels.to(subject.device)).backward()
+        optimizer.step()
+    return model.eval()
+
+
+def bare_steps(subject: Subject) -> None:
+    model, (inputs, labels) = subject.untrained(0).train(), subject.some(RECIPE.batch_size)
+    for _ in range(RECIPE.epochs * len(subject.examples()) // RECIPE.batch_size):
+        model.zero_grad()
+        functional.cross_entropy(model(inputs), labels).backward()
+
+
+def rows(subject: Subject, rounds: int) -> Iterator[Row]:
+    """Each round has a seed of its own."""
+    workers = fastest((partial(by_loader, subject, number, subject.seed) for number in (0, 1)), subject.device)
+    trainers = {OURS: partial(ours, subject), "DataLoader": partial(by_loader, subject, workers.args[1])}
+    models: dict[str, list[nn.Module]] = {name: [] for name in trainers}
+
+    def contender(name: str) -> Callable[[], None]:
+        return lambda: models[name].append(trainers[name](subject.seed + len(models[name])))
+
+    contenders = {name: contender(name) for name in trainers}
+    timings = race({**contenders, FLOOR: partial(bare_steps, subject)}, rounds, subject.device)
+    test = subject.examples("test")
+    our, their = (statistics.mean(score(Classification(), m, test).accuracy for m in models[n]) for n in trainers)
+    check = f"accuracy {our:.1%} and {their:.1%}" + ", NOT EQUAL" * (our < their - _MOST_LOST)
+    yield row("Training", str(subject), timings, "DataLoader", 1.5, check)
