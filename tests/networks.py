@@ -53,7 +53,11 @@ NETWORKS = {
     "in-place": (lambda: nn.Sequential(nn.ReLU(True), nn.Linear(6, 6), nn.ReLU(True), _head()), VECTOR, True),
     "partly frozen": (_partly_frozen, VECTOR, True),
     "uneven kernel": (lambda: _convolutional(nn.Conv2d(4, 4, (3, 2), (2, 1), (1, 0)), nn.BatchNorm2d(4)), IMAGE, True),
-    "wide kernel": (lambda: _convolutional(nn.Conv2d(4, 4, (5, 3), (2, 1), (2, 0)), nn.Conv2d(4, 4, 3, 1, 1)), IMAGE, True),
+    "wide kernel": (
+        lambda: _convolutional(nn.Conv2d(4, 4, (5, 3), (2, 1), (2, 0)), nn.Conv2d(4, 4, 3, 1, 1)),
+        IMAGE,
+        True,
+    ),
     "small maps": (
         lambda: _convolutional(nn.Conv2d(24, 32, (3, 2), 1, (1, 0)), nn.Conv2d(32, 32, 3, 2, 1), nn.Conv2d(32, 4, 1)),
         (24, 4, 3),

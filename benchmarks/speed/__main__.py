@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from dataclasses import asdict
 from importlib import import_module
@@ -43,14 +44,16 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
+    os.environ.setdefault("KINETO_LOG_LEVEL", "9")  # the profiler that counts memory talks on stderr
     device, rows = resolve_device(args.device), []
     with own_store():
         for name in args.only or ON_EACH_NETWORK + ONCE:
             measure = import_module(f"benchmarks.speed.{name}").rows
             networks = [each for each in subjects(device, args.seed) if args.on in str(each)]
             for subject in networks if name in ON_EACH_NETWORK else [device]:
-                print(f"Measuring {name}: {subject}", file=sys.stderr)
-                rows += measure(subject, args.rounds)
+                for row in measure(subject, args.rounds):
+                    print(" | ".join(cells(row).values()), file=sys.stderr)  # a whole run takes long
+                    rows.append(row)
     machine = f"{device_name(device)}, torch {torch.__version__}"
     if args.json:
         print(json.dumps({"machine": machine, "rows": list(map(asdict, rows))}, indent=2))

@@ -34,7 +34,7 @@ def extended_copy(model: nn.Module) -> nn.Module:
             layer.inplace = False
         elif isinstance(layer, nn.AvgPool2d):
             layer.ceil_mode = False  # BackPACK has no rule for it, and at these sizes it changes nothing
-    extended: nn.Module = extend(plain, use_converter=True)
+    extended: nn.Module = extend(plain, use_converter=not isinstance(plain, nn.Sequential))
     return extended.eval()
 
 

@@ -39,11 +39,15 @@ class Row:
     over_floor: float | None = None
 
 
-def race(contenders: Mapping[str, Work], rounds: int, device: torch.device = CPU) -> dict[str, Timing]:
+def race(
+    contenders: Mapping[str, Work], rounds: int, device: torch.device = CPU, *, memory: bool = True
+) -> dict[str, Timing]:
     """A first round, which is not timed, warms each contender up and gives its answer and its memory."""
     timings = {name: Timing() for name in contenders}
     for name, work in contenders.items():
-        timings[name].answer, timings[name].peak_bytes = (work(), None) if FLOOR in name else with_peak(work, device)
+        timings[name].answer, timings[name].peak_bytes = (
+            with_peak(work, device) if memory and FLOOR not in name else (work(), None)
+        )
     for number in range(rounds):
         for name in list(contenders)[:: -1 if number % 2 else 1]:
             timings[name].seconds.append(_seconds(contenders[name], device))

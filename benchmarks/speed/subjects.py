@@ -77,7 +77,7 @@ class Pictures(Dataset[tuple[Tensor, int]]):
 
 def plain_copy(model: nn.Module) -> nn.Module:
     """In PyTorch's default memory layout."""
-    return copy.deepcopy(model).to(memory_format=torch.contiguous_format)  # type: ignore[call-overload, no-any-return]
+    return copy.deepcopy(model).to(memory_format=torch.contiguous_format)
 
 
 def bare_passes(model: nn.Module, inputs: Tensor, *, forwards: int, backwards: int) -> None:

@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count
 
 import torch
 from torch import nn

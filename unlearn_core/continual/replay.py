@@ -9,6 +9,7 @@ from unlearn_core.continual.defences import Defended
 from unlearn_core.continual.memory import Memory
 from unlearn_core.continual.stream import Step, Stream
 from unlearn_core.data.dataset import Rows
+from unlearn_core.models.devices import CPU, sent
 from unlearn_core.spec.continual import Learning
 
 
@@ -42,4 +43,4 @@ class Replay:
         """Nothing is left to do: the memory fills as the images go by."""
 
     def index(self, positions: Rows) -> Tensor:
-        return torch.as_tensor(np.asarray(positions), device=self.stream.device)
+        return sent(torch.as_tensor(np.asarray(positions), device=CPU), self.stream.device)

@@ -15,8 +15,9 @@ from unlearn_core.continual.stream import Step, Stream
 from unlearn_core.continual.xder import XDer
 from unlearn_core.data.dataset import Rows
 from unlearn_core.errors import RunError
-from unlearn_core.models.devices import CPU, seeded
+from unlearn_core.models.devices import CPU, seeded, sent
 from unlearn_core.models.images import augment
+from unlearn_core.models.precision import in_precision
 from unlearn_core.models.training import is_finite, learning_rate, make_optimizer
 from unlearn_core.monitor import SILENT, Monitor
 from unlearn_core.seeds import derive_seed
@@ -76,7 +77,8 @@ class StreamTraining:
 
     def _learn(self, task: int, monitor: Monitor) -> None:
         """The optimiser and its schedule start afresh."""
-        model, recipe, rows = self._model.train(), self._recipe, self._stream.tasks[task]
+        recipe, rows = self._recipe, self._stream.tasks[task]
+        model = in_precision(self._model.train(), recipe.precision)
         optimizer, epoch_steps = make_optimizer(model.parameters(), recipe), self._epoch_steps(rows)
         for epoch in range(recipe.epochs):
             # An image is offered once, when the model knows it best, so that the memory holds no copies.
@@ -122,7 +124,7 @@ class StreamTraining:
         values = calibration.offsets(reading, stream.counts(np.concatenate(counted)), past, present, self._settings)
         self._offset_sums[step.task, span] += values
         self._offset_steps[step.task, span] += 1
-        return torch.tensor(values, dtype=step.inputs.dtype, device=stream.device)
+        return sent(torch.tensor(values, dtype=step.inputs.dtype, device=CPU), stream.device)
 
     def _offer(self, rows: Rows, logits: Tensor, fooled: Tensor | None) -> None:
         if fooled is not None:

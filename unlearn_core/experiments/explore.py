@@ -59,6 +59,8 @@ def look_inside(bench: Workbench) -> tuple[Evaluated, Prepared]:
     if prepared.preparation.saliency:
         _save_pathways(bench, prepared.preparation.saliency)
     partition = _partition_summary(samples) if "sharpness" in samples else {}
+    if "exact_sharpness" in samples:
+        partition |= _estimate_summary(samples.dropna(subset="exact_sharpness"))
     recorder.add(summary={"unseen_loss": prepared.job.goal.unseen_loss, **partition})
     return original, prepared
 
@@ -72,6 +74,12 @@ def _partition_summary(samples: pd.DataFrame) -> dict[str, Any]:
     precision, recall = purity(causal, conflicting)
     found = auc(sharpness[conflicting], sharpness[~conflicting])
     return {**summary, "sharpness_auc": found, "causal_purity": precision, "causal_recall": recall}
+
+
+def _estimate_summary(checked: pd.DataFrame) -> dict[str, Any]:
+    estimate, exact = checked["sharpness"].to_numpy(), checked["exact_sharpness"].to_numpy()
+    errors = np.abs(estimate - exact) / np.where(exact == 0, 1, np.abs(exact))
+    return {"sharpness_error": float(np.median(errors)), "sharpness_worst_error": float(errors.max())}
 
 
 def _save_pathways(bench: Workbench, saliency: Arrays) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
-from unlearn_core.models.devices import CPU
+from unlearn_core.models.devices import CPU, sent
 from unlearn_core.spec.continual import Norm
 
 Limits = tuple[Tensor, Tensor]  # black and white
@@ -32,7 +32,8 @@ class Ball:
         return self._inside(torch.addcmul(point, direction, self._reach, value=share))
 
     def random_point(self, generator: torch.Generator) -> Tensor:
-        noise = torch.rand(self.centre.shape, generator=generator, device=CPU).to(self.centre)
+        noise = sent(torch.rand(self.centre.shape, generator=generator, device=CPU), self.centre.device)
+        noise = noise.to(self.centre.dtype)
         return self._inside(torch.addcmul(self.centre, noise.sub_(0.5), self._reach, value=2))
 
     def _inside(self, point: Tensor) -> Tensor:

@@ -1,15 +1,18 @@
 """The loss at θ + a·u + b·v, for directions u and v in a model's weights."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import starmap
 
 import torch
 from torch import Tensor, nn
 
 from unlearn_core.geometry.sample_gradients import inspected
+from unlearn_core.models.chunks import in_chunks
 from unlearn_core.models.devices import CPU, full_precision
-from unlearn_core.models.examples import Batch, Examples
+from unlearn_core.models.examples import Examples
 from unlearn_core.models.modes import trainable, working_copy
-from unlearn_core.models.task import EVALUATION_BATCH, Task
+from unlearn_core.models.task import Task, evaluation_size
 
 # By the name of a weight or a buffer. What it leaves out does not move.
 Direction = dict[str, Tensor]
@@ -26,7 +29,7 @@ class Landscape:
         self._model, self._task = working_copy(model).eval(), task
         self._tensors = _tensors(self._model)
         self._origin = {name: value.clone() for name, value in self._tensors.items()}
-        self._batches = {name: list(examples.batches(EVALUATION_BATCH)) for name, examples in sets.items()}
+        self._sets = {name: (examples.held(), evaluation_size(examples)) for name, examples in sets.items()}
 
     def losses(self, directions: Sequence[Direction], place: Sequence[float]) -> dict[str, float]:
         """The mean loss of each set."""
@@ -41,7 +44,9 @@ class Landscape:
                     tensor.add_(move, alpha=length)
                 if is_variance:
                     tensor.exp_()
-            return {name: self._mean_loss(batches) for name, batches in self._batches.items()}
+            return dict(
+                zip(self._sets, torch.stack(list(starmap(self._mean_loss, self._sets.values()))).tolist(), strict=True)
+            )
 
     def reach(self, direction: Direction) -> float:
         """How far to go along a unit direction, one way or the other, until a loss has clearly risen."""
@@ -54,8 +59,9 @@ class Landscape:
             distance *= 1.6
         return float(f"{distance:.1g}")
 
-    def _mean_loss(self, batches: list[Batch]) -> float:
-        return float(torch.cat([self._task.scores(self._model, batch).losses for batch in batches]).mean())
+    def _mean_loss(self, examples: Examples, size: int) -> Tensor:
+        scores = in_chunks(examples, size, partial(self._task.scores, self._model))
+        return torch.cat([part.losses for part in scores]).mean()
 
 
 def toward(start: nn.Module, end: nn.Module) -> Direction:

@@ -115,7 +115,8 @@ class Affine(Rule):
             return norms
         if self.gram_is_smaller:
             return norms + (self.overlaps(self.inputs) * (self.g @ self.g.mT)).sum((1, 2))
-        return norms + torch.linalg.vector_norm(self.weight_gradients, dim=2).square().sum(1)
+        lengths: Tensor = torch.linalg.vector_norm(self.weight_gradients, dim=2)
+        return norms + lengths.square().sum(1)
 
     def add_squares(self, weight: Tensor | None, bias: Tensor | None) -> None:
         if bias is not None:

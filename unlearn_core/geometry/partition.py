@@ -47,11 +47,20 @@ def entry_percent(saliency: Mapping[str, Values], scope: str) -> dict[str, NDArr
     percents = {}
     for pool in _pools(saliency, scope):
         flat = _joined(pool)
-        counts = [top_count(percent / 100, flat.size) for percent in range(1, 101)]
-        entry = np.empty(flat.size, np.uint8)
-        entry[np.argsort(-flat, kind="stable")] = np.repeat(np.arange(1, 101, dtype=np.uint8), np.diff([0, *counts]))
-        percents.update(_split(entry, pool))
+        counts = np.array([top_count(percent / 100, flat.size) for percent in range(1, 101)])
+        percents.update(_split(_counts_passed(-flat, counts) + np.uint8(1), pool))
     return percents
+
+
+def _counts_passed(values: Values, counts: NDArray[np.int64]) -> NDArray[np.uint8]:
+    """How many of `counts` each value's rank, from 0, reaches. Sorting the values alone is far faster than ranking."""
+    ordered = np.sort(values)
+    limits = ordered[counts - 1]
+    passed = np.searchsorted(limits, values).astype(np.uint8)
+    for limit in np.unique(limits[limits == ordered[np.minimum(counts, len(values) - 1)]]):  # a tie spans the count
+        tied = np.flatnonzero(values == limit)
+        passed[tied] = np.searchsorted(counts, np.searchsorted(ordered, limit) + np.arange(len(tied)), "right")
+    return passed
 
 
 def _pools(saliency: Mapping[str, Values], scope: str) -> list[Mapping[str, Values]]:

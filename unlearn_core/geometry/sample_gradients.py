@@ -14,8 +14,8 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 from torch.func import functional_call
 
 from unlearn_core.geometry.layer_rules import RULES, Rule
-from unlearn_core.models.devices import free_bytes, full_precision
 from unlearn_core.models.chunks import in_chunks
+from unlearn_core.models.devices import free_bytes, full_precision
 from unlearn_core.models.examples import Batch, Examples
 from unlearn_core.models.modes import differentiable, trainable, working_copy
 

@@ -14,14 +14,14 @@ from unlearn_core.models.devices import CPU
 from unlearn_core.models.modes import trainable
 from unlearn_core.spec.methods.cupid import Settings
 
+_CHECKED = 32
+
 
 def prepare(job: Job[Settings]) -> Preparation:
     settings = job.settings
-    omega = job.stage(
-        "sharpness",
-        {"version": 1, "eta": settings.eta},
-        lambda: {"sharpness": sharpness_of(job.model, job.forget, settings.eta, job.monitor).numpy()},
-    )["sharpness"]
+    how = {"version": 1, "eta": settings.eta, "estimator": settings.sharpness}
+    measured = job.stage("sharpness", how, lambda: _sharpness(job))
+    omega = measured["sharpness"]
     if settings.ablation == "no-partition":
         count = len(omega)
     else:
@@ -40,7 +40,19 @@ def prepare(job: Job[Settings]) -> Preparation:
         name: weight.detach().to(CPU).float().numpy() ** 2 * diagonal[name] / 2
         for name, weight in trainable(job.model).items()
     }
-    return Preparation(parts if settings.watch == "parts" else {}, {"sharpness": omega, "causal": causal}, saliency)
+    return Preparation(parts if settings.watch == "parts" else {}, {**measured, "causal": causal}, saliency)
+
+
+def _sharpness(job: Job[Settings]) -> Arrays:
+    """A first-order estimate comes with the exact value of some samples, spread evenly from flat to sharp."""
+    eta, estimator = job.settings.eta, job.settings.sharpness
+    omega = sharpness_of(job.model, job.forget, eta, job.monitor, estimator).numpy()
+    if estimator == "exact":
+        return {"sharpness": omega}
+    checked = np.argsort(omega)[np.unique(np.linspace(0, len(omega) - 1, _CHECKED).round().astype(int))]
+    exact = np.full(len(omega), np.nan)
+    exact[checked] = sharpness_of(job.model, job.forget.subset(checked), eta, job.monitor).numpy()
+    return {"sharpness": omega, "exact_sharpness": exact}
 
 
 def steps(job: Job[Settings], preparation: Preparation) -> Steps:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset, default_collate
 
 from unlearn_core.errors import InputError
-from unlearn_core.models.devices import CPU
+from unlearn_core.models.devices import CPU, sent
 
 UserData = tuple[Tensor, Tensor] | Dataset[Any]
 
@@ -43,10 +43,22 @@ class Examples:
         """The same examples, served on the device and in the precision of `weight`."""
 
         def fetch(rows: Tensor) -> tuple[Tensor, Tensor]:
-            inputs, labels = (part.to(weight.device) for part in self.fetch(rows))
+            inputs, labels = (sent(part, weight.device) for part in self.fetch(rows))
             return inputs.to(weight.dtype) if inputs.is_floating_point() else inputs, labels
 
         return Examples(fetch, self.rows)
+
+    def held(self) -> "Examples":
+        """Fetched once, for many passes in order."""
+        inputs, labels = self.fetch(self.rows)
+
+        def fetch(rows: Tensor) -> tuple[Tensor, Tensor]:
+            if bool((rows.diff() == 1).all()):  # far faster than indexing
+                run = slice(int(rows[0]), int(rows[-1]) + 1)
+                return inputs[run].clone(), labels[run]  # a first layer may work in place
+            return self.fetch(self.rows[rows])
+
+        return Examples(fetch, torch.arange(len(self), device=CPU))
 
     def batch_count(self, size: int) -> int:
         return -(-len(self) // size)
@@ -78,7 +90,7 @@ def as_examples(data: UserData, like: Tensor, what: str) -> Examples:
         count = len(inputs)
 
         def read(rows: Tensor) -> tuple[Tensor, Tensor]:
-            return inputs[rows], labels[rows]
+            return inputs[sent(rows, inputs.device)], labels[sent(rows, labels.device)]
 
     elif isinstance(data, Sized) and hasattr(data, "__getitem__") and not isinstance(data, IterableDataset | Tensor):
         count = len(data)

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from unlearn_core.data.dataset import SampleSet
 from unlearn_core.models.architectures import memory_format
-from unlearn_core.models.devices import CPU, free_bytes
+from unlearn_core.models.devices import CPU, free_bytes, sent
 from unlearn_core.models.examples import Examples
 from unlearn_core.spec.model import ModelSpec
 from unlearn_core.spec.sections import RecipeSpec
@@ -41,11 +41,11 @@ def image_examples(data: SampleSet, device: torch.device, model: ModelSpec = _US
     offset = torch.tensor(np.tile(np.divide(mean, deviation), (side, 1)), dtype=torch.float32, device=device)
 
     def fetch(rows: Tensor) -> tuple[Tensor, Tensor]:
-        index = rows.to(device)
+        index = sent(rows, device)
         if is_cached:  # NumPy asks for large pages, which halves the cost of a batch of large images
             pixels = torch.from_numpy(np.asarray(data.inputs[rows.numpy()], np.float32))
-        elif resident is None:
-            pixels = torch.as_tensor(data.inputs[rows.numpy()], device=device).float()
+        elif resident is None:  # nothing waits for this copy, so the next batch is read while the card works
+            pixels = sent(torch.from_numpy(np.asarray(data.inputs[rows.numpy()])), device).float()
         else:
             pixels = resident.index_select(0, index).float()
         if model.channels == 1:
@@ -68,5 +68,6 @@ def augment(images: Tensor, recipe: RecipeSpec, generator: torch.Generator) -> T
         columns = torch.where(mirrored, columns.flip(1), columns)
     padded = functional.pad(images.permute(0, 2, 3, 1), (0, 0, pad, pad, pad, pad))
     each = torch.arange(count, device=images.device)[:, None, None]
-    varied = padded[each, rows.to(images.device)[:, :, None], columns.to(images.device)[:, None, :]].permute(0, 3, 1, 2)
+    rows, columns = sent(rows, images.device), sent(columns, images.device)
+    varied = padded[each, rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)
     return varied.clone(memory_format=torch.contiguous_format) if images.is_contiguous() else varied

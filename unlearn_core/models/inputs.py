@@ -12,7 +12,7 @@ from torch import Tensor
 from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.decoding import Framing
 from unlearn_core.models import images
-from unlearn_core.models.devices import CPU
+from unlearn_core.models.devices import CPU, sent
 from unlearn_core.models.examples import Examples
 from unlearn_core.spec.model import ModelSpec
 from unlearn_core.spec.run_spec import Spec
@@ -69,7 +69,7 @@ def _standardised(data: SampleSet, model: ModelSpec, device: torch.device) -> In
     labels = torch.tensor(data.labels, device=device)
 
     def fetch(rows: Tensor) -> tuple[Tensor, Tensor]:
-        index = rows.to(device)
+        index = sent(rows, device)
         return values[index], labels[index]
 
     notes = {"features": data.features, "mean": mean.tolist(), "std": deviation.tolist()}

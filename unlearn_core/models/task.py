@@ -1,5 +1,6 @@
 """What shared code knows about a problem: per-example losses, and whether an example is forgotten."""
 
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import torch
@@ -7,12 +8,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unlearn_core.errors import InputError
+from unlearn_core.models.chunks import in_chunks
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Batch, Examples
 from unlearn_core.models.modes import evaluating
 from unlearn_core.monitor import SILENT, Monitor
 
 EVALUATION_BATCH = 256
+# Of one batch's inputs. A network's activations are several times that, and should stay in a CPU's caches.
+_CPU_BATCH_BYTES = 3 * 2**20
 
 
 class Scores(NamedTuple):
@@ -77,19 +81,27 @@ def check_classifier(model: nn.Module, examples: Examples) -> set[int]:
     if not isinstance(logits, Tensor) or logits.ndim != 2 or logits.shape[1] < 2:
         found = list(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
         raise InputError(f"The model should return logits of shape [samples, two or more classes], not {found}.")
-    labels: set[int] = set()
-    for batch in examples.batches(EVALUATION_BATCH):
-        labels.update(batch.labels.tolist())
-        if batch.labels.min() < 0 or batch.labels.max() >= logits.shape[1]:
-            raise InputError(f"The labels should be from 0 to {logits.shape[1] - 1}, like the model's outputs.")
-        if not batch.inputs.isfinite().all():
-            raise InputError("The inputs hold NaN or infinity.")
-    return labels
+    labels, extremes = [], []
+    for batch in examples.batches(evaluation_size(examples)):
+        labels.append(batch.labels)
+        extremes += [batch.inputs.amin(), batch.inputs.amax()]  # NaN spreads to these
+    met = set(torch.cat(labels).tolist())
+    if min(met) < 0 or max(met) >= logits.shape[1]:
+        raise InputError(f"The labels should be from 0 to {logits.shape[1] - 1}, like the model's outputs.")
+    if not torch.stack(extremes).isfinite().all():
+        raise InputError("The inputs hold NaN or infinity.")
+    return met
+
+
+def evaluation_size(examples: Examples) -> int:
+    if not len(examples) or not (inputs := examples.fetch(examples.rows[:1])[0]).is_cpu:
+        return EVALUATION_BATCH
+    return min(max(8, _CPU_BATCH_BYTES // inputs.nbytes), EVALUATION_BATCH)
 
 
 def score(task: Task, model: nn.Module, examples: Examples) -> Scores:
     with evaluating(model):
-        parts = [task.scores(model, batch) for batch in examples.batches(EVALUATION_BATCH)]
+        parts = list(in_chunks(examples, evaluation_size(examples), partial(task.scores, model)))
     return Scores(*(torch.cat(column).to(CPU) for column in zip(*parts, strict=True)))
 
 
@@ -97,7 +109,7 @@ def predict(model: nn.Module, examples: Examples, monitor: Monitor = SILENT) -> 
     """The logits of every example, on the CPU."""
     parts = []
     with evaluating(model):
-        for batch in examples.batches(EVALUATION_BATCH):
-            parts.append(model(batch.inputs))
-            monitor.advance(len(batch.labels))
+        for logits in in_chunks(examples, evaluation_size(examples), lambda batch: model(batch.inputs)):
+            parts.append(logits)
+            monitor.advance(len(logits))
     return torch.cat(parts).to(CPU)

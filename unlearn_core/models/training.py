@@ -12,6 +12,7 @@ from unlearn_core.errors import RunError
 from unlearn_core.models.architectures import Weights, load_weights, weights_of
 from unlearn_core.models.devices import CPU, seeded
 from unlearn_core.models.examples import Examples
+from unlearn_core.models.precision import in_precision
 from unlearn_core.models.task import Task
 from unlearn_core.monitor import SILENT, Monitor
 from unlearn_core.seeds import derive_seed
@@ -51,7 +52,7 @@ def train(
     first = _restore(kept, model, optimizer, generator) if kept else 0
     monitor.begin(label, recipe.epochs * epoch_steps)
     monitor.advance(first * epoch_steps)
-    model.train()
+    computing = in_precision(model.train(), recipe.precision)
     for epoch in range(first, recipe.epochs):
         with seeded(derive_seed(seed, f"epoch/{epoch}"), next(model.parameters()).device), torch.enable_grad():
             for step, batch in enumerate(examples.batches(batch_size, generator), start=epoch * epoch_steps):
@@ -59,7 +60,7 @@ def train(
                     group["lr"] = learning_rate(recipe, step, epoch_steps)
                 varied = batch._replace(inputs=augment(batch.inputs, recipe, generator)) if augment else batch
                 optimizer.zero_grad()
-                task.losses(model, varied).mean().backward()
+                task.losses(computing, varied).mean().backward()
                 optimizer.step()
                 monitor.advance()
         # Once an epoch, because reading a value back stalls a GPU.

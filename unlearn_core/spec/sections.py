@@ -36,6 +36,11 @@ class RecipeSpec(Section):
         0, ge=0, le=128, title="Crop padding", description="Pad by this many pixels and crop at random. 0 is off."
     )
     flip: bool = Field(False, title="Random flips", description="Mirror half of the training images left to right.")
+    precision: Literal["auto", "float32", "bf16"] = Field(
+        "auto",
+        title="Precision",
+        description="Of the passes in training. auto is bf16 on a CUDA card that is built for it, and else float32.",
+    )
 
 
 class ForgetSpec(Section):

@@ -47,6 +47,7 @@ class TextShop:
         model, site = model or self.starting_model(tuning.seed), self.site
         start, keeper = clock(site.device), Resumption(site.store.cache.unfinished(tuning.key))
         examples = self.material.examples(self.material.corpus.training(with_forget=tuning.with_forget))
-        train(model, Answering(), examples, self.spec.recipe, tuning.seed, None, site.monitor, tuning.label, keeper)
+        recipe = self.spec.recipe.model_copy(update={"precision": "float32"})  # the model applies its own
+        train(model, Answering(), examples, recipe, tuning.seed, None, site.monitor, tuning.label, keeper)
         keeper.discard()
         return weights_of(model), clock(site.device) - start + keeper.correction

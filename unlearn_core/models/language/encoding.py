@@ -9,7 +9,7 @@ from torch import Tensor
 
 from unlearn_core.data.text.corpus import Text
 from unlearn_core.errors import InputError
-from unlearn_core.models.devices import CPU
+from unlearn_core.models.devices import CPU, sent
 from unlearn_core.models.examples import Examples
 from unlearn_core.spec.language import LanguageSpec
 
@@ -138,8 +138,10 @@ def examples_of(encoded: Sequence[Encoded], device: torch.device) -> Examples:
         chosen = [encoded[row] for row in rows.tolist()]
         width = max(len(each.tokens) for each in chosen)
         tokens = [each.tokens + [0] * (width - len(each.tokens)) for each in chosen]
-        starts, ends = torch.tensor([(each.start, len(each.tokens)) for each in chosen], device=device).T[:, :, None]
+        starts, ends = sent(torch.tensor([(each.start, len(each.tokens)) for each in chosen], device=CPU), device).T[
+            :, :, None
+        ]
         places = torch.arange(width, device=device)
-        return torch.tensor(tokens, device=device), (starts <= places) & (places < ends)
+        return sent(torch.tensor(tokens, device=CPU), device), (starts <= places) & (places < ends)
 
     return Examples(fetch, torch.arange(len(encoded), device=CPU))

@@ -47,6 +47,11 @@ class Settings(DescentSettings):
     eta: float = Field(
         1e-3, gt=0, le=10, title="Sharpness step", description="η: how far the weights move along a sample's gradient."
     )
+    sharpness: Literal["exact", "first-order"] = Field(
+        "exact",
+        title="Sharpness",
+        description="first-order saves about a third of the time. Its error is measured on some of the samples.",
+    )
     curvature: Literal["gauss-newton", "hutchinson", "empirical-fisher"] = Field(
         "gauss-newton",
         title="Curvature",

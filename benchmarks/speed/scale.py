@@ -1,0 +1,38 @@
+"""Ten times the samples at once, against the smaller set ten times over: linear time is a speed of 1."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+
+from benchmarks.speed.racing import OURS, Row, race, row
+from benchmarks.speed.subjects import subjects
+from unlearn_core.geometry.curvature import hessian_diagonal_of
+from unlearn_core.geometry.sample_sharpness import sharpness_of
+from unlearn_core.models.examples import Examples
+from unlearn_core.models.images import augment
+from unlearn_core.models.task import Classification
+from unlearn_core.models.training import train
+from unlearn_core.spec.sections import RecipeSpec
+
+_TENTHS = "a tenth, ten times"
+
+
+def rows(device: torch.device, rounds: int) -> Iterator[Row]:
+    subject = subjects(device, 0)[0]
+    model, whole, recipe = subject.model, subject.examples(), RecipeSpec(epochs=1, flip=True)
+    tenth = whole.sample(len(whole) // 10, torch.Generator().manual_seed(0))
+    works: dict[str, Callable[[Examples], Any]] = {
+        "Exact sharpness": lambda examples: sharpness_of(model, examples, 1e-3),
+        "Gauss-Newton diagonal": lambda examples: hessian_diagonal_of(model, examples, "gauss-newton", 0),
+        "Training": lambda examples: train(subject.untrained(0), Classification(), examples, recipe, 0, augment),
+    }
+    for name, work in works.items():
+        timings = race({OURS: partial(work, whole), _TENTHS: partial(_ten_times, work, tenth)}, rounds, device)
+        yield row(f"{name}, {len(whole):,} samples", str(subject), timings, _TENTHS, 1, "")
+
+
+def _ten_times(work: Callable[[Examples], Any], examples: Examples) -> None:
+    for _ in range(10):
+        work(examples)
