@@ -39,7 +39,7 @@ def by_loader(
 
 def rows(subject: Subject, rounds: int) -> Iterator[Row]:
     """Every point costs the same, so a round takes an even share of the grid, and both sides pay for their set-up."""
-    model, train, count = subject.model, subject.data.splits["train"], Surface.parse({}).samples
+    model, train, count = subject.model, subject.data.splits["train"], Surface.parse({"view": "random"}).samples
     sets = dict(zip(("forget", "retain"), np.random.default_rng(0).choice(len(train), (2, count), False), strict=True))
     generator = torch.Generator().manual_seed(subject.seed)
     directions = [filter_normalised(model, generator) for _ in range(2)]

@@ -1,5 +1,7 @@
 """Real runs for the screens to show, at the usual size and at large ones."""
 
+import struct
+
 import numpy as np
 
 from unlearn_core import run
@@ -16,22 +18,17 @@ def demonstration() -> Result:
 
 
 def of_many_samples(count: int) -> Result:
-    """The built-in images, small, and repeated with noise until `count` of them are to be forgotten."""
-    data = load_fashion(DataSpec(image_size=12), DEFAULT_CLASSES["fashion-shortcut"], 0)
-    random, path, total = np.random.default_rng(0), Store().home / "many.npz", count * 3 // 2
-    rows = random.integers(len(data.labels), size=total)
-    pixels = data.inputs[rows] // 2 + random.integers(128, size=(total, 12, 12, 3), dtype=np.uint8)
-    test = slice(0, 600)
-    np.savez(
-        path,
-        x_train=pixels,
-        y_train=data.labels[rows],
-        x_val=pixels[test] // 2,
-        y_val=data.labels[rows[test]],
-        x_test=data.inputs[test],
-        y_test=data.labels[test],
-    )
-    changes = {"data.source": str(path), "data.image_size": 12, "forget": {"fraction": count / total}}
+    """The built-in images, small and repeated with noise, in MNIST's files. About `count` are to be forgotten."""
+    data = load_fashion(DataSpec(source="fashion", image_size=12), DEFAULT_CLASSES["fashion-shortcut"], 0)
+    random, folder = np.random.default_rng(0), Store().home / "many"
+    folder.mkdir()
+    for prefix, total in (("train", count * 3 // 2), ("t10k", 1000)):
+        rows = random.integers(len(data.labels), size=total)
+        pixels = data.inputs[rows, ..., 0] // 2 + random.integers(128, size=(total, 12, 12), dtype=np.uint8)
+        for name, array in (("images-idx3", pixels), ("labels-idx1", data.labels[rows].astype(np.uint8))):
+            header = struct.pack(f">{1 + array.ndim}I", 0x800 + array.ndim, *array.shape)
+            (folder / f"{prefix}-{name}-ubyte").write_bytes(header + array.tobytes())
+    changes = {"data.source": str(folder), "data.image_size": 12, "forget": {"fraction": 0.75}}
     return run("cupid-fashion", {**_LOOKING, **changes})
 
 

@@ -13,14 +13,15 @@ from torch import Tensor, nn
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 from torch.func import functional_call
 
-from unlearn_core.geometry.layer_rules import RULES, Rule
+from unlearn_core.geometry.layer_rules import RULES
+from unlearn_core.geometry.layer_rules.rule import Rule
 from unlearn_core.models.chunks import in_chunks
 from unlearn_core.models.devices import free_bytes, full_precision
 from unlearn_core.models.examples import Batch, Examples
 from unlearn_core.models.modes import differentiable, trainable, working_copy
 
 # Bytes of layer inputs and outputs in one batch. More than this falls out of the CPU's caches.
-_CPU_BATCH_BYTES = 48 * 2**20
+CPU_BATCH_BYTES = 24 * 2**20
 # A rule's patches and gradients take several times its input and output.
 _WORKING_MEMORY_FACTOR = 24
 
@@ -51,6 +52,7 @@ class _Call(NamedTuple):
     output: GradientEdge
     contiguous: bool
     inputs_version: int
+    kept: dict[str, Tensor]
 
 
 class GeneralPass:
@@ -102,7 +104,9 @@ class LayerPass:
         output = _output(layer, input)
         if output._is_view():  # an in-place activation would rewrite a view's history, and bypass the edge
             output = output.clone()
-        self._calls[layer] = _Call(input.detach(), get_gradient_edge(output), output.is_contiguous(), input._version)
+        self._calls[layer] = _Call(
+            input.detach(), get_gradient_edge(output), output.is_contiguous(), input._version, {}
+        )
         self.bytes += input.nbytes + output.nbytes
         return output
 
@@ -130,7 +134,7 @@ class LayerPass:
         with _forwards_replaced({layer: partial(_output, layer) for layer in self._names}):
             gradients = torch.autograd.grad(self.logits, edges, logit_gradient, retain_graph=True)
         self._rules = {
-            layer: RULES[type(layer)](layer, call.inputs, gradient)
+            layer: RULES[type(layer)](layer, call.inputs, gradient, call.kept)
             for (layer, call), gradient in zip(self._calls.items(), gradients, strict=True)
         }
 
@@ -172,9 +176,11 @@ def inspected(model: nn.Module, dtype: torch.dtype | None = None) -> Iterator[nn
             yield copy
 
 
-def over_passes(model: nn.Module, examples: Examples, work: Callable[[Pass, Tensor], Outcome]) -> Iterator[Outcome]:
+def over_passes(
+    model: nn.Module, examples: Examples, work: Callable[[Pass, Tensor], Outcome], cpu_bytes: int = CPU_BATCH_BYTES
+) -> Iterator[Outcome]:
     """`work` on a forward pass over each part of `examples` and its labels, in order. `model` is from `inspected`."""
-    size = layer_batch_size(model, examples)
+    size = layer_batch_size(model, examples, cpu_bytes)
 
     def together(batch: Batch) -> Outcome | Batch:
         try:
@@ -190,7 +196,7 @@ def over_passes(model: nn.Module, examples: Examples, work: Callable[[Pass, Tens
             yield outcome
 
 
-def layer_batch_size(model: nn.Module, examples: Examples) -> int | None:
+def layer_batch_size(model: nn.Module, examples: Examples, cpu_bytes: int = CPU_BATCH_BYTES) -> int | None:
     """How many samples to give the layer rules at once, or None if they do not hold for this model."""
     inputs = examples.fetch(examples.rows[:3])[0]
     try:
@@ -203,7 +209,7 @@ def layer_batch_size(model: nn.Module, examples: Examples) -> int | None:
     budget = free_bytes(inputs.device) // _WORKING_MEMORY_FACTOR
     if inputs.device.type == "cpu":
         # Every batch reads all the weights several times, so a large model needs a large batch to pay for that.
-        budget = min(budget, max(_CPU_BATCH_BYTES, 4 * sum(weight.nbytes for weight in model.parameters())))
+        budget = min(budget, max(cpu_bytes, 4 * sum(weight.nbytes for weight in model.parameters())))
     return min(max(1, budget // alone.bytes), 1024)
 
 

@@ -1,0 +1,19 @@
+"""Every sample's own gradient of one layer, from the layer's input and the gradient at its output.
+
+A rule never forms those gradients when a smaller product answers the question.
+"""
+
+from torch import nn
+
+from unlearn_core.geometry.layer_rules.affine import Dense
+from unlearn_core.geometry.layer_rules.convolution import Convolution
+from unlearn_core.geometry.layer_rules.normalisation import FrozenBatchNorm, GroupNorm, LayerNorm
+from unlearn_core.geometry.layer_rules.rule import Rule
+
+RULES: dict[type[nn.Module], type[Rule]] = {
+    nn.Linear: Dense,
+    nn.Conv2d: Convolution,
+    **dict.fromkeys((nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d), FrozenBatchNorm),
+    nn.GroupNorm: GroupNorm,
+    nn.LayerNorm: LayerNorm,
+}

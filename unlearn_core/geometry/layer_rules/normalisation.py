@@ -1,0 +1,99 @@
+"""Layers that scale and shift a normalised input."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from unlearn_core.geometry.layer_rules.rule import Rule, constants
+
+
+class Normalisation(Rule):
+    """y = w x̂ + b, where x̂ has no parameters."""
+
+    @abstractmethod
+    def normalised(self, inputs: Tensor) -> Tensor: ...
+
+    def broadcast_shape(self) -> tuple[int, ...]:
+        """Of the weight against one sample."""
+        return (len(self.layer.weight), *[1] * (self.inputs.ndim - 2))
+
+    @cached_property
+    def gradients(self) -> dict[str, Tensor]:
+        shape, g = (len(self.inputs), *self.broadcast_shape()), self.output_gradient
+        return {
+            "weight": self.normalised(self.inputs).mul_(g).sum_to_size(shape) * self.trains_weight,
+            "bias": g.sum_to_size(shape) * self.trains_bias,
+        }
+
+    def squared_norms(self) -> Tensor:
+        return (self.gradients["weight"].square() + self.gradients["bias"].square()).flatten(1).sum(1)
+
+    def add_squares(self, weight: Tensor | None, bias: Tensor | None) -> None:
+        for total, gradients in zip((weight, bias), self.gradients.values(), strict=True):
+            if total is not None:
+                total += gradients.square().sum(0).reshape(total.shape)
+
+    def perturbed(self, inputs: Tensor, scale: Tensor) -> Tensor:
+        shape = self.broadcast_shape()
+        scale = scale.view(-1, *[1] * len(shape))
+        weight = self.layer.weight.view(shape) + scale * self.gradients["weight"]
+        bias = (0 if self.layer.bias is None else self.layer.bias.view(shape)) + scale * self.gradients["bias"]
+        return self.with_weights(inputs, weight, bias)
+
+    def with_weights(self, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return self.normalised(inputs).mul_(weight).add_(bias)
+
+
+class FrozenBatchNorm(Normalisation):
+    @staticmethod
+    def covers(layer: Any, inputs: Tensor) -> bool:
+        return layer.running_mean is not None and not layer.training
+
+    @staticmethod
+    def output(layer: Any, inputs: Tensor) -> Tensor:
+        # BatchNorm's own backward pass sums for the weights' gradients, even when nobody asks for them.
+        shape = (-1, *[1] * (inputs.ndim - 2))
+        weight, bias = constants(layer)
+        return _scaled(layer, inputs, weight.view(shape), 0 if bias is None else bias.view(shape))
+
+    def normalised(self, inputs: Tensor) -> Tensor:
+        return functional.batch_norm(inputs, self.layer.running_mean, self.layer.running_var, eps=self.layer.eps)
+
+    def with_weights(self, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return _scaled(self.layer, inputs, weight, bias)
+
+
+def _scaled(layer: Any, inputs: Tensor, weight: Tensor, bias: Tensor | float) -> Tensor:
+    """Frozen BatchNorm in one pass over `inputs`."""
+    shape = (-1, *[1] * (inputs.ndim - 2))
+    factor = weight * (layer.running_var + layer.eps).rsqrt().view(shape)
+    return torch.addcmul(bias - layer.running_mean.view(shape) * factor, inputs, factor)
+
+
+class GroupNorm(Normalisation):
+    @staticmethod
+    def output(layer: Any, inputs: Tensor) -> Tensor:
+        return functional.group_norm(inputs, layer.num_groups, *constants(layer), layer.eps)
+
+    def normalised(self, inputs: Tensor) -> Tensor:
+        return functional.group_norm(inputs, self.layer.num_groups, eps=self.layer.eps)
+
+
+class LayerNorm(Normalisation):
+    @staticmethod
+    def covers(layer: Any, inputs: Tensor) -> bool:
+        return bool(inputs.ndim > layer.weight.ndim)
+
+    @staticmethod
+    def output(layer: Any, inputs: Tensor) -> Tensor:
+        return functional.layer_norm(inputs, layer.normalized_shape, *constants(layer), layer.eps)
+
+    def normalised(self, inputs: Tensor) -> Tensor:
+        return functional.layer_norm(inputs, self.layer.normalized_shape, eps=self.layer.eps)
+
+    def broadcast_shape(self) -> tuple[int, ...]:
+        return (*[1] * (self.inputs.ndim - 1 - self.layer.weight.ndim), *self.layer.weight.shape)

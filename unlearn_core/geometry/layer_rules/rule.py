@@ -1,0 +1,43 @@
+"""What a layer's rule answers."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from torch import Tensor
+
+
+class Rule(ABC):
+    """`kept` holds what depends on the inputs alone, for the rules of later gradients of the same call."""
+
+    def __init__(self, layer: Any, inputs: Tensor, output_gradient: Tensor, kept: dict[str, Tensor]) -> None:
+        self.layer, self.inputs, self.output_gradient, self.kept = layer, inputs, output_gradient, kept
+        self.trains_weight = layer.weight.requires_grad
+        self.trains_bias = layer.bias is not None and layer.bias.requires_grad
+
+    @staticmethod
+    def covers(layer: Any, inputs: Tensor) -> bool:
+        return inputs.ndim >= 2
+
+    @staticmethod
+    @abstractmethod
+    def output(layer: Any, inputs: Tensor) -> Tensor:
+        """The layer's own, with its weights kept out of autograd's graph."""
+
+    @abstractmethod
+    def squared_norms(self) -> Tensor:
+        """‖g_b‖² for each sample b."""
+
+    @abstractmethod
+    def add_squares(self, weight: Tensor | None, bias: Tensor | None) -> None:
+        """Adds Σ_b g_b², element by element, to totals that began as `zeros_for` each parameter."""
+
+    def zeros_for(self, parameter: Tensor) -> Tensor:
+        return parameter.new_zeros(parameter.shape)
+
+    @abstractmethod
+    def perturbed(self, inputs: Tensor, scale: Tensor) -> Tensor:
+        """The layer's output when sample b meets the weights θ + scale_b g_b."""
+
+
+def constants(layer: Any) -> tuple[Tensor, Tensor | None]:
+    return layer.weight.detach(), None if layer.bias is None else layer.bias.detach()
