@@ -62,6 +62,12 @@ with figures:
         st.metric("Conflicting found", percent(recall), help="The share of conflicting samples in the causal set.")
     else:
         st.caption("Purity needs aligned and conflicting groups, as in fashion-shortcut.")
+    if "sharpness_error" in run.summary:
+        st.caption(
+            f"A first-order estimate. On {samples['exact_sharpness'].count()} samples that were also measured exactly, "
+            f"it is off by {run.summary['sharpness_error']:.1%}, and at worst "
+            f"{run.summary['sharpness_worst_error']:.1%}."
+        )
     if st.button("Forget with this share"):
         state.replace_draft(run.spec)
         state.change_draft(

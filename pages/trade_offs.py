@@ -31,7 +31,8 @@ if run is None or run.kind != "compare":
     if run and terms_of(run):
         with st.expander(f"The open run's own table: {plain(run.name)}"):
             result_table(run, "own", "field")
-    for earlier in [each for each in state.store().runs.newest(children=False) if each.kind == "compare"][:3]:
+    runs = state.store().runs
+    for earlier in runs.several([each.id for each in runs.headlines(children=False) if each.kind == "compare"][:3]):
         parts.link("trade_offs", f"Earlier: {plain(earlier.name)} ({earlier.id})", earlier)
     st.stop()
 

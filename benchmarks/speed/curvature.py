@@ -22,6 +22,8 @@ def by_backpack(extended: nn.Module, inputs: Tensor, labels: Tensor, batch: int)
             loss(extended(x), y).backward()
         for part, weight in zip(total, extended.parameters(), strict=True):
             part += weight.diag_ggn_exact  # type: ignore[attr-defined]
+            del weight.diag_ggn_exact  # type: ignore[attr-defined]
+    extended.zero_grad()
     return [part / len(labels) for part in total]
 
 
@@ -39,7 +41,7 @@ def extended_copy(model: nn.Module) -> nn.Module:
 
 
 def rows(subject: Subject, rounds: int) -> Iterator[Row]:
-    model, (inputs, labels) = subject.model, subject.some(16 * subject.lightness)
+    model, (inputs, labels) = subject.model, subject.some(32 * subject.lightness)
     extended, batches = extended_copy(model), (2, 8) if subject.lightness == 1 else (16, 64)
     forms = [partial(by_backpack, extended, inputs.contiguous(), labels, size) for size in batches]
     with warnings.catch_warnings(action="ignore"):

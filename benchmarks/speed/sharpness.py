@@ -36,10 +36,10 @@ def mapped(model: nn.Module, inputs: Tensor, labels: Tensor, chunk: int) -> Tens
         return functional.softplus(margins(functional_call(model, at, (x[None],)), y[None]))[0]
 
     def rise(x: Tensor, y: Tensor) -> Tensor:
-        before: Tensor
         gradient, before = grad_and_value(loss)(weights, x, y)
         step = ETA / torch.stack([part.norm() for part in gradient.values()]).norm()
-        return loss({name: torch.addcmul(w, gradient[name], step) for name, w in weights.items()}, x, y) - before
+        after = loss({name: torch.addcmul(w, gradient[name], step) for name, w in weights.items()}, x, y)
+        return after.sub(before)
 
     values: Tensor = vmap(rise, chunk_size=chunk)(inputs, labels)
     return values.cpu()

@@ -20,11 +20,12 @@ from unlearn_core.spec.sections import RecipeSpec
 RECIPE = RecipeSpec(epochs=4, batch_size=64, crop_padding=2, flip=True)
 # Of test accuracy, between the means over the seeds.
 _MOST_LOST = 0.02
+_LOADER = "DataLoader"
 
 
-def ours(subject: Subject, seed: int) -> nn.Module:
+def ours(subject: Subject, precision: str, seed: int) -> nn.Module:
     model = subject.untrained(seed)
-    train(model, Classification(), subject.examples(), RECIPE, seed, augment)
+    train(model, Classification(), subject.examples(), RECIPE.model_copy(update={"precision": precision}), seed, augment)
     return model
 
 
@@ -60,7 +61,8 @@ def bare_steps(subject: Subject) -> None:
 def rows(subject: Subject, rounds: int) -> Iterator[Row]:
     """Each round has a seed of its own."""
     workers = fastest((partial(by_loader, subject, number, subject.seed) for number in (0, 1)), subject.device)
-    trainers = {OURS: partial(ours, subject), "DataLoader": partial(by_loader, subject, workers.args[1])}
+    trainers = {name: partial(ours, subject, name) for name in _precisions(subject.device)}
+    trainers[_LOADER] = partial(by_loader, subject, workers.args[1])
     models: dict[str, list[nn.Module]] = {name: [] for name in trainers}
 
     def contender(name: str) -> Callable[[], None]:
@@ -69,6 +71,14 @@ def rows(subject: Subject, rounds: int) -> Iterator[Row]:
     contenders = {name: contender(name) for name in trainers}
     timings = race({**contenders, FLOOR: partial(bare_steps, subject)}, rounds, subject.device)
     test = subject.examples("test")
-    our, their = (statistics.mean(score(Classification(), m, test).accuracy for m in models[n]) for n in trainers)
-    check = f"accuracy {our:.1%} and {their:.1%}" + ", NOT EQUAL" * (our < their - _MOST_LOST)
-    yield row("Training", str(subject), timings, "DataLoader", 1.5, check)
+    accuracy = {n: statistics.mean(score(Classification(), m, test).accuracy for m in models[n]) for n in trainers}
+    for name in _precisions(subject.device):
+        check = f"accuracy {accuracy[name]:.1%} and {accuracy[_LOADER]:.1%}"
+        check += ", NOT EQUAL" * (accuracy[name] < accuracy[_LOADER] - _MOST_LOST)
+        work = "Training" if name == "auto" else f"Training in {name}"
+        yield row(work, str(subject), {**timings, OURS: timings[name]}, _LOADER, 1.5, check)
+
+
+def _precisions(device: torch.device) -> list[str]:
+    """Some CPUs have instructions for bfloat16, which `auto` leaves unused."""
+    return ["auto", "bf16"] if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else ["auto"]

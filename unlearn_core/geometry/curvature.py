@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from unlearn_core.errors import InputError, suggest
-from unlearn_core.geometry.sample_gradients import CPU_BATCH_BYTES, Pass, inspected, over_passes
+from unlearn_core.geometry.sample_gradients import Pass, inspected, over_passes
 from unlearn_core.models.devices import CPU, sent, without_cudnn
 from unlearn_core.models.examples import Examples, as_examples
 from unlearn_core.models.modes import trainable
@@ -97,7 +97,7 @@ def _squares(
 
     monitor.begin(_LABEL, len(examples))
     for squares, count in over_passes(
-        model, examples, of_one_pass, CPU_BATCH_BYTES // 2
+        model, examples, of_one_pass, share=0.4
     ):  # patches stay, for every column
         yield squares
         squares.clear()  # as large as the model

@@ -21,7 +21,7 @@ from unlearn_core.models.examples import Batch, Examples
 from unlearn_core.models.modes import differentiable, trainable, working_copy
 
 # Bytes of layer inputs and outputs in one batch. More than this falls out of the CPU's caches.
-CPU_BATCH_BYTES = 24 * 2**20
+_CPU_BATCH_BYTES = 24 * 2**20
 # A rule's patches and gradients take several times its input and output.
 _WORKING_MEMORY_FACTOR = 24
 
@@ -177,10 +177,13 @@ def inspected(model: nn.Module, dtype: torch.dtype | None = None) -> Iterator[nn
 
 
 def over_passes(
-    model: nn.Module, examples: Examples, work: Callable[[Pass, Tensor], Outcome], cpu_bytes: int = CPU_BATCH_BYTES
+    model: nn.Module, examples: Examples, work: Callable[[Pass, Tensor], Outcome], share: float = 1.0
 ) -> Iterator[Outcome]:
-    """`work` on a forward pass over each part of `examples` and its labels, in order. `model` is from `inspected`."""
-    size = layer_batch_size(model, examples, cpu_bytes)
+    """`work` on a forward pass over each part of `examples` and its labels, in order. 
+
+    `model` comes from `inspected`. Work that keeps more for each sample asks for a `share` of the usual batch.
+    """
+    size = layer_batch_size(model, examples, share)
 
     def together(batch: Batch) -> Outcome | Batch:
         try:
@@ -196,7 +199,7 @@ def over_passes(
             yield outcome
 
 
-def layer_batch_size(model: nn.Module, examples: Examples, cpu_bytes: int = CPU_BATCH_BYTES) -> int | None:
+def layer_batch_size(model: nn.Module, examples: Examples, share: float = 1.0) -> int | None:
     """How many samples to give the layer rules at once, or None if they do not hold for this model."""
     inputs = examples.fetch(examples.rows[:3])[0]
     try:
@@ -209,8 +212,8 @@ def layer_batch_size(model: nn.Module, examples: Examples, cpu_bytes: int = CPU_
     budget = free_bytes(inputs.device) // _WORKING_MEMORY_FACTOR
     if inputs.device.type == "cpu":
         # Every batch reads all the weights several times, so a large model needs a large batch to pay for that.
-        budget = min(budget, max(cpu_bytes, 4 * sum(weight.nbytes for weight in model.parameters())))
-    return min(max(1, budget // alone.bytes), 1024)
+        budget = min(budget, max(_CPU_BATCH_BYTES, 4 * sum(weight.nbytes for weight in model.parameters())))
+    return min(max(1, int(share * budget) // alone.bytes), 1024)
 
 
 def _output(layer: nn.Module, input: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ import secrets
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 from unlearn_core.errors import InputError
 from unlearn_core.store.database import Database
 from unlearn_core.store.files import Folder, replacing
+from unlearn_core.store.headlines import COLUMNS, Headline, headline
 from unlearn_core.store.result import Progress, Result, Status
 
 MAX_NAME_LENGTH = 120
@@ -147,7 +148,7 @@ class Runs:
     def get(self, run_id: str) -> Result:
         """By its id, or by a start of its id that no other run has."""
         self._notice_interruptions()
-        rows = self._select("SELECT * FROM runs WHERE substr(id, 1, ?) = ? LIMIT 2", len(run_id), run_id)
+        rows = self._select("SELECT * FROM runs WHERE id >= ? AND id < ? LIMIT 2", run_id, f"{run_id}\U0010ffff")
         if not rows or not run_id:
             raise InputError(f"There is no run '{run_id}'. `unlearn-lab runs` lists the runs.")
         if len(rows) > 1:
@@ -160,6 +161,17 @@ class Runs:
         query = f"SELECT {_WITHOUT_TRACES} FROM runs WHERE ? OR parent IS NULL ORDER BY rowid DESC LIMIT ?"
         rows = self._select(query, children, limit)
         return [_result(row) for row in rows]
+
+    def headlines(self, *, children: bool = True) -> list[Headline]:
+        """Newest first."""
+        self._notice_interruptions()
+        query = f"SELECT {COLUMNS} FROM runs WHERE ? OR parent IS NULL ORDER BY rowid DESC"
+        return list(map(headline, self._select(query, children)))
+
+    def several(self, run_ids: Iterable[str]) -> list[Result]:
+        """Those that still exist, newest first, without their traces."""
+        query = f"SELECT {_WITHOUT_TRACES} FROM runs WHERE id IN (SELECT value FROM json_each(?)) ORDER BY rowid DESC"
+        return list(map(_result, self._select(query, json.dumps(list(run_ids)))))
 
     def children(self, run_id: str) -> list[Result]:
         """Oldest first, without their traces."""

@@ -15,12 +15,6 @@ def home_page_of(run: Result) -> str:
     return parts.own_page(run) or ("compare" if "unlearned" in run.metrics else "forget")
 
 
-def methods_of(run: Result) -> set[str]:
-    if "method" not in run.spec:
-        return {run.spec.get("tune", {}).get("of", run.kind)}
-    return {method["name"] for method in run.spec.get("compare", {}).get("methods", [run.spec["method"]])}
-
-
 def run_row(run: Result, *, manage: bool) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center", key=f"row-{run.id}"):
         st.markdown(f"**{plain(run.name)}** {badge(run)}  \n:gray[:small[{_details(run)}]]", width="stretch")
@@ -79,9 +73,9 @@ def _delete(run: Result) -> None:
     st.markdown(
         f"**{plain(run.name)}** ({run.id}) goes for good, with its results, its weights and any runs inside it."
     )
-    runs = state.store().runs.newest()
+    runs = state.store().runs.headlines()
     doomed = {run.id, *(each.id for each in runs if each.parent == run.id)}
-    if built_on := [each.id for each in runs if each.spec["model"].get("run") in doomed and not each.parent]:
+    if built_on := [each.id for each in runs if each.builds_on in doomed and not each.parent]:
         st.warning(f"These runs build on it, and could then no longer start or be repeated: {', '.join(built_on)}.")
     if st.button("Delete for good", type="primary"):
         try:

@@ -8,6 +8,8 @@ import streamlit as st
 from unlearn_core.plots.audit import Panel
 from unlearn_core.store.exports import exported_weights
 from unlearn_core.store.files import Folder
+from unlearn_core.spec.kinds import SEPARATE_KINDS
+from unlearn_core.store.headlines import Headline
 from unlearn_core.store.result import Result
 from unlearn_core.ui import parts, state, status
 from unlearn_core.ui.run_list import redraw_when_any_ends
@@ -17,11 +19,13 @@ from unlearn_core.ui.text import plain
 def shown_run(kind: str) -> Result | None:
     """The open run if it is of this kind, or else the newest that is. Runs on text count as the kind `LANGUAGE`."""
 
-    def fits(run: Result) -> bool:
-        return (state.LANGUAGE if run.is_on_text and not run.is_separate else run.kind) == kind
+    def fits(run: Result | Headline) -> bool:
+        return (state.LANGUAGE if run.is_on_text and run.kind not in SEPARATE_KINDS else run.kind) == kind
 
-    opened = state.open_run()
-    return opened if opened and fits(opened) else next(filter(fits, state.store().runs.newest(children=False)), None)
+    if (opened := state.open_run()) and fits(opened):
+        return opened
+    runs = state.store().runs
+    return next(iter(runs.several([run.id for run in runs.headlines(children=False) if fits(run)][:1])), None)
 
 
 def run_with_settings(

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from unlearn_core.geometry.layer_rules.rule import Rule, constants
 
+_FEW_POSITIONS = 4
 _CACHED_ELEMENTS, _MAX_GRADIENT_ELEMENTS = 2**18, 2**26
 
 
@@ -81,8 +82,9 @@ class Affine(Rule):
         if weight is None:
             return
         total = self.outputs_last(weight).view(len(weight), -1)
-        if self.g.shape[1] == 1:
-            total.addmm_(self.g[:, 0].square().T, self.a[:, 0].square())
+        if self.g.shape[1] <= _FEW_POSITIONS:
+            # (Σ_t g_t a_t)² = Σ_{t ≤ s} (2 − [t = s]) g_t g_s a_t a_s: one large product, and no single gradient.
+            total.addmm_(_pairs(self.g, 2).T, _pairs(self.a, 1)).clamp_(min=0)
         elif self.gram_is_smaller or self.patches_are_cheap():
             _add_squared_products(total, self.g.mT, self.a)
         else:
@@ -107,6 +109,12 @@ class Affine(Rule):
         if self.trains_bias:
             output += self.bias_gradients[:, None] * scale
         return self.outputs_back(output.view(self.outputs_last(self.output_gradient).shape))
+
+
+def _pairs(rows: Tensor, factor: int) -> Tensor:
+    """Each sample's rows times each other, element by element. Two different ones are also multiplied by `factor`."""
+    products = [rows.square(), *(rows[:, gap:] * rows[:, :-gap] * factor for gap in range(1, rows.shape[1]))]
+    return torch.cat(products, 1).flatten(0, 1)
 
 
 def _add_squared_products(total: Tensor, left: Tensor, right: Tensor) -> None:
