@@ -46,7 +46,7 @@ if view == "Membership":
 elif not is_full:
     st.info("This is part of a full audit." + (" It is on its way." if verdict.is_auditing(run) else " Run one above."))
 elif view == "The verdict's tests":
-    parts.chart(audit.tests_against_retraining(run.summary["tests"]), "tests")
+    parts.chart(parts.kept(run, "tests", lambda: audit.tests_against_retraining(run.summary["tests"])), "tests")
     tests = (TESTS[found["test"]] for found in run.summary["tests"])
     st.caption(
         "The tests in bold tell the unlearned model from retraining. The green ranges are set so that one more "

@@ -48,11 +48,12 @@ if memory := run.summary.get("memory"):
     )
 parts.warnings(run)
 measured = [key for key in run.measures if run.metrics["unlearned"].get(key) is not None]
-picture, table = st.tabs(["Chart", "Table and definitions"])
+picture, table = st.tabs(["Chart", "Table and definitions"], on_change="rerun")
 with picture:
-    parts.chart(against_retraining(run, measured), "measures")
+    parts.chart(parts.kept(run, "measures", lambda: against_retraining(run, measured)), "measures")
 with table:
-    st.table(measures_table(run).map(plain), border="horizontal", hide_index=True)
+    if table.open:
+        st.table(measures_table(run).map(plain), border="horizontal", hide_index=True)
 missing_measures(run)
 
 if not run.is_on_text:

@@ -73,7 +73,8 @@ if view == "Movement":
 else:
     values = files.read_array("saliency", layer)
 channel_key = f"channel/{run.id}/{layer}"
-st.session_state.setdefault(channel_key, int(abs(values).reshape(len(values), -1).sum(1).argmax()))
+if channel_key not in st.session_state:
+    st.session_state[channel_key] = int(abs(values).reshape(len(values), -1).sum(1).argmax())
 channel = of_weights.number_input("Output channel", 0, len(values) - 1, key=channel_key, persist_state="session")
 if view == "Movement":
     by_channel, by_weight = pathways.movement_by_channel(values), pathways.movement_of_weights(values[channel])

@@ -28,10 +28,7 @@ shown = [
     for run in runs
     if (not statuses or run.status in statuses)
     and (not methods or run.methods & set(methods))
-    and all(
-        word in run.words
-        for word in words
-    )
+    and all(word in run.words for word in words)
 ]
 
 with st.container(horizontal=True, vertical_alignment="center"):

@@ -1,4 +1,4 @@
-import numpy as np
+import pandas as pd
 import streamlit as st
 
 from unlearn_core.data.dataset import CONFLICTING
@@ -18,7 +18,7 @@ parts.heading(
     "way, and CUPID calls them the causal set.",
 )
 run, files = parts.require_run("samples", "This run has no samples.")
-samples = files.read_table("samples")
+samples = parts.kept(run, "samples", lambda: files.read_table("samples"))
 if "sharpness" not in samples:
     st.info("This run's method does not measure sharpness.")
     parts.look_inside_button(run)
@@ -26,54 +26,58 @@ if "sharpness" not in samples:
 omega, has_groups = samples["sharpness"].to_numpy(), "group" in samples
 used = int(samples["causal"].sum())
 
-slider, colouring = st.columns([3, 2], gap="large", vertical_alignment="center")
-k_used = round(100 * used / len(omega), 1)
-k = slider.select_slider(
-    "Causal share of the samples",
-    sorted({0.2, 0.5, 1.5, 2.5, *range(1, 21), *range(25, 101, 5), k_used}),
-    k_used,
-    format_func=lambda value: f"{value:g}%",
-    help=f"The paper's k. This run used {k_used:g}%. The knee of the distribution is at "
-    f"{knee_count(omega) / len(omega):.1%}.",
-    key=f"k/{run.id}",
-    persist_state="session",
-)
-colour_by = colouring.segmented_control(
-    "Colour by",
-    ["Partition", "True group"],
-    default="Partition",
-    required=True,
-    disabled=not has_groups,
-    help="The true groups are never shown to the method." if has_groups else "This data has no groups.",
-)
-causal = top_mask(omega, used if k == k_used else top_count(k / 100, len(omega)))
-names = samples["group"].to_numpy(str) if colour_by == "True group" else np.where(causal, "causal", "bias")
-
+knee = parts.kept(run, "knee", lambda: knee_count(omega))
 dragged = parts.RangeOf("histogram", run.id)
 selected = dragged.ends
-picture, figures = st.columns([4, 1], gap="medium")
-with picture:
-    dragged.chart(histogram(omega, names, causal, selected=selected, height=340))
-with figures:
-    st.metric("Causal set", f"{causal.sum():,}", help=f"Of {len(omega):,} samples to forget.")
-    if run.summary["causal_purity"] is not None:
-        precision, recall = purity(causal, (samples["group"] == CONFLICTING).to_numpy())
-        st.metric("Purity", percent(precision), help="The share of the causal set that is truly conflicting.")
-        st.metric("Conflicting found", percent(recall), help="The share of conflicting samples in the causal set.")
+
+
+@st.fragment
+def partition() -> None:
+    """The slider leaves the galleries alone, and a new range does not."""
+    if parts.RangeOf("histogram", run.id).ends != selected:
+        st.rerun()
+    slider, colouring = st.columns([3, 2], gap="large", vertical_alignment="center")
+    k_used = round(100 * used / len(omega), 1)
+    k = slider.select_slider(
+        "Causal share of the samples",
+        sorted({0.2, 0.5, 1.5, 2.5, *range(1, 21), *range(25, 101, 5), k_used}),
+        k_used,
+        format_func=lambda value: f"{value:g}%",
+        help=f"The paper's k. This run used {k_used:g}%. The knee of the distribution is at {knee / len(omega):.1%}.",
+        key=f"k/{run.id}",
+        persist_state="session",
+    )
+    colour_by = colouring.segmented_control(
+        "Colour by",
+        ["Partition", "True group"],
+        default="Partition",
+        required=True,
+        disabled=not has_groups,
+        help="The true groups are never shown to the method." if has_groups else "This data has no groups.",
+    )
+    causal = top_mask(omega, used if k == k_used else top_count(k / 100, len(omega)))
+    if colour_by == "True group":
+        names = pd.Categorical(samples["group"])
     else:
-        st.caption("Purity needs aligned and conflicting groups, as in fashion-shortcut.")
-    if "sharpness_error" in run.summary:
-        st.caption(
-            f"A first-order estimate. On {samples['exact_sharpness'].count()} samples that were also measured exactly, "
-            f"it is off by {run.summary['sharpness_error']:.1%}, and at worst "
-            f"{run.summary['sharpness_worst_error']:.1%}."
-        )
-    if st.button("Forget with this share"):
-        state.replace_draft(run.spec)
-        state.change_draft(
-            {"method.name": "cupid", "method.partition": "top", "method.causal_share": max(k, 0.1) / 100}
-        )
-        parts.go_to("forget", run.id)
+        names = pd.Categorical.from_codes(causal.astype(int), pd.Index(["bias", "causal"]))
+
+    picture, figures = st.columns([4, 1], gap="medium")
+    with picture:
+        dragged.chart(histogram(omega, names, causal, selected=selected, height=340))
+    with figures:
+        st.metric("Causal set", f"{causal.sum():,}", help=f"Of {len(omega):,} samples to forget.")
+        if run.summary["causal_purity"] is not None:
+            precision, recall = purity(causal, (samples["group"] == CONFLICTING).to_numpy())
+            st.metric("Purity", percent(precision), help="The share of the causal set that is truly conflicting.")
+            st.metric("Conflicting found", percent(recall), help="The share of conflicting samples in the causal set.")
+        else:
+            st.caption("Purity needs aligned and conflicting groups, as in fashion-shortcut.")
+        if st.button("Forget with this share"):
+            state.replace_draft(run.spec)
+            state.change_draft(
+                {"method.name": "cupid", "method.partition": "top", "method.causal_share": max(k, 0.1) / 100}
+            )
+            parts.go_to("forget", run.id)
 
 
 def landscape_button(label: str, ids: list[str]) -> None:
@@ -82,7 +86,14 @@ def landscape_button(label: str, ids: list[str]) -> None:
         parts.go_to("landscape", run.id, view="samples")
 
 
-sharpest_first = samples.sort_values("sharpness", ascending=False)
+partition()
+if "sharpness_error" in run.summary:
+    st.caption(
+        f"This is a first-order estimate. On {samples['exact_sharpness'].count()} samples that were also measured "
+        f"exactly, it is off by {run.summary['sharpness_error']:.1%}, and at worst by "
+        f"{run.summary['sharpness_worst_error']:.1%}."
+    )
+sharpest_first = parts.kept(run, "sharpest first", lambda: samples.sort_values("sharpness", ascending=False))
 if selected:
     positions = log_sharpness(sharpest_first["sharpness"].to_numpy())
     chosen = sharpest_first[(positions >= selected[0] - 1e-9) & (positions <= selected[1] + 1e-9)]

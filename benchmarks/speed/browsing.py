@@ -14,23 +14,29 @@ from playwright.sync_api import Browser, sync_playwright
 
 from unlearn_core.paths import APP_ROOT
 
-# A screen is done when its script has ended, its charts and images are there, and nothing has changed for a while.
+_LISTEN = """window.WebSocket = class extends WebSocket {
+    constructor(...given) {
+        super(...given);
+        this.addEventListener("message", () => { window.heard = performance.now() });
+    }
+}"""
+# A screen is done when its script has answered and ended, its images are there, and nothing changes for a while.
 _WATCH = """() => {
     const app = document.querySelector("[data-testid=stApp]"), main = "[data-testid=stMain]";
-    let start, last, ran = false;
+    let start, last;
     for (const name of ["keydown", "pointerdown"])
         addEventListener(name, () => { start ??= performance.now() }, {capture: true, once: true});
     const observer = new MutationObserver(changes => {
-        const running = app.dataset.testScriptState !== "notRunning";
-        ran ||= running;
         if (changes.some(({target}) => target === app || target.closest?.(main))) last = performance.now();
     });
     observer.observe(app, {subtree: true, childList: true, attributes: true});
-    window.done = new Promise(resolve => {
+    window.done = new Promise((resolve, reject) => {
+        setTimeout(() => reject(new Error("The screen did not come to rest.")), 60000);
         const timer = setInterval(() => {
             const waits = document.querySelector(`${main} [data-testid=stSkeleton]`)
                 || [...document.images].some(image => !image.complete);
-            if (!ran || waits || app.dataset.testScriptState !== "notRunning" || performance.now() - last < 400) return;
+            const ended = window.heard > start && app.dataset.testScriptState === "notRunning";
+            if (!ended || waits || performance.now() - Math.max(last, window.heard) < 400) return;
             clearInterval(timer);
             observer.disconnect();
             resolve((last - start) / 1000);
@@ -76,6 +82,7 @@ class Tab:
         self.received = 0
         self.page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: self._count(len(frame))))
         self.page.on("response", lambda reply: self._count(len(reply.body()) if "/media/" in reply.url else 0))
+        self.page.add_init_script(_LISTEN)
         self.page.goto(address)
         self.page.locator("[data-test-script-state=notRunning] [data-testid=stSidebarNav]").wait_for()
         self.page.wait_for_timeout(2000)

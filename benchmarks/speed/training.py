@@ -25,7 +25,9 @@ _LOADER = "DataLoader"
 
 def ours(subject: Subject, precision: str, seed: int) -> nn.Module:
     model = subject.untrained(seed)
-    train(model, Classification(), subject.examples(), RECIPE.model_copy(update={"precision": precision}), seed, augment)
+    train(
+        model, Classification(), subject.examples(), RECIPE.model_copy(update={"precision": precision}), seed, augment
+    )
     return model
 
 

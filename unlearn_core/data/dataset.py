@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -58,6 +59,15 @@ class SampleSet:
         pairs = set(zip(self.subjects[known].tolist(), self.labels[known].tolist(), strict=True))
         one_to_one = len(pairs) == len({name for name, _ in pairs}) == len({label for _, label in pairs}) > 1
         return None if one_to_one else self.subjects
+
+    @cached_property
+    def _row_of(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.ids.tolist())}
+
+    def rows_of(self, ids: Iterable[str]) -> Rows | None:
+        """None unless it has them all."""
+        rows = [self._row_of.get(name) for name in ids]
+        return None if None in rows else np.array(rows, np.int64)
 
     def of_classes(self, split: str, labels: list[int], *, invert: bool = False) -> Rows:
         rows = self.splits[split]

@@ -179,7 +179,7 @@ def inspected(model: nn.Module, dtype: torch.dtype | None = None) -> Iterator[nn
 def over_passes(
     model: nn.Module, examples: Examples, work: Callable[[Pass, Tensor], Outcome], share: float = 1.0
 ) -> Iterator[Outcome]:
-    """`work` on a forward pass over each part of `examples` and its labels, in order. 
+    """`work` on a forward pass over each part of `examples` and its labels, in order.
 
     `model` comes from `inspected`. Work that keeps more for each sample asks for a `share` of the usual batch.
     """

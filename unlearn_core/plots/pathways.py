@@ -13,6 +13,7 @@ from unlearn_core.plots.style import COLOURS, faint, literal, styled
 Array = NDArray[Any]
 
 _HORIZONTAL_UP_TO = 24
+_SEPARATE_UP_TO = 128
 
 
 def mask_by_layer(layers: pd.DataFrame, percent: int, height: int = 360) -> go.Figure:
@@ -33,9 +34,14 @@ def movement_by_layer(movement: pd.DataFrame, height: int = 360) -> go.Figure:
 def mask_by_channel(inside: Array) -> go.Figure:
     share = _by_channel(inside).mean(1)
     figure = _channel_figure("Share of its weights", ".0%")
-    for role, values in (("causal", share), ("bias", 1 - share)):
-        figure.add_bar(name=f"{role.capitalize()} pathway", y=values, marker_color=COLOURS[role])
-    return figure.update_traces(hovertemplate="Channel %{x}: %{y:.0%}", unselected_marker_opacity=1)
+    look = {"hovertemplate": "Channel %{x}: %{y:.0%}", "unselected": {"marker": {"opacity": 1}}}
+    figure.add_bar(name="Causal pathway", y=share, marker_color=COLOURS["causal"], **look)
+    if len(share) <= _SEPARATE_UP_TO:
+        return figure.add_bar(name="Bias pathway", y=1 - share, marker_color=COLOURS["bias"], **look)
+    # Each bar is an element for the browser to draw, and among so many, one backdrop looks the same.
+    backdrop = {"type": "rect", "x0": -0.5, "x1": len(share) - 0.5, "y0": 0, "y1": 1, "layer": "below"}
+    figure.add_shape(**backdrop, fillcolor=COLOURS["bias"], line_width=0, name="Bias pathway", showlegend=True)
+    return figure.update_layout(bargap=0, hovermode="x", showlegend=True)
 
 
 def movement_by_channel(change: Array) -> go.Figure:

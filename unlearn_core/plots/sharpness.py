@@ -1,6 +1,7 @@
 """The distribution of sharpness over the forget set."""
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
@@ -20,7 +21,7 @@ def log_sharpness(sharpness: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def histogram(
     sharpness: NDArray[np.float64],
-    names: NDArray[np.str_],
+    names: "NDArray[np.str_] | pd.Categorical",
     causal: NDArray[np.bool_],
     *,
     selected: tuple[float, float] | None = None,
@@ -30,9 +31,11 @@ def histogram(
     positions = log_sharpness(sharpness)
     edges = np.histogram_bin_edges(positions, _BINS)
     figure = styled(height=height)
-    kinds, sizes = np.unique(names, return_counts=True)
-    for kind in kinds[np.argsort(-sizes)]:  # the rarer kind is drawn in front
-        counts = np.histogram(positions[names == kind], edges)[0]
+    codes, kinds = pd.factorize(names, sort=True)
+    bins = np.minimum(np.searchsorted(edges, positions, "right") - 1, _BINS - 1)
+    by_kind = np.bincount(codes * _BINS + bins, minlength=len(kinds) * _BINS).reshape(-1, _BINS)
+    for code in np.argsort(-by_kind.sum(1)):  # the rarer kind is drawn in front
+        kind, counts = str(kinds[code]), by_kind[code]
         figure.add_bar(
             name=f"{literal(kind).capitalize()} ({counts.sum():,})",
             x=(edges[:-1] + edges[1:]) / 2,
@@ -54,6 +57,6 @@ def histogram(
     figure.update_xaxes(title="Sharpness ω", tickvals=list(decades), ticktext=[f"10<sup>{d}</sup>" for d in decades])
     # A logarithm here too, or the few sharp samples would vanish beside the many flat ones.
     ticks = [first * 10**power for power in range(7) for first in (1, 3)]
-    top = np.log10(np.histogram(positions, edges)[0].max()) + 0.25
+    top = np.log10(by_kind.sum(0).max()) + 0.25
     figure.update_yaxes(title="Samples", type="log", tickvals=ticks, range=[-0.3, top], fixedrange=True)
     return figure.update_layout(barmode="overlay", dragmode="select", selectdirection="h", showlegend=True)

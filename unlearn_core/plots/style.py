@@ -34,15 +34,21 @@ def faint(colour: str, opacity: float = 0.2) -> str:
 
 
 def styled(figure: go.Figure | None = None, *, height: int) -> go.Figure:
+    # By assignment, because Plotly's `update` methods take ten times as long.
     figure = figure or go.Figure()
-    figure.update_layout(
-        height=height,
-        margin={"l": 8, "r": 16, "t": 32, "b": 8},
-        font_size=14,
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font_size": 14, "traceorder": "normal"},
-    )
-    axis = {"automargin": True, "tickfont_size": 13, "title_font_size": 14}
-    return figure.update_xaxes(**axis).update_yaxes(**axis)
+    layout = figure.layout
+    layout.height, layout.font.size, layout.margin = height, 14, {"l": 8, "r": 16, "t": 32, "b": 8}
+    layout.legend = {
+        "orientation": "h",
+        "x": 0,
+        "y": 1,
+        "yanchor": "bottom",
+        "font": {"size": 14},
+        "traceorder": "normal",
+    }
+    for axis in (*figure.select_xaxes(), *figure.select_yaxes()):
+        axis.automargin, axis.tickfont.size, axis.title.font.size = True, 13, 14
+    return figure
 
 
 def titled(figure: go.Figure, height: int) -> go.Figure:

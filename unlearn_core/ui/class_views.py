@@ -21,14 +21,15 @@ def classes_and_destinations(run: Result, files: Folder) -> None:
                 group = st.segmented_control("Group", groups, format_func=plain, label_visibility="collapsed")
             elif len(groups) > 1:
                 group = st.selectbox("Group", groups, None, placeholder="All groups", label_visibility="collapsed")
-        parts.chart(accuracy.by_class(predictions, group), "classes")
+        parts.chart(parts.kept(run, f"classes/{group!r}", lambda: accuracy.by_class(predictions, group)), "classes")
     with destinations:
         with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
             parts.section(
                 "Where the forgotten classes went", "What test samples of the forgotten classes are now called."
             )
         if forgotten := run.summary["forget_classes"]:
-            parts.chart(accuracy.where_predictions_went(predictions, forgotten), "destinations")
+            figure = parts.kept(run, "destinations", lambda: accuracy.where_predictions_went(predictions, forgotten))
+            parts.chart(figure, "destinations")
         else:
             st.info(
                 "This run forgot samples and kept their classes. The aim is not to get them wrong, but to get as many "

@@ -27,8 +27,8 @@ def gallery(run: Result, samples: pd.DataFrame, measure: str, form: str, most: i
         st.caption(f"Showing {most} of them, evenly spread.")
         samples = samples.iloc[np.linspace(0, len(samples) - 1, most).round().astype(int)]
     source, values = preview_of_run(run), [format(value, form) for value in samples[measure]]
-    rows = pd.Index(source.data.ids if source else []).get_indexer(pd.Index(samples["id"]))
-    if source is None or rows.min() < 0:
+    rows = source.data.rows_of(samples["id"]) if source else None
+    if source is None or rows is None:
         st.caption(f"The data has moved or changed since this run. The samples were: {plain(', '.join(samples['id']))}")
     elif source.data.features is not None:
         table = rows_table(source.data, rows)
@@ -40,9 +40,8 @@ def gallery(run: Result, samples: pd.DataFrame, measure: str, form: str, most: i
 
 
 def pictures(source: Source, rows: Rows, captions: Sequence[str] | None = None, side: int = _SIDE) -> None:
-    with st.container(horizontal=True):
-        for number, picture in enumerate(source.pictures(rows)):
-            st.image(enlarged(picture, side), captions[number] if captions else None, side, output_format="PNG")
+    images = [enlarged(picture, side) for picture in source.pictures(rows)]
+    st.image(images, list(captions) if captions else None, side, output_format="PNG")
 
 
 def rows_table(data: SampleSet, rows: Rows) -> pd.DataFrame:

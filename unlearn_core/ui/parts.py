@@ -1,7 +1,8 @@
 """Small pieces that several screens are made of."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -14,6 +15,8 @@ from unlearn_core.store.result import Result
 from unlearn_core.ui import state, status
 from unlearn_core.ui.launching import launch
 from unlearn_core.ui.text import plain
+
+Kept = TypeVar("Kept")
 
 PAGE_OF_KIND = {
     "explore": "sharpness",
@@ -43,6 +46,16 @@ def section(title: str, help: str | None = None) -> None:
 def chart(figure: go.Figure, key: str, **selection: Any) -> Any:
     config = {"displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"]]}
     return st.plotly_chart(figure, key=key, config=config, **selection)
+
+
+def kept(run: Result, name: str, make: Callable[[], Kept]) -> Kept:
+    """What a finished run shows stays the same, so it is made once for each `name`. It must not be changed."""
+    return _kept(run.id, name, make) if run.status == "done" else make()
+
+
+@st.cache_resource(max_entries=32, show_spinner=False)
+def _kept(run_id: str, name: str, _make: Callable[[], Kept]) -> Kept:
+    return _make()
 
 
 class RangeOf:

@@ -6,9 +6,9 @@ import pandas as pd
 import streamlit as st
 
 from unlearn_core.plots.audit import Panel
+from unlearn_core.spec.kinds import SEPARATE_KINDS
 from unlearn_core.store.exports import exported_weights
 from unlearn_core.store.files import Folder
-from unlearn_core.spec.kinds import SEPARATE_KINDS
 from unlearn_core.store.headlines import Headline
 from unlearn_core.store.result import Result
 from unlearn_core.ui import parts, state, status

@@ -44,6 +44,7 @@ _PAGES = {
 _STYLE = """<style>
 [data-testid=stMainBlockContainer] {padding: 3.5rem 2.5rem 4rem; max-width: 96rem}
 [data-testid=stDataFrame] [data-testid=stElementToolbar] {display: none}
+[data-testid=stImage] {column-gap: 1rem}
 </style>"""
 
 _inside = ContextVar("inside_shell", default=False)
