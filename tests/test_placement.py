@@ -1,6 +1,7 @@
 """Nothing may assume the CPU. Each piece of work runs on CUDA where there is a card, and in CI under the meta device,
 where a tensor made without an explicit device fails as soon as it meets the model's."""
 
+import math
 from functools import partial
 from typing import get_args
 
@@ -8,24 +9,32 @@ import pytest
 import torch
 
 from tests.networks import make
-from tests.support import FULL, METHODS, TOY, TOY_HEADS, TOY_STREAM
-from unlearn_core import hessian_diagonal, run, sharpness, unlearn
+from tests.support import FULL, METHODS, TOY, TOY_HEADS, TOY_STREAM, TOY_STUDY, figures_of_trials
+from tests.texts import toy_on_text
+from unlearn_core import create_ledger, hessian_diagonal, open_ledger, run, sharpness, unlearn
+from unlearn_core.experiments import inspecting
 from unlearn_core.geometry.attribution import attribute
-from unlearn_core.geometry.curvature import ESTIMATORS
+from unlearn_core.geometry.curvature import ESTIMATORS, hessian_diagonal_of
+from unlearn_core.geometry.sample_sharpness import sharpness_of
 from unlearn_core.models.devices import CPU, full_precision
 from unlearn_core.models.examples import as_examples
 from unlearn_core.models.images import augment
 from unlearn_core.models.task import Classification
 from unlearn_core.models.training import train
-from unlearn_core.spec.inspections import AttributionMethod
+from unlearn_core.monitor import Monitor
+from unlearn_core.spec.inspections import AttributionMethod, Surface
 from unlearn_core.spec.methods import registered_methods
 from unlearn_core.spec.sections import RecipeSpec
+from unlearn_core.store.home import Store
 
+IN_FLOAT32 = {"recipe.precision": "float32"}
 NEED_A_RECIPE = [name for name, settings in registered_methods().items() if "recipe" in settings.needs]
 
 
 def _training(model, inputs, labels):
-    recipe = RecipeSpec(optimizer="sgd", learning_rate=0.01, epochs=2, batch_size=8, crop_padding=1, flip=True)
+    recipe = RecipeSpec(
+        optimizer="sgd", learning_rate=0.01, epochs=2, batch_size=8, crop_padding=1, flip=True, precision="float32"
+    )
     train(model, Classification(), as_examples((inputs, labels), next(model.parameters()), "data"), recipe, 0, augment)
     return list(model.parameters())
 
@@ -58,8 +67,9 @@ WORK = {
     "training": ("small-cnn", _training),
     **{
         f"sharpness, {network}": (network, lambda *problem: [sharpness(*problem)])
-        for network in ("small-cnn", "tokens", "grouped", "attention", "recurrent")
+        for network in ("small-cnn", "wide kernel", "small maps", "tokens", "grouped", "attention", "recurrent")
     },
+    "first-order sharpness": ("wide kernel", lambda *problem: [sharpness(*problem, estimator="first-order")]),
     **{
         f"{estimator}, {network}": (network, partial(_curvature, estimator))
         for estimator in ESTIMATORS
@@ -103,7 +113,7 @@ HEAD_RUNS = [
 
 
 def headline(preset, overrides, device):
-    summary = run(preset, {**overrides, "device": device}).summary
+    summary = run(preset, {**overrides, **IN_FLOAT32, "device": device}).summary
     return summary.get("distance_ratio") or summary.get("idle_error_over_radius") or summary["slopes"]["gaussian"]
 
 
@@ -122,10 +132,12 @@ def test_a_run_on_a_head_on_cuda_agrees_with_the_cpu(preset, overrides):
     assert headline(preset, overrides, "cuda") == pytest.approx(headline(preset, overrides, "cpu"), rel=within)
 
 
-def continual_accuracies(device):
+def continual_accuracies(device, precision="float32"):
     variants = ["der+trades+aflc-past", "xder+at+raer"]
     changes = {"continual.variants": variants, "model.architecture": "small-cnn", "data.train_per_class": 48}
-    found = run("continual-fashion", {**TOY_STREAM, **changes, "device": device}).summary["variants"]
+    found = run(
+        "continual-fashion", {**TOY_STREAM, **changes, "device": device, "recipe.precision": precision}
+    ).summary["variants"]
     return [found[name]["task_clean"] for name in variants]
 
 
@@ -163,9 +175,82 @@ def test_cuda_agrees_with_the_cpu(name):
 @pytest.mark.parametrize("method", ["cupid", *NEED_A_RECIPE])
 def test_a_whole_run_on_cuda_agrees_with_the_cpu(method):
     on_cuda, on_cpu = (
-        run("cupid-fashion", {**TOY, "device": device, "method.name": method}) for device in ("auto", "cpu")
+        run("cupid-fashion", {**TOY, **IN_FLOAT32, "device": device, "method.name": method})
+        for device in ("auto", "cpu")
     )
     assert "cuda" in on_cuda.provenance["device"]
     for role, figures in on_cpu.metrics.items():
         for key in ("retain_accuracy", "forget_accuracy"):
             assert on_cuda.metrics[role][key] == pytest.approx(figures[key], abs=0.05)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_training_in_bf16_learns_as_well(device):
+    assert continual_accuracies(device, "bf16") == pytest.approx(continual_accuracies(device), abs=0.1)
+    found = [
+        run("cupid-fashion", {**TOY, "kind": "explore", "device": device, "recipe.precision": precision}).summary
+        for precision in ("bf16", "float32")
+    ]
+    assert found[0]["original_accuracy"] == pytest.approx(found[1]["original_accuracy"], abs=0.05)
+
+
+def _compared(device, folder):
+    methods = {"compare.methods": ["cupid", "saul"], "compare.seeds": 1, "compare.terms": ["matched"]}
+    result = run("cupid-fashion", {**TOY, **IN_FLOAT32, "kind": "compare", "method": {}, **methods, "device": device})
+    return [row["mean"]["retain_accuracy"] for row in result.summary["table"]]
+
+
+def _tuned(device, folder):
+    study = run("tune-fashion", {**TOY_STUDY, **IN_FLOAT32, "tune.trials": 3, "device": device})
+    return [figures_of_trials(study)[0, "retain_accuracy"]]
+
+
+def _on_text(device, folder):
+    result = run("saul-biographies", {**toy_on_text(folder), "device": device})
+    return [result.metrics[role]["forget_accuracy"] for role in ("original", "unlearned")]
+
+
+def _surface(device, folder):
+    result, asked = run("cupid-fashion", {**TOY, **IN_FLOAT32, "device": device}), Surface(view="random")
+    while inspecting.advance(Store(), result.id, "Surface", asked.model_dump()):
+        pass
+    return [float(Store().runs.derived(result.id).read_arrays(asked.file_name())["retain"].min())]
+
+
+def _deleted(device, folder):
+    folder.mkdir()
+    rows = [f"p{n},{n % 2},{n % 2 + math.sin(n)},{math.cos(3 * n)}" for n in range(200)]
+    (folder / "rows.csv").write_text("\n".join(["id,label,x,y", *rows]), encoding="utf-8")
+    create_ledger(folder.name, folder / "rows.csv")
+    ledger = open_ledger(folder.name, device=device)
+    ledger.delete(["p3", "p4"])
+    return [ledger.verify().ok]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("work", [_compared, _tuned, _on_text, _surface, _deleted])
+def test_every_other_kind_of_work_on_cuda_agrees_with_the_cpu(work, tmp_path):
+    assert work("cuda", tmp_path / "first") == pytest.approx(work("cpu", tmp_path / "second"), abs=0.1)
+
+
+@pytest.mark.gpu
+def test_no_step_of_training_or_of_a_layer_pass_waits_for_the_card():
+    class Strict(Monitor):
+        """Forbids waiting from the first step until the last, after which the results are read."""
+
+        def begin(self, label, total):
+            self.left = total
+
+        def advance(self, units=1):
+            self.left -= units
+            torch.cuda.set_sync_debug_mode("error" if units and self.left > 0 else "default")
+
+    model, inputs, labels = make("small-cnn", samples=2500)
+    examples = as_examples((inputs, labels), next(model.cuda().parameters()), "data")
+    try:
+        recipe, monitor = RecipeSpec(epochs=1, crop_padding=1, flip=True), Strict()
+        train(model, Classification(), examples, recipe, 0, augment, monitor)
+        assert sharpness_of(model, examples, 0.02, monitor).isfinite().all()
+        assert hessian_diagonal_of(model, examples, "gauss-newton", 0, monitor)["output.bias"].isfinite().all()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")

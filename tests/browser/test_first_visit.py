@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 from safetensors.numpy import load_file
 
 from tests.experiments.test_full_size import assert_the_demonstration_makes_its_point
+from tests.support import TOY
+from unlearn_core import run
 from unlearn_core.paths import APP_ROOT
 
 SCREENS = ("Sharpness", "Pathways", "Landscape", "Attribution", "Compare", "Audit", "Runs")
@@ -70,6 +72,17 @@ def test_from_an_empty_store_through_every_screen(new_tab, store):
     with tab.page.expect_download() as download:
         tab.press("Spec")
     assert tomllib.loads(download.value.path().read_text(encoding="utf-8")) == result.spec
+
+
+def test_an_estimate_shows_its_error_and_the_server_loads_no_torch(server, new_tab):
+    result = run("cupid-fashion", {**TOY, "method.sharpness": "first-order"})
+    tab = new_tab(f"sharpness?run={result.id}")
+    tab.sees(f"at worst by {result.summary['sharpness_worst_error']:.1%}")
+    tab.visit("Compare")
+    tab.main.get_by_role("tab", name="Table and definitions").click()
+    tab.sees("Retrained range")
+    if psutil.LINUX:
+        assert not any("libtorch" in each.path for each in psutil.Process(server.process.pid).memory_maps())
 
 
 def test_either_way_of_starting_listens_on_loopback_alone(server, new_tab):

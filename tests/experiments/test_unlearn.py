@@ -118,3 +118,16 @@ def test_the_estimate_knows_what_is_cached(store):
         "Train the original",
         "Retrain 2 models",
     ]
+
+
+def test_first_order_sharpness_comes_with_its_measured_error(shared_home):
+    exact, estimated = (toy({"kind": "explore", "method.sharpness": how}) for how in ("exact", "first-order"))
+    truth, table = (Store().runs.files(each.id).read_table("samples") for each in (exact, estimated))
+    checked = table["exact_sharpness"].notna()
+    assert checked.sum() == 32
+    assert checked[[table["sharpness"].argmin(), table["sharpness"].argmax()]].all()
+    np.testing.assert_allclose(table["exact_sharpness"][checked], truth["sharpness"][checked], rtol=2e-3)
+    errors = (table["sharpness"] / table["exact_sharpness"] - 1).abs()
+    assert 0 < estimated.summary["sharpness_error"] == pytest.approx(errors.median())
+    assert 0.05 > estimated.summary["sharpness_worst_error"] == pytest.approx(errors.max())
+    assert "sharpness_error" not in exact.summary

@@ -66,3 +66,13 @@ def test_leaves_the_model_alone(estimator):
 def test_suggests_the_nearest_estimator():
     with pytest.raises(InputError, match="Did you mean 'empirical-fisher'"):
         hessian_diagonal(*make("dense"), estimator="fisher")
+
+
+@pytest.mark.parametrize("bias", [[0.0, 0.0], [60.0, 0.0, 1.0], [0.0, 1.0, -torch.inf, -torch.inf]])
+def test_gauss_newton_with_two_classes_a_sure_one_and_masked_ones(bias):
+    model = torch.nn.Linear(1, len(bias))
+    model.bias.data = torch.tensor(bias)
+    p = model.bias.detach().double().softmax(0)
+    others = (1 - torch.eye(len(bias))).double() @ p
+    found = hessian_diagonal(model, torch.zeros(2, 1), torch.tensor([0, 1]))["bias"]
+    torch.testing.assert_close(found.double(), p * others, rtol=1e-4, atol=0)

@@ -1,8 +1,10 @@
+from functools import partial
+
 import pytest
 import torch
 from torch import nn
 
-from tests.networks import NETWORKS, blobs, make, sharpness_by_loop, snapshot
+from tests.networks import NETWORKS, Wired, blobs, exact_loss, float64, make, sharpness_by_loop, snapshot
 from unlearn_core import InputError, sharpness
 from unlearn_core.geometry.sample_gradients import inspected, layer_batch_size
 from unlearn_core.models.architectures import build_model
@@ -93,3 +95,30 @@ def test_the_callers_context_does_not_matter(context):
 def test_bad_input_names_its_cause(change, words):
     with pytest.raises(InputError, match=words):
         sharpness(*change(*make("dense")))
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_first_order_matches_its_formula_and_nears_the_exact_value(name):
+    model, inputs, labels = make(name)
+    precise, weights = float64(model)
+    expected = []
+    for x, label in zip(inputs.double().split(1), labels, strict=True):
+        margin = exact_loss(precise(x.clone()), label).expm1().log()
+        gradient = torch.autograd.grad(margin, list(weights.values()), materialize_grads=True)
+        rise = 0.02 * torch.cat([part.flatten() for part in gradient]).norm()
+        expected.append((nn.functional.softplus(margin + rise) - nn.functional.softplus(margin)).detach())
+    estimate = partial(sharpness, model, inputs, labels, estimator="first-order")
+    torch.testing.assert_close(estimate(eta=0.02), torch.stack(expected), rtol=1e-4, atol=0)
+    torch.testing.assert_close(estimate(eta=1e-6), sharpness_by_loop(model, inputs, labels, 1e-6), rtol=1e-3, atol=0)
+
+
+def test_suggests_the_nearest_estimator():
+    with pytest.raises(InputError, match="Did you mean 'first-order'"):
+        sharpness(*make("dense"), estimator="first order")
+
+
+def test_a_layer_whose_input_is_overwritten_later_gets_no_rule():
+    model = Wired(lambda m, x: m.b(x.add_(m.a(x))), a=nn.Linear(6, 6), b=nn.Linear(6, 3))
+    _, inputs, labels = make("dense")
+    with inspected(model) as copy:
+        assert layer_batch_size(copy, as_examples((inputs, labels), inputs, "inputs")) is None

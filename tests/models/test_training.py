@@ -87,3 +87,15 @@ def test_imagenet_start_computes_timms_features(architecture):
         torch.rand(2, 3, 64, 64),
     )
     torch.testing.assert_close(model(images), theirs.eval()(images), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("precision", "computed_in"), [("auto", torch.float32), ("bf16", torch.bfloat16)])
+def test_the_precision_is_that_of_the_passes_alone(precision, computed_in):
+    (model, inputs, labels), seen = blobs(), set()
+    model[0].register_forward_hook(lambda layer, given, output: seen.add(output.dtype))
+    recipe = RecipeSpec(precision=precision, optimizer="sgd", learning_rate=0.05)
+    train(model, Classification(), as_examples((inputs, labels), inputs, "data"), recipe, 0)
+    assert seen == {computed_in}
+    assert not any(layer.training for layer in model.modules())
+    expected = trained(recipe.model_copy(update={"precision": "float32"}))
+    torch.testing.assert_close(model(inputs), expected(inputs), rtol=0, atol=0.05)

@@ -100,3 +100,20 @@ def test_a_table_is_read_whole_while_a_run_rewrites_it(tmp_path):
         while not writing.done():
             assert any(map(folder.read_table("points").equals, tables))
         writing.result()
+
+
+def test_headlines_find_runs_without_their_results(store):
+    specs = [
+        {"kind": "unlearn", "method": {"name": "saul"}, "forget": {"classes": ["Straße"]}, "data": {"source": "a"}},
+        {"kind": "compare", "method": {"name": "cupid"}, "compare": {"methods": [{"name": "npo"}, {"name": "rmu"}]}},
+        {"kind": "tune", "tune": {"of": "continual"}, "model": {"run": "r1"}},
+        {"kind": "source-free", "language": {"model": "m"}},
+    ]
+    ids = [store.runs.enqueue(spec, "Name") for spec in specs]
+    with store.runs.start(SPEC, "inside", ids[1]) as child:
+        assert store.runs.headlines()[0].id == child
+    found = store.runs.headlines(children=False)[::-1]
+    assert [each.methods for each in found] == [{"saul"}, {"npo", "rmu"}, {"continual"}, {"source-free"}]
+    assert [(each.builds_on, each.is_on_text) for each in found[2:]] == [("r1", False), (None, True)]
+    assert all(word in found[0].words for word in ("name", ids[0], "strasse"))
+    assert [run.id for run in store.runs.several([ids[0], "gone", ids[2]])] == [ids[2], ids[0]]

@@ -55,12 +55,17 @@ def _served(store: Store) -> Iterator[None]:
 
     Any other one is told to retire beforehand, or it could take the work first.
     """
-    environment = fingerprint()
-    store.set_note("wanted environment", environment)
+    environment = _wanted_environment(store)
     try:
         yield
     finally:
         _start_supervisor(store, environment)
+
+
+def _wanted_environment(store: Store) -> str:
+    environment = fingerprint()
+    store.set_note("wanted environment", environment)
+    return environment
 
 
 def _start_supervisor(store: Store, environment: str) -> None:
@@ -72,9 +77,7 @@ def _start_supervisor(store: Store, environment: str) -> None:
 def revive(store: Store) -> None:
     """Start a supervisor if work waits and there is none, as after a restart of the machine."""
     if store.runs.work() and not is_serving(store):
-        environment = fingerprint()
-        store.set_note("wanted environment", environment)
-        _start_supervisor(store, environment)
+        _start_supervisor(store, _wanted_environment(store))
 
 
 def is_serving(store: Store) -> bool:
