@@ -63,6 +63,16 @@ NETWORKS = {
         (24, 4, 3),
         True,
     ),
+    "transposed norm": (
+        lambda: Wired(
+            lambda m, x: m.b(m.n(m.a(x).transpose(1, 2)).view(len(x), -1)),
+            a=nn.Linear(6, 4),
+            n=nn.BatchNorm1d(4),
+            b=_head(20),
+        ),
+        TOKENS,
+        True,
+    ),
     "checkpointed": (
         lambda: Wired(
             lambda m, x: m.b(checkpoint(m.a, x, use_reentrant=False)),

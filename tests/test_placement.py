@@ -202,7 +202,7 @@ def _compared(device, folder):
 
 def _tuned(device, folder):
     study = run("tune-fashion", {**TOY_STUDY, **IN_FLOAT32, "tune.trials": 3, "device": device})
-    return [figures_of_trials(study)[0, "retain_accuracy"]]
+    return [figures_of_trials(study)[1, "retain_accuracy"]]
 
 
 def _on_text(device, folder):

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from importlib import import_module
 
@@ -12,9 +13,10 @@ import torch
 from benchmarks.common import own_store, print_table
 from benchmarks.speed.racing import Row
 from benchmarks.speed.subjects import subjects
-from unlearn_core.models.devices import device_name, resolve_device
+from unlearn_core.models.devices import device_name, full_precision, resolve_device
 
-ON_EACH_NETWORK = ("sharpness", "curvature", "landscape", "training")
+COMPARED = ("sharpness", "curvature", "landscape")
+ON_EACH_NETWORK = (*COMPARED, "training")
 ONCE = ("scale", "screens", "commands")
 ON_REQUEST = ("cupid",)
 
@@ -51,7 +53,10 @@ def main() -> None:
             measure = import_module(f"benchmarks.speed.{name}").rows
             networks = [each for each in subjects(device, args.seed) if args.on in str(each)]
             for subject in networks if name in ON_EACH_NETWORK else [device]:
-                for row in measure(subject, args.rounds):
+                # Where the answers are compared, the baselines must do without TF32 too.
+                with full_precision(device) if name in COMPARED else nullcontext():
+                    measured = list(measure(subject, args.rounds))
+                for row in measured:
                     print(" | ".join(cells(row).values()), file=sys.stderr)  # a whole run takes long
                     rows.append(row)
     machine = f"{device_name(device)}, torch {torch.__version__}"

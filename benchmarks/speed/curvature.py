@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from benchmarks.speed.racing import FLOOR, OURS, Row, fastest, race, require_agreement, row
+from benchmarks.speed.racing import FLOOR, OURS, Row, fastest, memory_verdict, race, require_agreement, row
 from benchmarks.speed.subjects import Subject, bare_passes, plain_copy
 from unlearn_core import hessian_diagonal
 
@@ -43,7 +43,9 @@ def extended_copy(model: nn.Module) -> nn.Module:
 def rows(subject: Subject, rounds: int) -> Iterator[Row]:
     model, (inputs, labels) = subject.model, subject.some(32 * subject.lightness)
     extended, batches = extended_copy(model), (2, 8) if subject.lightness == 1 else (16, 64)
-    forms = [partial(by_backpack, extended, inputs.contiguous(), labels, size) for size in batches]
+    forms = [
+        partial(by_backpack, extended, inputs.contiguous(), labels, size) for size in subject.batch_sizes(*batches)
+    ]
     with warnings.catch_warnings(action="ignore"):
         timings = race(
             {
@@ -57,4 +59,5 @@ def rows(subject: Subject, rounds: int) -> Iterator[Row]:
     theirs = timings["BackPACK"]
     by_name = dict(zip((name for name, _ in extended.named_parameters()), theirs.answer, strict=True))
     error = max(float((part - by_name[name]).norm() / part.norm()) for name, part in timings[OURS].answer.items())
-    yield row("Gauss-Newton diagonal", str(subject), timings, "BackPACK", 1.5, require_agreement("GGN", error, 1e-3))
+    check = require_agreement("Gauss-Newton", error, 1e-3) + memory_verdict(timings[OURS], theirs, 1)
+    yield row("Gauss-Newton diagonal", str(subject), timings, "BackPACK", 1.5, check)

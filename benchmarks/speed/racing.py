@@ -95,6 +95,10 @@ def require_agreement(what: str, error: float, most: float) -> str:
     return f"differ by {error:.0e}"
 
 
+def memory_verdict(ours: Timing, theirs: Timing, most: float) -> str:
+    return "; MORE MEMORY" if (ours.peak_bytes or 0) > most * (theirs.peak_bytes or 0) else ""
+
+
 def _seconds(work: Work, device: torch.device) -> float:
     start = clock(device)
     work()

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.speed.racing import OURS, Row, race, row
+from benchmarks.speed.racing import OURS, Row, memory_verdict, race, row
 from benchmarks.speed.subjects import subjects
 from unlearn_core.geometry.curvature import hessian_diagonal_of
 from unlearn_core.geometry.sample_sharpness import sharpness_of
@@ -17,6 +17,7 @@ from unlearn_core.models.training import train
 from unlearn_core.spec.sections import RecipeSpec
 
 _TENTHS = "a tenth, ten times"
+_LEVEL = 1.25  # a pass is cut into equal batches, so a short one has smaller batches
 
 
 def rows(device: torch.device, rounds: int) -> Iterator[Row]:
@@ -30,7 +31,8 @@ def rows(device: torch.device, rounds: int) -> Iterator[Row]:
     }
     for name, work in works.items():
         timings = race({OURS: partial(work, whole), _TENTHS: partial(_ten_times, work, tenth)}, rounds, device)
-        yield row(f"{name}, {len(whole):,} samples", str(subject), timings, _TENTHS, 1, "")
+        check = memory_verdict(timings[OURS], timings[_TENTHS], _LEVEL).removeprefix("; ") or "memory level"
+        yield row(f"{name}, {len(whole):,} samples", str(subject), timings, _TENTHS, 1, check)
 
 
 def _ten_times(work: Callable[[Examples], Any], examples: Examples) -> None:

@@ -23,8 +23,8 @@ def loop(model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
         loss = functional.softplus(margins(model(x), y))[0]
         gradient = torch.autograd.grad(loss, list(weights.values()))
         with torch.no_grad():
-            step = ETA / float(torch.stack([part.norm() for part in gradient]).norm())
-            moved = {name: w.add(g, alpha=step) for (name, w), g in zip(weights.items(), gradient, strict=True)}
+            step = ETA / torch.stack([part.norm() for part in gradient]).norm()
+            moved = {name: w.addcmul(g, step) for (name, w), g in zip(weights.items(), gradient, strict=True)}
             values.append(functional.softplus(margins(functional_call(model, moved, (x,)), y))[0] - loss)
     return torch.stack(values).cpu()
 
@@ -49,13 +49,14 @@ def rows(subject: Subject, rounds: int) -> Iterator[Row]:
     model, plain = subject.model, plain_copy(subject.model)
     inputs, labels = subject.some(128 * subject.lightness)
     plain_inputs, chunks = inputs.contiguous(), (1, 4) if subject.lightness == 1 else (32, 128)
+    maps = [partial(mapped, plain, plain_inputs, labels, size) for size in subject.batch_sizes(*chunks)]
     loops = partial(loop, model, inputs, labels), partial(loop, plain, plain_inputs, labels)
     timings = race(
         {
             OURS: lambda: sharpness(model, inputs, labels, eta=ETA),
             "first-order": lambda: sharpness(model, inputs, labels, eta=ETA, estimator="first-order"),
             "loop": fastest(loops, subject.device),
-            "vmap": fastest((partial(mapped, plain, plain_inputs, labels, size) for size in chunks), subject.device),
+            "vmap": fastest(maps, subject.device),
             FLOOR: lambda: bare_passes(model, inputs, forwards=2, backwards=1),
             "first-order floor": lambda: bare_passes(model, inputs, forwards=1, backwards=1),
         },

@@ -45,6 +45,10 @@ class Subject:
     def examples(self, split: str = "train") -> Examples:
         return image_examples(self.data, self.device).subset(self.data.splits[split])
 
+    def batch_sizes(self, *on_a_cpu: int) -> list[int]:
+        """For a baseline to choose from."""
+        return [*on_a_cpu, *([8 * max(on_a_cpu)] if self.device.type == "cuda" else [])]
+
     def untrained(self, seed: int) -> nn.Module:
         shape = (3, self.side, self.side)
         return build_model(self.architecture, len(self.data.classes), shape, seed=seed, device=self.device)

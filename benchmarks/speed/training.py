@@ -13,6 +13,7 @@ from torchvision import transforms
 from benchmarks.speed.racing import FLOOR, OURS, Row, fastest, race, row
 from benchmarks.speed.subjects import Pictures, Subject, plain_copy
 from unlearn_core.models.images import MEAN, augment
+from unlearn_core.models.precision import in_precision
 from unlearn_core.models.task import Classification, score
 from unlearn_core.models.training import learning_rate, make_optimizer, train
 from unlearn_core.spec.sections import RecipeSpec
@@ -55,6 +56,7 @@ def by_loader(subject: Subject, workers: int, seed: int) -> nn.Module:
 
 def bare_steps(subject: Subject) -> None:
     model, (inputs, labels) = subject.untrained(0).train(), subject.some(RECIPE.batch_size)
+    model = in_precision(model, RECIPE.precision)
     for _ in range(RECIPE.epochs * len(subject.examples()) // RECIPE.batch_size):
         model.zero_grad()
         functional.cross_entropy(model(inputs), labels).backward()
@@ -78,9 +80,12 @@ def rows(subject: Subject, rounds: int) -> Iterator[Row]:
         check = f"accuracy {accuracy[name]:.1%} and {accuracy[_LOADER]:.1%}"
         check += ", NOT EQUAL" * (accuracy[name] < accuracy[_LOADER] - _MOST_LOST)
         work = "Training" if name == "auto" else f"Training in {name}"
-        yield row(work, str(subject), {**timings, OURS: timings[name]}, _LOADER, 1.5, check)
+        pair = {OURS: timings[name], _LOADER: timings[_LOADER]}
+        yield row(work, str(subject), timings | pair if name == "auto" else pair, _LOADER, 1.5, check)
 
 
 def _precisions(device: torch.device) -> list[str]:
-    """Some CPUs have instructions for bfloat16, which `auto` leaves unused."""
+    """`auto`, and the other one: float32 on CUDA, and bf16 on a CPU that has instructions for it."""
+    if device.type == "cuda":
+        return ["auto", "float32"]
     return ["auto", "bf16"] if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else ["auto"]

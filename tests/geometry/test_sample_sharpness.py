@@ -122,3 +122,10 @@ def test_a_layer_whose_input_is_overwritten_later_gets_no_rule():
     _, inputs, labels = make("dense")
     with inspected(model) as copy:
         assert layer_batch_size(copy, as_examples((inputs, labels), inputs, "inputs")) is None
+
+
+def test_a_kernel_as_wide_as_its_input_needs_no_product_of_all_pixels():
+    """That product would take 230 GB."""
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(1, 16, (3, 30_000)), nn.Flatten(), nn.Linear(96, 3))
+    assert_exact(model, torch.randn(2, 1, 8, 30_000), torch.tensor([0, 1]), 1e-3)

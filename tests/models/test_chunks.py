@@ -4,6 +4,7 @@ import torch
 from tests.networks import Wired, make
 from unlearn_core import hessian_diagonal, sharpness
 from unlearn_core.geometry.landscape import Landscape
+from unlearn_core.models.chunks import in_chunks
 from unlearn_core.models.examples import as_examples
 from unlearn_core.models.task import Classification, predict, score
 
@@ -55,3 +56,11 @@ def test_held_examples_are_the_same_whatever_is_done_to_a_batch(rows):
     held = examples(inputs, labels).subset(torch.arange(1, 9)).held()
     held.at(torch.tensor(rows)).inputs.zero_()
     torch.testing.assert_close(held.at(torch.tensor(rows))[:2], (inputs[1:][rows], labels[1:][rows]))
+
+
+def test_the_cpus_own_error_counts_too():
+    _, inputs, labels = make("dense")
+    sizes = in_chunks(
+        examples(inputs, labels), 9, lambda b: len(torch.empty(2**58 if len(b.labels) > 2 else len(b.labels)))
+    )
+    assert list(sizes) == [2, 2, 2, 2, 1]

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from unlearn_core.data.dataset import Rows
+from unlearn_core.models.devices import CPU, sent
 
 
 class Memory:
@@ -29,7 +30,8 @@ class Memory:
         taken = {slot: place for place, slot in enumerate(slots.tolist()) if slot < self.capacity}
         if taken:
             self._rows[list(taken)] = rows[list(taken.values())]
-            self.logits[list(taken)] = logits[list(taken.values())]
+            to, of = sent(torch.tensor(list(taken.items()), device=CPU), logits.device).T
+            self.logits[to] = logits[of]
         self._offered += len(rows)
         self._count = min(self._offered, self.capacity)
 

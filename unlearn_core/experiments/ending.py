@@ -4,10 +4,9 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
-
 from unlearn_core.errors import Cancelled, LabError, RunError
 from unlearn_core.experiments.recorder import Recorder
+from unlearn_core.models.devices import is_out_of_memory
 from unlearn_core.monitor import Monitor
 from unlearn_core.spec.plugin_loading import failure_in
 from unlearn_core.store.runs import Runs
@@ -34,12 +33,6 @@ def recording(runs: Runs, run_id: str, display: Monitor) -> Iterator[Recorder]:
         raise error from cause
     else:
         runs.finish(run_id, "done")
-
-
-def is_out_of_memory(cause: Exception) -> bool:
-    # Only CUDA's allocator has an exception type of its own.
-    words = ("out of memory", "can't allocate memory", "not enough memory")
-    return isinstance(cause, torch.OutOfMemoryError | MemoryError) or any(word in str(cause) for word in words)
 
 
 def _explained(cause: Exception, recorder: Recorder) -> RunError:

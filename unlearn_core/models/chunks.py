@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import torch
 
+from unlearn_core.models.devices import is_out_of_memory
 from unlearn_core.models.examples import Batch, Examples
 
 Outcome = TypeVar("Outcome")
@@ -20,8 +21,8 @@ def in_chunks(examples: Examples, size: int, work: Callable[[Batch], Outcome]) -
     while waiting:
         try:
             outcome = work(examples.at(waiting[0]))
-        except torch.OutOfMemoryError:
-            if len(waiting[0]) == 1:
+        except (RuntimeError, MemoryError) as error:
+            if len(waiting[0]) == 1 or not is_out_of_memory(error):
                 raise
             waiting = deque(torch.cat(list(waiting)).split(len(waiting[0]) // 2))
         else:

@@ -65,6 +65,12 @@ def free_bytes(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
 
 
+def is_out_of_memory(cause: Exception) -> bool:
+    # Only CUDA's allocator has an exception type of its own.
+    words = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(cause, torch.OutOfMemoryError | MemoryError) or any(word in str(cause) for word in words)
+
+
 def sent(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     """A copy from ordinary memory waits for all that a CUDA card has queued. One from pinned memory joins the queue."""
     if device.type == "cuda" and tensor.is_cpu:

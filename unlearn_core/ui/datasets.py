@@ -48,6 +48,6 @@ def _preview(spec_json: str, seed: int, request_json: str) -> Source:
     return read_source(spec, seed, state.store(), "if cheap", request=request)
 
 
-@st.cache_resource(ttl=600, max_entries=2, show_spinner="Reading the data…")
+@st.cache_resource(ttl=600, max_entries=2, validate=lambda source: source is not None, show_spinner="Reading the data…")
 def _preview_of_run(run_id: str, digest: str, _run: Result) -> Source | None:
     return source_of_run(_run, state.store())

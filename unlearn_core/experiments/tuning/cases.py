@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from unlearn_core.errors import Cancelled, LabError
-from unlearn_core.experiments.ending import is_out_of_memory
 from unlearn_core.experiments.executor import Site
 from unlearn_core.experiments.tuning.judging import mean_reading
 from unlearn_core.experiments.tuning.planning import Settings
+from unlearn_core.models.devices import is_out_of_memory
 from unlearn_core.spec.plugin_loading import failure_in
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.tuning.space import with_settings

@@ -38,12 +38,12 @@ class Convolution(Affine):
     def overlaps(self, inputs: Tensor) -> Tensor:
         """Two patches' product is the sum of their pixels' products, and neighbouring patches share those."""
         (pad_y, pad_x), (height, width), stride = self._geometry()
-        if stride != (1, 1) or height * width == 1:
+        rows, columns = self.output_gradient.shape[2:]
+        if stride != (1, 1) or height * width == 1 or math.prod(inputs.shape[2:]) > 2 * rows * columns:
             return super().overlaps(inputs)
         new, old = (self.outputs_last(each).flatten(1, 2) for each in (inputs, self.inputs))
         pixels = (new @ old.mT).view(len(inputs), *inputs.shape[2:], *inputs.shape[2:])
         pixels = functional.pad(pixels, (pad_x, pad_x, pad_y, pad_y) * 2)
-        rows, columns = self.output_gradient.shape[2:]
         by_row = reduce(torch.add, (pixels[:, y : y + rows, :, y : y + rows] for y in range(height)))
         whole = reduce(torch.add, (by_row[:, :, x : x + columns, :, x : x + columns] for x in range(width)))
         return whole.reshape(len(inputs), rows * columns, -1)

@@ -55,9 +55,11 @@ class FrozenBatchNorm(Normalisation):
 
     @staticmethod
     def output(layer: Any, inputs: Tensor) -> Tensor:
-        # BatchNorm's own backward pass sums for the weights' gradients, even when nobody asks for them.
-        shape = (-1, *[1] * (inputs.ndim - 2))
-        weight, bias = constants(layer)
+        shape, (weight, bias) = (-1, *[1] * (inputs.ndim - 2)), constants(layer)
+        if not (inputs.is_contiguous() or inputs.is_contiguous(memory_format=torch.channels_last)):
+            # It chooses a layout of its own, which later code may `view`.
+            return functional.batch_norm(inputs, layer.running_mean, layer.running_var, weight, bias, eps=layer.eps)
+        # Its own backward pass sums for the weights' gradients, even when nobody asks for them.
         return _scaled(layer, inputs, weight.view(shape), 0 if bias is None else bias.view(shape))
 
     def normalised(self, inputs: Tensor) -> Tensor:
