@@ -24,7 +24,12 @@ def loop(model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
         gradient = torch.autograd.grad(loss, list(weights.values()))
         with torch.no_grad():
             step = ETA / torch.stack([part.norm() for part in gradient]).norm()
-            moved = {name: w.addcmul(g, step) for (name, w), g in zip(weights.items(), gradient, strict=True)}
+            pairs = zip(weights.items(), gradient, strict=True)
+            if x.is_cpu:  # a plain number is faster here, and would make a GPU wait
+                length = float(step)
+                moved = {name: w.add(g, alpha=length) for (name, w), g in pairs}
+            else:
+                moved = {name: w.addcmul(g, step) for (name, w), g in pairs}
             values.append(functional.softplus(margins(functional_call(model, moved, (x,)), y))[0] - loss)
     return torch.stack(values).cpu()
 

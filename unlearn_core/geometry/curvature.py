@@ -96,7 +96,7 @@ def _squares(
         return squares, len(labels)
 
     monitor.begin(_LABEL, len(examples))
-    for squares, count in over_passes(model, examples, of_one_pass, share=0.4):  # patches stay, for every column
+    for squares, count in over_passes(model, examples, of_one_pass, share=0.75):  # patches stay, for every column
         yield squares
         squares.clear()  # as large as the model
         monitor.advance(count)

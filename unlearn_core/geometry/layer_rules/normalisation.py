@@ -23,11 +23,11 @@ class Normalisation(Rule):
 
     @cached_property
     def gradients(self) -> dict[str, Tensor]:
-        shape, g = (len(self.inputs), *self.broadcast_shape()), self.output_gradient
-        return {
-            "weight": self.normalised(self.inputs).mul_(g).sum_to_size(shape) * self.trains_weight,
-            "bias": g.sum_to_size(shape) * self.trains_bias,
-        }
+        of_bias = self.output_gradient.sum_to_size(len(self.inputs), *self.broadcast_shape())
+        return {"weight": self.weight_gradients(of_bias) * self.trains_weight, "bias": of_bias * self.trains_bias}
+
+    def weight_gradients(self, of_bias: Tensor) -> Tensor:
+        return self.normalised(self.inputs).mul_(self.output_gradient).sum_to_size(of_bias.shape)
 
     def squared_norms(self) -> Tensor:
         return (self.gradients["weight"].square() + self.gradients["bias"].square()).flatten(1).sum(1)
@@ -64,6 +64,12 @@ class FrozenBatchNorm(Normalisation):
 
     def normalised(self, inputs: Tensor) -> Tensor:
         return functional.batch_norm(inputs, self.layer.running_mean, self.layer.running_var, eps=self.layer.eps)
+
+    def weight_gradients(self, of_bias: Tensor) -> Tensor:
+        """Σ g x̂ = (Σ g x − μ Σ g) / σ, which spares a pass over the inputs."""
+        mean, variance = (each.view(of_bias.shape[1:]) for each in (self.layer.running_mean, self.layer.running_var))
+        products = (self.inputs * self.output_gradient).sum_to_size(of_bias.shape)
+        return products.sub_(mean * of_bias).mul_((variance + self.layer.eps).rsqrt())
 
     def with_weights(self, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         return _scaled(self.layer, inputs, weight, bias)
