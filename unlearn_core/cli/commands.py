@@ -26,7 +26,13 @@ _CANCEL_WAIT_SECONDS = 15
 def serve(args: Namespace) -> None:
     from unlearn_core.ui.server import serve_app
 
-    serve_app(args.address, args.port, _load_plugins(args), open_browser=not args.no_browser)
+    serve_app(args.address, args.port, _load_plugins(args), open_browser=not args.no_browser, classroom=args.classroom)
+
+
+def prepare(args: Namespace) -> None:
+    from unlearn_core.cli.preparing import prepare_lessons
+
+    prepare_lessons(args.lessons, _load_plugins(args))
 
 
 def run(args: Namespace) -> None:

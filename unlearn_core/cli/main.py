@@ -27,6 +27,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--port", type=int, metavar="N", help="the app's port (default: 8501, or the next free one)")
     parser.add_argument("--address", default="127.0.0.1", metavar="A", help="where it listens (default: 127.0.0.1)")
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
+    advice = "serve a room: visitors give an access code, and get the built-in data and a fair share of the machine"
+    parser.add_argument("--classroom", action="store_true", help=advice)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     run = commands.add_parser("run", help="run a preset or a spec file")
@@ -70,8 +72,10 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--variant", metavar="NAME", help="of a continual run; default: the last that it lists")
     for command in (run, inspect, runs, show, watch, cancel, methods, resume):
         command.add_argument("--json", action="store_true", help="print JSON and nothing else")
+    prepare = commands.add_parser("prepare", help="compute what the lessons need, so that none of them has to wait")
+    prepare.add_argument("lessons", nargs="*", metavar="LESSON", help="a lesson's name (default: all of them)")
     # A command's own default would overwrite what was given before it.
-    for command in (parser, run, methods, resume, trial):
+    for command in (parser, run, methods, resume, trial, prepare):
         name = "app_plugins" if command is parser else "plugins"
         advice = "a Python file with architectures or methods of your own"
         command.add_argument("--plugin", action="append", default=[], dest=name, metavar="FILE.py", help=advice)

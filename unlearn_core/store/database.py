@@ -21,6 +21,8 @@ CREATE TABLE runs (
     status TEXT NOT NULL,
     created REAL NOT NULL,
     detached INTEGER NOT NULL,  -- served by the queue, and not by the process that created it
+    asker TEXT NOT NULL DEFAULT '',  -- the classroom's visitor or the lessons, if it was started for them
+    turn INTEGER NOT NULL DEFAULT 0, -- the queue serves low turns first
     process TEXT,               -- JSON: the id and start time of the process that runs it
     cancel_requested REAL,
     error TEXT,
@@ -30,6 +32,8 @@ CREATE TABLE runs (
     traces TEXT NOT NULL DEFAULT '{{}}'
 );
 CREATE INDEX runs_by_status ON runs (status, created);
+CREATE TABLE requests (key TEXT NOT NULL, asker TEXT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (key, asker, run));
+CREATE INDEX requests_by_run ON requests (run);
 CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 PRAGMA user_version = {FORMAT};
 COMMIT;

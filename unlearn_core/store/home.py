@@ -9,6 +9,7 @@ from platformdirs import user_data_path
 
 from unlearn_core.store.cache import StageCache
 from unlearn_core.store.database import Database, unusable
+from unlearn_core.store.requests import Requests
 from unlearn_core.store.runs import Runs
 
 
@@ -28,6 +29,7 @@ class Store:
         except OSError as error:
             raise unusable(self.home, error.strerror) from error
         self.runs = Runs(self._database, self.home / "runs")
+        self.requests = Requests(self._database)
         self.cache = StageCache(self.home / "cache")
         self.uploads, self.downloads = self.home / "uploads", self.home / "downloads"
         self.ledgers = self.home / "ledgers"

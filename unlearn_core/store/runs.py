@@ -29,6 +29,13 @@ _INTERRUPTED = "Its process ended before the run did. Repeating it reuses the st
 _UNDER_WAY = "This study is still under way. Wait for it, or cancel it first."
 _WITHOUT_TRACES = "id, name, kind, parent, status, created, error, spec, progress, findings, '{}' AS traces"
 
+# Start-time fair queueing: a run joins the round that is being served, or the one after its asker's last run.
+_NEXT_TURN = """max(
+    (SELECT coalesce(min(turn), (SELECT max(turn) + 1 FROM runs), 0) FROM runs
+        WHERE detached AND status IN ('queued', 'running')),
+    (SELECT coalesce(max(turn) + 1, 0) FROM runs WHERE asker = :asker)
+)"""
+
 
 class Work(NamedTuple):
     """A detached run that is queued or running."""
@@ -46,6 +53,8 @@ class Launch(NamedTuple):
     variables: dict[str, str]
     plugins: list[str]
     ray: str | None = None
+    asker: str = ""
+    most_seconds: float | None = None
 
 
 class Runs:
@@ -63,9 +72,9 @@ class Runs:
         return Folder(path)
 
     def enqueue(self, spec: Mapping[str, Any], name: str, launch: Launch | None = None) -> str:
-        run_id = self._new_folder()
-        self._write_launch(run_id, launch or Launch({}, []))
-        self._insert(run_id, spec, name, "queued")
+        run_id, launch = self._new_folder(), launch or Launch({}, [])
+        self._write_launch(run_id, launch)
+        self._insert(run_id, spec, name, "queued", asker=launch.asker)
         return run_id
 
     def requeue(self, run_id: str, spec: Mapping[str, Any], launch: Launch) -> None:
@@ -181,11 +190,11 @@ class Runs:
         )
 
     def work(self) -> list[Work]:
-        """Oldest first."""
+        """In the order of the queue."""
         self._notice_interruptions()
         rows = self._select(
             "SELECT id, status, cancel_requested, process, json_extract(spec, '$.device') FROM runs "
-            "WHERE status IN ('queued', 'running') AND detached ORDER BY rowid"
+            "WHERE status IN ('queued', 'running') AND detached ORDER BY turn, rowid"
         )
         return [Work(row[0], row[1], row[2], row[3] and tuple(json.loads(row[3])), row[4]) for row in rows]
 
@@ -235,7 +244,7 @@ class Runs:
                 return run_id
 
     def _insert(
-        self, run_id: str, spec: Mapping[str, Any], name: str, status: Status, parent: str | None = None
+        self, run_id: str, spec: Mapping[str, Any], name: str, status: Status, parent: str | None = None, asker: str = ""
     ) -> None:
         row = {
             "id": run_id,
@@ -245,10 +254,12 @@ class Runs:
             "status": status,
             "created": time.time(),
             "detached": status == "queued",
+            "asker": asker,
             "spec": json.dumps(spec),
         }
         with self._database.transaction() as connection:
-            connection.execute(f"INSERT INTO runs ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+            turn = _NEXT_TURN if row["detached"] else "0"
+            connection.execute(f"INSERT INTO runs ({', '.join(row)}, turn) VALUES (:{', :'.join(row)}, {turn})", row)
 
     def _update(self, run_id: str, change: str, *values: object, only_if: str = "1") -> bool:
         with self._database.transaction() as connection:

@@ -21,7 +21,7 @@ _USUAL_PORT = 8501
 _LOOPBACK = ("localhost", "127.0.0.1")
 
 
-def serve_app(address: str, port: int | None, plugins: list[str], *, open_browser: bool) -> None:
+def serve_app(address: str, port: int | None, plugins: list[str], *, open_browser: bool, classroom: bool) -> None:
     from streamlit.web import cli
 
     _check_socket(address, port)

@@ -30,9 +30,12 @@ class DeviceReport:
 
 def submit(store: Store, spec: Spec, plugins: Sequence[str] = (), ray: str | None = None) -> str:
     """The job keeps the cards that this process sees, whoever starts its worker."""
-    spec = admit(spec, store)
+    return enqueue(store, admit(spec, store), Launch(job_variables(), list(plugins), ray))
+
+
+def enqueue(store: Store, admitted: Spec, launch: Launch) -> str:
     with _served(store):
-        return store.runs.enqueue(spec.to_dict(), spec.default_name(), Launch(job_variables(), list(plugins), ray))
+        return store.runs.enqueue(admitted.to_dict(), admitted.default_name(), launch)
 
 
 def resubmit(

@@ -30,6 +30,7 @@ class Lane:
         self._worker: subprocess.Popen[bytes] | None = None
         self._started_with: tuple[str, dict[str, str]] | None = None
         self._handed: str | None = None
+        self._seen_running = ("", 0.0)  # which run, and since when
         self._last_busy = time.monotonic()
 
     @property
@@ -37,7 +38,7 @@ class Lane:
         return time.monotonic() - self._last_busy > IDLE_SECONDS
 
     def tend(self, work: list[Work], *, take_more: bool) -> bool:
-        """`work` is this lane's, oldest first. Returns whether a run is under way."""
+        """`work` is this lane's, in the order of the queue. Returns whether a run is under way."""
         if self._handed not in [item.id for item in work]:
             self._handed = None
         if work:
@@ -45,6 +46,7 @@ class Lane:
         # This may be the run of a worker that outlived its supervisor.
         if running := [item for item in work if item.status == "running"]:
             self._handed = None  # a study may come back to the queue
+            self._enforce_limit(running[0])
             _enforce_cancel(running[0])
         elif self._handed:
             self._check_start(self._handed)
@@ -74,6 +76,13 @@ class Lane:
         with suppress(OSError):  # a worker that just died is noticed by `_check_start`
             pipe.write(f"{work.id}\n".encode())
             pipe.flush()
+
+    def _enforce_limit(self, work: Work) -> None:
+        if self._seen_running[0] != work.id:
+            self._seen_running = (work.id, time.monotonic())
+        most = self._store.runs.launch_of(work.id).most_seconds
+        if most is not None and time.monotonic() - self._seen_running[1] > most:
+            self._store.runs.cancel(work.id)
 
     def _check_start(self, run_id: str) -> None:
         """Fail a run whose worker died before taking it. Trying again would loop for ever on a broken install."""

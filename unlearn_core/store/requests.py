@@ -1,0 +1,40 @@
+"""Who asked for which run. Lessons and a classroom's visitors ask by a spec's content, and so share one run of it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from unlearn_core.store.database import Database
+
+
+def request_key(spec: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(spec, sort_keys=True).encode()).hexdigest()[:32]
+
+
+class Requests:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, key: str, asker: str, run_id: str) -> None:
+        with self._database.transaction() as connection:
+            connection.execute("INSERT OR IGNORE INTO requests VALUES (?, ?, ?)", (key, asker, run_id))
+
+    def runs_for(self, key: str) -> list[str]:
+        """Newest first."""
+        return self._column(
+            "SELECT id FROM runs WHERE id IN (SELECT run FROM requests WHERE key = ?) ORDER BY rowid DESC", key
+        )
+
+    def askers_of(self, run_id: str) -> set[str]:
+        """Also whoever started it, which is "" for the machine's owner."""
+        query = "SELECT asker FROM requests WHERE run = ?1 UNION SELECT asker FROM runs WHERE id = ?1"
+        return set(self._column(query, run_id))
+
+    def statuses_of(self, asker: str) -> list[str]:
+        """Of the runs that were started for them."""
+        return self._column("SELECT status FROM runs WHERE asker = ?", asker)
+
+    def _column(self, query: str, value: str) -> list[str]:
+        with self._database.transaction() as connection:
+            return [row[0] for row in connection.execute(query, (value,))]
