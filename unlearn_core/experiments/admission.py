@@ -28,6 +28,7 @@ from unlearn_core.spec.model import FLAT_ARCHITECTURES
 from unlearn_core.spec.plugins import ARCHITECTURES
 from unlearn_core.spec.run_spec import INHERITED, Spec
 from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.spec.stored import with_todays_defaults
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
 from unlearn_core.wording import some_of
@@ -131,7 +132,7 @@ def earlier_run(spec: Spec, store: Store) -> Result | None:
             f"model.run: {run.id} has no unlearned or continual classifier to go on from: "
             f"it is a {run.status} run of kind {run.kind}{', on text' * run.is_on_text}."
         )
-    return run
+    return run.model_copy(update={"spec": with_todays_defaults(run.spec)})
 
 
 def kept_in_training(spec: Spec, store: Store) -> ForgetSpec:

@@ -8,6 +8,7 @@ from unlearn_core.experiments.ending import recording
 from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.monitor import Relay
 from unlearn_core.spec.run_spec import Spec
+from unlearn_core.spec.stored import with_todays_defaults
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
 
@@ -18,7 +19,7 @@ def run_child(
     """A failure is recorded with the child. With `reuse`, a finished child of the same spec stands in for it."""
     runs, values = store.runs, spec.to_dict()
     for earlier in runs.children(parent.run_id) if reuse else ():
-        if earlier.status == "done" and earlier.spec == values:
+        if earlier.status == "done" and with_todays_defaults(earlier.spec) == values:
             return earlier
     with (
         runs.start(values, spec.default_name(), parent=parent.run_id) as run_id,

@@ -18,6 +18,7 @@ from unlearn_core.experiments.workbench import Workbench
 from unlearn_core.spec.plugin_loading import loaded_versions
 from unlearn_core.spec.plugins import ARCHITECTURES, METHODS
 from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.spec.stored import with_todays_defaults
 from unlearn_core.spec.tuning.measures import trial_measures
 from unlearn_core.spec.tuning.space import knobs_of
 from unlearn_core.store.cache import stage_key
@@ -80,7 +81,8 @@ def _earlier_trials(bench: StudyBench, cases: Cases) -> Trials:
     )
     record = read_trials(recorder.files)
     if not record.trials and runs.get(recorder.run_id).parent:
-        twins = (read_trials(runs.files(run.id)) for run in runs.newest() if run.spec == spec.to_dict())
+        studies, values = (run for run in runs.newest() if run.kind == "tune"), spec.to_dict()
+        twins = (read_trials(runs.files(run.id)) for run in studies if with_todays_defaults(run.spec) == values)
         record = next((twin for twin in twins if (twin.ground, twin.models) == (now.ground, now.models)), record)
     if record.trials and record.ground != now.ground:
         raise RunError(

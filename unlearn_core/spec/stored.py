@@ -1,0 +1,47 @@
+"""A stored spec as this release would have written it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
+
+from unlearn_core.errors import InputError
+from unlearn_core.spec.methods import parse_method
+from unlearn_core.spec.run_spec import Spec
+
+# It suits every run, so the other tables can be completed whatever became of the method.
+_STAND_IN = {"name": "none"}
+
+
+def with_todays_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy with the keys that were added since it was stored, so that it compares with a new `Spec.to_dict()`.
+
+    No stored value changes. What cannot be read today, such as the method of a plug-in that is not loaded, stays as is.
+    """
+    own = deepcopy(dict(stored))
+    if own["kind"] == "compare":
+        own["compare"]["methods"] = list(map(_completed_method, own["compare"]["methods"]))
+        readable = {**own, "method": {}, "compare": {**own["compare"], "methods": [_STAND_IN]}}
+    else:
+        readable = {**own, "method": _STAND_IN} if "method" in own else own
+    try:
+        defaults = Spec.parse(readable).to_dict()
+    except InputError:
+        defaults = {}
+    if "method" in own:
+        defaults["method"] = _completed_method(own["method"])
+    return _filled(own, defaults)
+
+
+def _completed_method(table: dict[str, Any]) -> dict[str, Any]:
+    with suppress(InputError):
+        return _filled(table, parse_method(table).model_dump(mode="json", exclude_none=True))
+    return table
+
+
+def _filled(own: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    both = {**defaults, **own}
+    for key, value in own.items():
+        if isinstance(value, dict) and isinstance(defaults.get(key), dict):
+            both[key] = _filled(value, defaults[key])
+    return both
