@@ -158,3 +158,10 @@ def test_unreadable_files(tmp_path, content, words):
 @pytest.mark.parametrize("settings", registered_methods().values(), ids=registered_methods())
 def test_every_setting_has_what_a_form_needs(settings):
     assert all(field.title and field.description for name, field in settings.model_fields.items() if name != "name")
+
+
+def test_a_presets_data_is_looked_for_in_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    wanted = tmp_path.resolve() / "tiny-imagenet-200"
+    with pytest.raises(InputError, match=re.escape(f"data.source: {wanted} does not exist. Give the path of your")):
+        check_spec(load_spec("continual-tiny-imagenet-200"))

@@ -36,9 +36,11 @@ def presets() -> dict[str, Path]:
 
 
 def load_spec(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
-    """Paths in a file are relative to that file; paths in a dict or in `overrides`, to the working folder."""
+    """Paths in a file are relative to that file; those in a preset, a dict or `overrides`, to the working folder."""
     if isinstance(source, Mapping):
         values = deepcopy(dict(source))
+    elif preset := presets().get(os.fspath(source)):
+        values = _read_toml(preset)
     else:
         path = _find(os.fspath(source))
         values = _read_toml(path)
@@ -121,8 +123,6 @@ def _displaced_keys(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> 
 
 
 def _find(name: str) -> Path:
-    if name in presets():
-        return presets()[name]
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         raise InputError(f"'{name}' is neither a spec file nor a preset. {suggest(name, presets())}")

@@ -38,7 +38,8 @@ def open_tree(path: Path, storage: Storage) -> FileTree:
         return folder_tree(path)
     if not os.path.isfile(path):  # noqa: PTH113
         hint = suggest(path.name, BUILT_IN_SOURCES + DOWNLOADABLE_SOURCES).replace("Choose from", "The names known are")
-        raise InputError(f"data.source: {path} does not exist. {hint}")
+        remedy = "" if hint.startswith("Did you mean") else "Give the path of your folder, archive or table. "
+        raise InputError(f"data.source: {path} does not exist. {remedy}{hint}")
     return DiskFiles({composed(path.name): path}) if is_table(path) else archive_tree(path, storage)
 
 
