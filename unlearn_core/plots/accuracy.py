@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from unlearn_core.plots.bands import whiskers
-from unlearn_core.plots.style import COLOURS, literal, styled
+from unlearn_core.plots.style import COLOURS, legend_name, literal, styled
 
 
 def accuracies(predictions: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
@@ -51,7 +51,7 @@ def _bars(table: pd.DataFrame, colour_by: str, x: str, height: int) -> go.Figure
     figure = styled(height=height)
     for name, rows in table.groupby(colour_by, sort=False):
         figure.add_bar(
-            name=literal(name).capitalize(),
+            name=legend_name(name),
             x=rows[x].map(literal),
             y=rows["mean"],
             marker_color=COLOURS.get(str(name)),

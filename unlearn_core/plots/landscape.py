@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from unlearn_core.plots.bands import named
-from unlearn_core.plots.style import COLOURS, GUIDE, SYMBOLS, titled
+from unlearn_core.plots.style import COLOURS, GUIDE, SYMBOLS, literal, titled
 from unlearn_core.spec.inspections import STRIDES
 
 Arrays = Mapping[str, np.ndarray]
@@ -39,19 +39,19 @@ def known_stride(arrays: Arrays) -> int | None:
 
 
 def slices(curves: Sequence[Slice], across: str, log: bool, titles: Sequence[str] = TITLES) -> go.Figure:
-    figure = make_subplots(1, 2, subplot_titles=titles, horizontal_spacing=0.07)
+    figure = make_subplots(1, 2, subplot_titles=list(map(literal, titles)), horizontal_spacing=0.07)
     for side, name in enumerate(_SETS):
         place = {"row": 1, "col": side + 1}
         for number, curve in enumerate(curves):
             stride = known_stride(curve.arrays) or STRIDES[0]
             figure.add_scatter(
-                name=curve.name,
+                name=literal(curve.name),
                 x=curve.arrays["axes"][0, ::stride],
                 y=curve.arrays[name][::stride],
                 mode="lines",
                 line={"color": COLOURS[curve.colour], "width": 3, "dash": "dash" if number == 1 else "solid"},
                 hovertemplate="%{y:.3g} at %{x:.3g}",
-                legendgroup=curve.name,
+                legendgroup=str(number),
                 showlegend=not side,
                 **place,
             )
@@ -60,7 +60,7 @@ def slices(curves: Sequence[Slice], across: str, log: bool, titles: Sequence[str
                 loss = curve.arrays[f"at/{role}"][side]
                 figure.add_scatter(x=[x], y=[loss], **_mark(figure, role, loss), **place)
     scale = {"type": "log", "exponentformat": "power", "minorloglabels": "complete"} if log else {"rangemode": "tozero"}
-    return titled(figure, _HEIGHT - 60).update_xaxes(title=across).update_yaxes(**scale)
+    return titled(figure, _HEIGHT - 60).update_xaxes(title=literal(across)).update_yaxes(**scale)
 
 
 def surface(
@@ -104,6 +104,7 @@ def surface(
     bar = {"title": "Loss", "thickness": 14, **ticks}
     figure.update_layout(coloraxis={"colorscale": "Cividis", "cmin": low, "cmax": high, "colorbar": bar})
     titled(figure, _HEIGHT + 60 * solid)
+    axes = list(map(literal, axes))
     figure.update_scenes(
         xaxis_title=axes[0],
         yaxis_title=axes[1],

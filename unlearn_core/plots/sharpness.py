@@ -5,7 +5,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from unlearn_core.plots.style import COLOURS, GUIDE, literal, styled
+from unlearn_core.plots.style import COLOURS, GUIDE, legend_name, styled
 
 _BINS = 50
 # Values more than this many decades below the sharpest share the first bin.
@@ -37,7 +37,7 @@ def histogram(
     for code in np.argsort(-by_kind.sum(1)):  # the rarer kind is drawn in front
         kind, counts = str(kinds[code]), by_kind[code]
         figure.add_bar(
-            name=f"{literal(kind).capitalize()} ({counts.sum():,})",
+            name=f"{legend_name(kind)} ({counts.sum():,})",
             x=(edges[:-1] + edges[1:]) / 2,
             y=counts,
             width=(edges[1] - edges[0]) * 0.92,

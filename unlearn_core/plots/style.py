@@ -28,6 +28,11 @@ def literal(text: object) -> str:
     return html.escape(str(text), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
 
 
+def legend_name(name: object) -> str:
+    """A role gets a capital. A user's group keeps its spelling, since two may differ in nothing else."""
+    return str(name).capitalize() if name in COLOURS else literal(name)
+
+
 def faint(colour: str, opacity: float = 0.2) -> str:
     red, green, blue = bytes.fromhex(colour.removeprefix("#"))
     return f"rgba({red},{green},{blue},{opacity})"

@@ -22,9 +22,14 @@ _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[*"},  # they would be read as part of the line break above
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
     **{"±": r"$\pm$", RETAIN_MARK: r"$^\dagger$", "ℓ": r"$\ell$", "₁": "$_1$"},
 }
+# An underscore inside a word is no emphasis, and a bare address would become a link.
+_MARKDOWN = re.compile(r"[\\|<\[*`$~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
+# Where a spreadsheet would start a formula. In many countries it splits cells at semicolons too.
+_FORMULA = re.compile(r'(?:^|(?<=;))(?=[ "]*[=+\-@])')
+_BREAKS_AND_CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
 
 def to_csv(run: Result, terms: Sequence[Terms], columns: Columns = "cupid") -> str:
@@ -36,7 +41,7 @@ def to_csv(run: Result, terms: Sequence[Terms], columns: Columns = "cupid") -> s
     rows = []
     for row in table:
         cells = {**{key: row.get(key) for key in about}, "seeds": len(row["runs"]) if "runs" in row else None}
-        cells["method"] = re.sub(r"^(?=[=+\-@\s])", "'", row["method"])  # or a spreadsheet takes it for a formula
+        cells["method"] = _as_csv(row["method"])
         for key, title in titles.items():
             scale = 100 if columns == "field" and is_share(run, key) else 1
             values = {part: row[part].get(key) for part in ("mean", "deviation")}
@@ -49,11 +54,11 @@ def to_csv(run: Result, terms: Sequence[Terms], columns: Columns = "cupid") -> s
 
 def to_latex(run: Result, terms: Sequence[Terms], columns: Columns = "cupid") -> str:
     """Needs the booktabs package."""
-    escapes, tables = str.maketrans(_LATEX), []
+    tables = []
     for each in terms:
         table = standings_table(run, each, columns)
-        header, *body = (" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in _rows(table))
-        caption = f"{TERMS[each]}. {legend(run, columns)}".translate(escapes)
+        header, *body = (" & ".join(map(_as_latex, row)) + r" \\" for row in _rows(table))
+        caption = _as_latex(f"{TERMS[each]}. {legend(run, columns)}")
         start = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
         start.append(rf"\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}")
         end = [r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
@@ -65,13 +70,12 @@ def to_markdown(run: Result, terms: Sequence[Terms], columns: Columns = "cupid")
     """Padded, so that it also reads well as it is."""
     tables = []
     for each in terms:
-        rows = _rows(standings_table(run, each, columns))
-        rows = [[re.sub(r"[\\|<\[*`]", r"\\\g<0>", " ".join(cell.split())) for cell in row] for row in rows]
+        rows = [list(map(_as_markdown, row)) for row in _rows(standings_table(run, each, columns))]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * width for width in widths])
         lines = (f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
         tables.append("\n".join([f"**{TERMS[each]}**", "", *lines, ""]))
-    return "\n".join([*tables, legend(run, columns), ""])
+    return "\n".join([*tables, _as_markdown(legend(run, columns)), ""])
 
 
 FORMATS = {"markdown": to_markdown, "csv": to_csv, "latex": to_latex}
@@ -79,3 +83,20 @@ FORMATS = {"markdown": to_markdown, "csv": to_csv, "latex": to_latex}
 
 def _rows(table: pd.DataFrame) -> list[list[str]]:
     return [list(table.columns), *table.to_numpy().tolist()]
+
+
+def _as_csv(text: str) -> str:
+    return _FORMULA.sub("'", _on_one_line(text))
+
+
+def _as_latex(text: str) -> str:
+    return _on_one_line(text).translate(str.maketrans(_LATEX))
+
+
+def _as_markdown(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", _on_one_line(text))
+
+
+def _on_one_line(text: str) -> str:
+    """A line break would start a new row, and a terminal obeys control characters."""
+    return _BREAKS_AND_CONTROLS.sub(" ", text).strip()

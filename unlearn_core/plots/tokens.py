@@ -52,7 +52,8 @@ def _stored(row: Mapping[str, Any]) -> str:
 
 def _table(titles: list[str], rows: list[list[str]]) -> str:
     head = "".join(
-        f'<th style="{_CELL};border-bottom:3px solid {COLOURS.get(title, faint(GUIDE, 0.3))}">{title.capitalize()}</th>'
+        f'<th style="{_CELL};border-bottom:3px solid {COLOURS.get(title, faint(GUIDE, 0.3))}">'
+        f"{escape(title.capitalize())}</th>"
         for title in titles
     )
     body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in rows)
