@@ -9,10 +9,9 @@ from unlearn_core.audit.case import Case
 from unlearn_core.audit.measures import Outputs
 from unlearn_core.audit.recognition import recognition_auc
 from unlearn_core.data.dataset import Rows
-from unlearn_core.geometry.sample_gradients import inspected
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
-from unlearn_core.models.modes import trainable
+from unlearn_core.models.modes import inspected, trainable
 from unlearn_core.models.task import predict
 from unlearn_core.monitor import SILENT, Monitor
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from unlearn_core.geometry.adversarial import Ball, ascent
-from unlearn_core.geometry.sample_gradients import inspected
 from unlearn_core.models.examples import Examples
+from unlearn_core.models.modes import inspected
 from unlearn_core.models.task import Classification, margins, score
 from unlearn_core.monitor import SILENT, Monitor
 

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unlearn_core.errors import InputError
-from unlearn_core.geometry.sample_gradients import inspected
 from unlearn_core.models.layers import hooked, stages
+from unlearn_core.models.modes import inspected
 from unlearn_core.models.task import margins
 from unlearn_core.spec.inspections import AttributionMethod
 

@@ -9,10 +9,11 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from unlearn_core.errors import InputError, suggest
-from unlearn_core.geometry.sample_gradients import Pass, inspected, over_passes
+from unlearn_core.geometry.passes import Pass
+from unlearn_core.geometry.sample_gradients import over_passes
 from unlearn_core.models.devices import CPU, sent, without_cudnn
 from unlearn_core.models.examples import Examples, as_examples
-from unlearn_core.models.modes import trainable
+from unlearn_core.models.modes import inspected, trainable
 from unlearn_core.models.task import check_classifier, margin_gradient, margins
 from unlearn_core.monitor import SILENT, Monitor
 

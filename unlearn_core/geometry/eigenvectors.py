@@ -7,10 +7,9 @@ from torch import nn
 from unlearn_core.errors import RunError
 from unlearn_core.geometry.curvature import twice_differentiable
 from unlearn_core.geometry.landscape import Direction
-from unlearn_core.geometry.sample_gradients import inspected
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
-from unlearn_core.models.modes import trainable
+from unlearn_core.models.modes import inspected, trainable
 from unlearn_core.models.task import Task
 
 _BATCH = 128

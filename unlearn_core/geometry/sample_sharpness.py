@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unlearn_core.errors import InputError, suggest
-from unlearn_core.geometry.sample_gradients import Pass, inspected, over_passes
+from unlearn_core.geometry.passes import Pass
+from unlearn_core.geometry.sample_gradients import over_passes
 from unlearn_core.models.devices import CPU, float64_device
 from unlearn_core.models.examples import Examples, as_examples
-from unlearn_core.models.modes import working_copy
+from unlearn_core.models.modes import inspected, working_copy
 from unlearn_core.models.task import check_classifier, margin_gradient, margins
 from unlearn_core.monitor import SILENT, Monitor
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from unlearn_core.errors import InputError
-from unlearn_core.models.devices import CPU, seeded
+from unlearn_core.models.devices import CPU, full_precision, seeded
 
 
 def require_model(model: object) -> None:
@@ -72,6 +72,21 @@ def differentiable(model: nn.Module) -> Iterator[None]:
     finally:
         if frozen:
             model.requires_grad_(False)
+
+
+@contextmanager
+def inspected(model: nn.Module, dtype: torch.dtype | None = None) -> Iterator[nn.Module]:
+    """A private copy of `model` in eval mode, in float32 or better, with gradients on."""
+    with torch.inference_mode(False):
+        copy = working_copy(model).eval()
+        first = next(copy.parameters())
+        copy.to(dtype or torch.promote_types(first.dtype, torch.float32))
+        # cuDNN differentiates recurrent layers in training mode only.
+        for layer in copy.modules():
+            if isinstance(layer, nn.RNNBase):
+                layer.train().dropout = 0.0
+        with differentiable(copy), full_precision(first.device):
+            yield copy
 
 
 @contextmanager
