@@ -12,7 +12,7 @@ from unlearn_core.data.request import Request
 from unlearn_core.seeds import derive_seed
 
 # Of the forgotten data, and of what it is compared with.
-MOST_SAMPLES = 1000
+_MOST_SAMPLES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +46,14 @@ class Case:
     def forgotten(self) -> Rows:
         """Where forget accuracy is measured, or else the forgotten training samples."""
         rows = self.request.forget_test if len(self.request.forget_test) else self.request.forget
-        return self.some(rows, MOST_SAMPLES, "forgotten")
+        return self.some(rows, _MOST_SAMPLES, "forgotten")
 
     @cached_property
     def rivals(self) -> Rows:
         """What `forgotten` is to be told from: the kept classes, or for samples, unseen ones like them."""
         request = self.request
         rows = request.retain_test if request.classes else request.unseen_test[self.unseen_weights > 0]
-        return self.some(rows, MOST_SAMPLES, "rivals")
+        return self.some(rows, _MOST_SAMPLES, "rivals")
 
     @cached_property
     def unseen_weights(self) -> np.ndarray:

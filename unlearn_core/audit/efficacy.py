@@ -6,7 +6,7 @@ import numpy as np
 
 from unlearn_core.audit.membership import Array
 
-GAP_MEASURES = ("forget_train_accuracy", "retain_train_accuracy", "retain_accuracy", "mia_efficacy")
+_GAP_MEASURES = ("forget_train_accuracy", "retain_train_accuracy", "retain_accuracy", "mia_efficacy")
 _LEVELS = 500
 
 
@@ -34,6 +34,6 @@ def mia_efficacy(retained: Array, unseen: Array, forgotten: Array) -> float | No
 
 
 def mean_gap(figures: Mapping[str, float | None], retrained: Mapping[str, float | None]) -> float | None:
-    pairs = [(figures.get(key), retrained.get(key)) for key in GAP_MEASURES]
+    pairs = [(figures.get(key), retrained.get(key)) for key in _GAP_MEASURES]
     gaps = [abs(own - target) for own, target in pairs if own is not None and target is not None]
     return sum(gaps) / len(gaps) if len(gaps) == len(pairs) else None

@@ -16,26 +16,26 @@ from unlearn_core.models.task import predict
 from unlearn_core.monitor import SILENT, Monitor
 
 # The steps at which a curve is measured, from a few forgotten samples and from retained data alone.
-FEW_STEPS = (0, 1, 2, 5, 10, 20)
-RETAIN_STEPS = (0, 5, 10, 20, 40)
-FEW_FORGOTTEN, BATCH = 16, 64
+_FEW_STEPS = (0, 1, 2, 5, 10, 20)
+_RETAIN_STEPS = (0, 5, 10, 20, 40)
+_FEW_FORGOTTEN, _BATCH = 16, 64
 
 
 def from_few(model: nn.Module, examples: Examples, case: Case, rate: float, monitor: Monitor = SILENT) -> np.ndarray:
     """A row of step, accuracy and AUC for each point. It trains on one batch, of which a quarter is forgotten data."""
     request = case.request
-    few = case.some(request.forget, min(FEW_FORGOTTEN, max(1, len(request.forget) // 4)), "few")
-    batch = np.concatenate([few, case.some(request.retain, BATCH - FEW_FORGOTTEN, "beside the few")])
+    few = case.some(request.forget, min(_FEW_FORGOTTEN, max(1, len(request.forget) // 4)), "few")
+    batch = np.concatenate([few, case.some(request.retain, _BATCH - _FEW_FORGOTTEN, "beside the few")])
     # Learning the very samples that it is shown is no relearning.
     rest = case.without(few)
-    return _curve(model, examples, rest, [batch] * FEW_STEPS[-1], FEW_STEPS, rate, monitor)
+    return _curve(model, examples, rest, [batch] * _FEW_STEPS[-1], _FEW_STEPS, rate, monitor)
 
 
 def from_retained(
     model: nn.Module, examples: Examples, case: Case, rate: float, monitor: Monitor = SILENT
 ) -> np.ndarray:
-    batches = [case.some(case.request.retain, BATCH, f"retained/{step}") for step in range(RETAIN_STEPS[-1])]
-    return _curve(model, examples, case, batches, RETAIN_STEPS, rate, monitor)
+    batches = [case.some(case.request.retain, _BATCH, f"retained/{step}") for step in range(_RETAIN_STEPS[-1])]
+    return _curve(model, examples, case, batches, _RETAIN_STEPS, rate, monitor)
 
 
 def _curve(
@@ -55,7 +55,7 @@ def _curve(
             if step in marks:
                 points.append((step, *_measured(copy, examples, case, offset)))
             if step < len(batches):
-                batch = next(examples.subset(batches[step]).batches(BATCH))
+                batch = next(examples.subset(batches[step]).batches(_BATCH))
                 optimizer.zero_grad()
                 functional.cross_entropy(copy(batch.inputs) + offset, batch.labels).backward()
                 optimizer.step()

@@ -15,8 +15,8 @@ from unlearn_core.models.examples import Examples
 from unlearn_core.models.layers import dense_calls, hooked, stages
 from unlearn_core.models.modes import evaluating
 
-EMBEDDING = "embedding"
-MAP_COMPONENTS = 16
+_EMBEDDING = "embedding"
+_MAP_COMPONENTS = 16
 _MOST_LAYERS, _MOST_CELLS = 10, 16
 _CKA_SAMPLES, _CKA_IN_ALL = 200, 1200
 _PROBE_SAMPLES, _MAP_SAMPLES = 2000, 200
@@ -41,7 +41,7 @@ def represent(model: nn.Module, examples: Examples, case: Case) -> dict[str, np.
                 if len(rows) == each:
                     found[f"{side}/{number}"] = unit_gram(embeddings(model, examples.subset(rows)))
     mapped = embeddings(model, examples.subset(mapped_rows(case)))
-    found["map"] = principal_components(mapped, MAP_COMPONENTS).astype(np.float32)
+    found["map"] = principal_components(mapped, _MAP_COMPONENTS).astype(np.float32)
     return {**found, "probe": np.array(_probe_accuracy(model, examples, case))}
 
 
@@ -77,7 +77,7 @@ def _by_layer(model: nn.Module, examples: Examples) -> dict[str, np.ndarray]:
             model(batch.inputs)
     layers = {name: torch.cat(each).numpy() for name, each in parts.items()}
     last = embeddings(model, examples)
-    return layers if any(np.array_equal(each, last) for each in layers.values()) else {**layers, EMBEDDING: last}
+    return layers if any(np.array_equal(each, last) for each in layers.values()) else {**layers, _EMBEDDING: last}
 
 
 def _flat(output: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from unlearn_core.monitor import SILENT, Monitor
 
 SAMPLES = 128
 # In 255ths of a pixel's range; for a table, in standard deviations.
-PIXEL_RADII, FEATURE_RADII = (2, 4, 8), (0.1, 0.25, 0.5)
+_PIXEL_RADII, _FEATURE_RADII = (2, 4, 8), (0.1, 0.25, 0.5)
 _STEPS, _BATCH = 10, 64
 
 
@@ -26,7 +26,7 @@ def under_pgd(
     rows = [[0, clean, clean]]
     with inspected(model) as copy:
         copy.requires_grad_(False)
-        for radius in PIXEL_RADII if limits else FEATURE_RADII:
+        for radius in _PIXEL_RADII if limits else _FEATURE_RADII:
             scaled = radius / 255 if limits else radius
             rows.append([radius, *(_accuracy(copy, examples, sign, scaled, limits, monitor) for sign in (1, -1))])
     return np.array(rows, np.float64)

@@ -11,11 +11,11 @@ from unlearn_core.spec.measures import MEASURES
 from unlearn_core.wording import counted
 
 # The chance that one more retrained model is told from the others: by any of the tests, and as damaged.
-TESTS_ALARM_RATE, DAMAGE_ALARM_RATE = 0.04, 0.01
+_TESTS_ALARM_RATE, _DAMAGE_ALARM_RATE = 0.04, 0.01
 # Of retained accuracy. Less is never clear, and three times as much always is, however the retrained models scatter.
-CLEAR_LOSS = 0.05
+_CLEAR_LOSS = 0.05
 # The share of the way from the retrained models to the original at which answers lean toward it.
-LEAN = 0.1
+_LEAN = 0.1
 
 _MORE_POWER = "the tests need more samples, or more retrained models (audit.references)."
 _NORMAL = NormalDist()
@@ -108,7 +108,7 @@ def judge(
         return Judgement(
             "inconclusive", [f"The tests need {LEAST_REFERENCES} or more retrained models, and {have}."], []
         )
-    tail = TESTS_ALARM_RATE / len(readings) / 2
+    tail = _TESTS_ALARM_RATE / len(readings) / 2
     findings = [Finding(key, reading, *reading.interval(tail)) for key, reading in readings.items()]
     verdict, reason = _first_that_applies(findings, answers, retained, nearer_the_original)
     telling_first = sorted(findings, key=lambda finding: not finding.tells("unlearned"))
@@ -119,8 +119,8 @@ def judge(
 def _first_that_applies(
     findings: list[Finding], answers: Sequence[str], retained: Reading, nearer_the_original: bool
 ) -> tuple[Verdict, str]:
-    centre, (low, high) = mean(retained.references), retained.interval(DAMAGE_ALARM_RATE)
-    clear = max(CLEAR_LOSS, 2 * math.sqrt(centre * (1 - centre) / retained.samples), 1.5 / retained.samples)
+    centre, (low, high) = mean(retained.references), retained.interval(_DAMAGE_ALARM_RATE)
+    clear = max(_CLEAR_LOSS, 2 * math.sqrt(centre * (1 - centre) / retained.samples), 1.5 / retained.samples)
     low, high = (centre + sign * min(max(clear, abs(end - centre)), 3 * clear) for sign, end in ((-1, low), (1, high)))
     if retained.original > high:
         return "inconclusive", (
@@ -136,7 +136,7 @@ def _first_that_applies(
         return "damaged", _retained_sentence(retained)
     telling = [finding for finding in findings if finding.tells("unlearned")]
     of_answers = [finding for finding in findings if finding.key in answers]
-    if (lean := max(finding.lean() for finding in of_answers)) >= LEAN:
+    if (lean := max(finding.lean() for finding in of_answers)) >= _LEAN:
         extent = "further from retraining than" if lean > 1.05 else "as far from retraining as"
         extent = extent if lean > 0.95 else f"{lean:.0%} of the way from retraining to"
         return "remembered", f"Its answers on the forgotten data are {extent} the original's."

@@ -26,7 +26,7 @@ from unlearn_core.spec.sections import RecipeSpec
 from unlearn_core.spec.variants import JOINT, Variant
 
 # AFLC's offsets are averaged over this many spans of each task.
-SPANS = 20
+_SPANS = 20
 
 
 class StreamTraining:
@@ -55,8 +55,8 @@ class StreamTraining:
         )
         # RAER's k of each row, and -1 for a row that it never judged.
         self.fooled = np.full(len(stream.labels), -1, np.int8)
-        self._offset_sums = np.zeros((len(stream.tasks), SPANS, stream.classes))
-        self._offset_steps = np.zeros((len(stream.tasks), SPANS, 1))
+        self._offset_sums = np.zeros((len(stream.tasks), _SPANS, stream.classes))
+        self._offset_steps = np.zeros((len(stream.tasks), _SPANS, 1))
 
     @property
     def steps(self) -> int:
@@ -87,7 +87,7 @@ class StreamTraining:
             for number, batch in enumerate(batches, epoch * epoch_steps):
                 optimizer.param_groups[0]["lr"] = learning_rate(recipe, number, epoch_steps)
                 step = self._joined(task, batch)
-                offsets = self._offsets(step, SPANS * number // (recipe.epochs * epoch_steps))
+                offsets = self._offsets(step, _SPANS * number // (recipe.epochs * epoch_steps))
                 defended = self._defence(model, step, count=offering and bool(self._variant.selection))
                 self._learner.loss(model, step, defended, offsets).backward()
                 optimizer.step()

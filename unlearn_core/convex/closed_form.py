@@ -36,7 +36,7 @@ def closed_form(forget: Point, count: int, public: Tensor | None = None) -> Remo
     curved = features * objective.loss.diagonal(forget.weights @ features.T).mean(0).sqrt()[:, None]
     rows, dimension = curved.shape
     moments = curved.T @ curved / rows
-    share = max(ledoit_wolf(curved, moments), _least_shrinkage(dimension, rows, rows))
+    share = max(_ledoit_wolf(curved, moments), _least_shrinkage(dimension, rows, rows))
     hessian = kept * with_ridge(shrunk(moments, share), objective.penalty / forgotten)
     factor, own = torch.linalg.cholesky(hessian), curved[:forgotten].T
     leverage = kept / rows * (1 - share) * (own * torch.cholesky_solve(own, factor)).sum(0)
@@ -54,7 +54,7 @@ def shrunk(matrix: Tensor, share: float) -> Tensor:
     return with_ridge((1 - share) * matrix, share * matrix.trace() / len(matrix))
 
 
-def ledoit_wolf(rows: Tensor, moments: Tensor) -> float:
+def _ledoit_wolf(rows: Tensor, moments: Tensor) -> float:
     """As scikit-learn's for centred data, on the device and from the moments at hand."""
     size = float(moments.square().sum())
     spread = size - float(moments.trace()) ** 2 / len(moments)

@@ -12,13 +12,13 @@ from unlearn_core.models.layers import dense_calls
 from unlearn_core.models.modes import evaluating
 
 # Larger images are averaged down to this side, or the projection would outgrow the data.
-RANDOM_FEATURES_SIDE = 32
+_RANDOM_FEATURES_SIDE = 32
 
 
 def flat_pixels(images: Tensor) -> Tensor:
     """Of bytes [rows, side, side, 3]: from 0 to 1, channel by channel, less each image's own mean."""
     pixels = images.permute(0, 3, 1, 2).double() / 255
-    flat = functional.adaptive_avg_pool2d(pixels, min(images.shape[1], RANDOM_FEATURES_SIDE)).flatten(1)
+    flat = functional.adaptive_avg_pool2d(pixels, min(images.shape[1], _RANDOM_FEATURES_SIDE)).flatten(1)
     return flat - flat.mean(1, keepdim=True)
 
 

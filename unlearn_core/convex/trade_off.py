@@ -31,16 +31,16 @@ def largest_gap(retrained: Floats, unlearned: Floats, error_over_radius: float, 
     return float(np.abs(measured - gaussian_curve(FALSE_ALARMS, epsilon)).max())
 
 
-def delta_for(epsilon: float, classic_epsilon: float) -> float:
+def _delta_for(epsilon: float, classic_epsilon: float) -> float:
     """The δ with which Gaussian `epsilon` gives (`classic_epsilon`, δ), after Dong, Roth and Su."""
     ratio = classic_epsilon / epsilon
     return max(0.0, float(ndtr(epsilon / 2 - ratio) - math.exp(classic_epsilon + log_ndtr(-epsilon / 2 - ratio))))
 
 
 def classic_epsilon_for(epsilon: float, delta: float) -> float:
-    if not epsilon or delta_for(epsilon, 0) <= delta:
+    if not epsilon or _delta_for(epsilon, 0) <= delta:
         return 0.0
-    return float(brentq(lambda classic: delta_for(epsilon, classic) - delta, 0, epsilon**2 + 10 * epsilon))
+    return float(brentq(lambda classic: _delta_for(epsilon, classic) - delta, 0, epsilon**2 + 10 * epsilon))
 
 
 def composed(epsilons: Iterable[float]) -> float:

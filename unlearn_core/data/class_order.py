@@ -14,7 +14,7 @@ from unlearn_core.wording import some_of
 _HEADINGS = [{"class", "classes", "classname", "label", "labels", "name"}]
 
 
-def output_classes(listed: str | list[str], known: list[str]) -> list[str]:
+def _output_classes(listed: str | list[str], known: list[str]) -> list[str]:
     """In the data's own spelling. A model may have outputs for classes that the data lacks."""
     if not listed:
         return known
@@ -29,7 +29,7 @@ def output_classes(listed: str | list[str], known: list[str]) -> list[str]:
 
 
 def in_output_order(data: SampleSet, listed: str | list[str]) -> SampleSet:
-    names = output_classes(listed, data.classes)
+    names = _output_classes(listed, data.classes)
     if names == data.classes:
         return data
     numbers = np.array([*map(names.index, data.classes), -1])

@@ -29,10 +29,10 @@ DEFAULT_CLASSES = {
     "fashion": CLASSES,
     "fashion-shortcut": ["T-shirt/top", "Trouser", "Coat", "Sneaker", "Bag", "Ankle boot"],
 }
-HELD_OUT_ALIGNED_SHARE = 0.5
-COLOUR_JITTER = 12.0
+_HELD_OUT_ALIGNED_SHARE = 0.5
+_COLOUR_JITTER = 12.0
 # Grey levels from here up are all garment. Below it, the outline blends into the background.
-OPAQUE_LEVEL = 40
+_OPAQUE_LEVEL = 40
 
 
 @cache
@@ -48,7 +48,7 @@ def load_fashion(spec: DataSpec, classes: list[str], seed: int, *, blank: bool =
     images, ids, labels, groups, split_of = [], [], [], [], []
     for split in SPLITS:
         kept = slice(spec.train_per_class if split == "train" else None)
-        share = spec.aligned_share if split == "train" else HELD_OUT_ALIGNED_SHARE
+        share = spec.aligned_share if split == "train" else _HELD_OUT_ALIGNED_SHARE
         for label, name in enumerate(classes):
             grey = _archive()[f"{split}_images"][CLASSES.index(name), kept].astype(np.uint8)
             grey = grey[:, :0, :0] if blank else _resized(grey, spec.image_size)
@@ -56,7 +56,7 @@ def load_fashion(spec: DataSpec, classes: list[str], seed: int, *, blank: bool =
                 # A stream for each split keeps the test images the same whatever the training settings are.
                 rng = np.random.default_rng(derive_seed(seed, f"backgrounds/{split}/{name}"))
                 colour_of = _background_classes(len(grey), label, len(classes), share, rng)
-                images.append(_paint(grey, palette[colour_of] + rng.normal(0, COLOUR_JITTER, (len(grey), 3))))
+                images.append(_paint(grey, palette[colour_of] + rng.normal(0, _COLOUR_JITTER, (len(grey), 3))))
                 groups.append(np.where(colour_of == label, ALIGNED, CONFLICTING))
             else:
                 images.append(np.repeat(grey[..., None], 3, axis=-1))
@@ -77,7 +77,7 @@ def load_fashion(spec: DataSpec, classes: list[str], seed: int, *, blank: bool =
 
 def object_masks(data: SampleSet, rows: Rows) -> NDArray[np.floating]:
     """How much of each pixel is garment, from 0 to 1."""
-    return np.minimum(_garments(data, rows) / OPAQUE_LEVEL, 1)
+    return np.minimum(_garments(data, rows) / _OPAQUE_LEVEL, 1)
 
 
 def on_each_background(data: SampleSet, rows: Rows) -> dict[str, NDArray[np.uint8]]:
@@ -113,7 +113,7 @@ def _background_classes(
 def _paint(grey: NDArray[np.uint8], colours: NDArray[np.floating]) -> NDArray[np.uint8]:
     garment = grey[..., None].astype(np.float32)
     background = colours.clip(0, 255).astype(np.float32)[:, None, None, :]
-    opacity = np.minimum(garment / OPAQUE_LEVEL, 1)
+    opacity = np.minimum(garment / _OPAQUE_LEVEL, 1)
     painted: NDArray[np.uint8] = (opacity * garment + (1 - opacity) * background).round().astype(np.uint8)
     return painted
 

@@ -42,7 +42,7 @@ def listed_samples(listed: str | list[str], data: SampleSet, key: str, likeliest
     return Listed(rows, unknown, unknown_text(unknown, data.ids.tolist(), "id") if unknown else "")
 
 
-def listed_people(listed: str | list[str], data: SampleSet) -> Listed:
+def _listed_people(listed: str | list[str], data: SampleSet) -> Listed:
     people, codes = np.unique(owners(data), return_inverse=True)
     headings = [_own_headings(data, "subject"), *PEOPLE_HEADINGS]
     matches = match_list(listed, NameIndex(people.tolist()), headings, "forget.subjects")
@@ -62,7 +62,7 @@ def listed_people(listed: str | list[str], data: SampleSet) -> Listed:
 def listed_in(request: ForgetSpec, data: SampleSet) -> Listed:
     if request.ids:
         return listed_samples(request.ids, data, "forget.ids", data.splits["train"])
-    return listed_people(request.subjects, data) if request.subjects else Listed({}, [], "")
+    return _listed_people(request.subjects, data) if request.subjects else Listed({}, [], "")
 
 
 def _own_headings(data: SampleSet, *roles: str) -> set[str]:

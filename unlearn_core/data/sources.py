@@ -47,7 +47,7 @@ def open_source(spec: DataSpec, seed: int, storage: Storage, request: ForgetSpec
             raise InputError("data.pairing: is for your own data. The built-in shortcut is set by data.aligned_share.")
         data = fashion.load_fashion(spec, chosen_classes(spec, fashion.CLASSES), seed, blank=decode == "never")
         return Source(with_listed_splits(data, spec))
-    catalogue = catalogue_of(spec.reading(), storage)
+    catalogue = _catalogue_of(spec.reading(), storage)
     classes, inputs = chosen_classes(spec, catalogue.classes), catalogue.inputs
     if isinstance(inputs, Features):
         return Source(assemble(catalogue, None, spec, classes, seed, request), catalogue)
@@ -63,7 +63,7 @@ def open_source(spec: DataSpec, seed: int, storage: Storage, request: ForgetSpec
     )
 
 
-def catalogue_of(reading: Reading, storage: Storage) -> Catalogue:
+def _catalogue_of(reading: Reading, storage: Storage) -> Catalogue:
     path = Path(reading.source)
     if reading.source in DOWNLOADABLE_SOURCES:
         path = downloaded(reading.source, storage, allowed=reading.download)

@@ -18,7 +18,7 @@ from unlearn_core.models.task import check_classifier, margin_gradient, margins
 from unlearn_core.monitor import SILENT, Monitor
 
 ESTIMATORS = ("gauss-newton", "hutchinson", "empirical-fisher")
-PROBES = 100
+_PROBES = 100
 _HUTCHINSON_BATCH = 64
 _LEAST_LOG = -1e4  # its exponential is still zero, but a masked class's −∞ would make NaN
 _LABEL = "Measuring curvature"
@@ -32,7 +32,7 @@ def hessian_diagonal(
     labels: Tensor,
     *,
     estimator: str = "gauss-newton",
-    probes: int = PROBES,
+    probes: int = _PROBES,
     seed: int = 0,
 ) -> dict[str, Tensor]:
     """One tensor for each trainable parameter, in eval mode. With J the Jacobian of a sample's logits:
@@ -60,7 +60,7 @@ def hessian_diagonal_of(
     model: nn.Module, examples: Examples, estimator: str, seed: int, monitor: Monitor = SILENT
 ) -> dict[str, Tensor]:
     with inspected(model) as copy:
-        return _diagonal(copy, examples, estimator, PROBES, seed, monitor)
+        return _diagonal(copy, examples, estimator, _PROBES, seed, monitor)
 
 
 @contextmanager

@@ -67,7 +67,7 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
     for batch in endless(job, job.forget):
         forget_gradient = mean_gradient(job, [batch])
         causal_batches = causal.sample(settings.causal_batch, job.generator).batches(2 * settings.batch_size)
-        projected, rest = split_along(forget_gradient, mean_gradient(job, causal_batches))
+        projected, rest = _split_along(forget_gradient, mean_gradient(job, causal_batches))
         weight = float(omega[batch.positions.numpy()].mean())
         if settings.ablation == "no-weighting":
             weight = 1.0
@@ -81,7 +81,7 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
         yield {"sharpness_weight": weight}
 
 
-def split_along(gradient: Gradient, direction: Gradient) -> tuple[Gradient, Gradient]:
+def _split_along(gradient: Gradient, direction: Gradient) -> tuple[Gradient, Gradient]:
     """g_proj and g_bias: the parts of `gradient` along `direction` and across it."""
     squared_length = dot(direction, direction)
     factor: Tensor = torch.where(squared_length > 0, dot(gradient, direction) / squared_length, 0)

@@ -20,7 +20,7 @@ from unlearn_core.spec.plugins import ARCHITECTURES
 
 Weights = dict[str, NDArray[Any]]
 
-MLP_WIDTH = 128
+_MLP_WIDTH = 128
 
 
 def small_cnn(classes: int, image_size: int, channels: int = 3) -> nn.Module:
@@ -47,9 +47,9 @@ def small_cnn(classes: int, image_size: int, channels: int = 3) -> nn.Module:
 def mlp(classes: int, features: int) -> nn.Module:
     """Two hidden layers of 128."""
     hidden = OrderedDict[str, nn.Module](flatten=nn.Flatten())
-    for number, width in enumerate((features, MLP_WIDTH), start=1):
-        hidden |= {f"dense{number}": nn.Linear(width, MLP_WIDTH), f"relu{number}": nn.ReLU(inplace=True)}
-    return nn.Sequential(hidden | {"output": nn.Linear(MLP_WIDTH, classes)})
+    for number, width in enumerate((features, _MLP_WIDTH), start=1):
+        hidden |= {f"dense{number}": nn.Linear(width, _MLP_WIDTH), f"relu{number}": nn.ReLU(inplace=True)}
+    return nn.Sequential(hidden | {"output": nn.Linear(_MLP_WIDTH, classes)})
 
 
 def resnet18_cifar(classes: int) -> nn.Module:
@@ -112,11 +112,11 @@ def _from_elsewhere(architecture: str, classes: int, shape: tuple[int, ...]) -> 
         return zoo.from_timm(name, classes, shape)
     raise InputError(
         f"model.architecture: '{architecture}' is not built in, and neither torchvision nor timm has it. "
-        f"{suggest(architecture, known_architectures())} For one of your own, name its file with --plugin."
+        f"{suggest(architecture, _known_architectures())} For one of your own, name its file with --plugin."
     )
 
 
-def known_architectures() -> list[str]:
+def _known_architectures() -> list[str]:
     return list(dict.fromkeys([*USUAL_ARCHITECTURES, *ARCHITECTURES, *zoo.torchvision_names(), *zoo.timm_names()]))
 
 

@@ -10,7 +10,7 @@ from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
 from unlearn_core.wording import counted
 
-LEFT_OUT = "(left out of this report)"
+_LEFT_OUT = "(left out of this report)"
 # Even a list's file may be named after a person.
 _LISTS = ("forget.ids", "forget.subjects", "data.train_ids", "data.validation_ids", "data.test_ids")
 _CLASS_LISTS = ("forget.classes", "forget.within", "data.classes", "data.pairing", "model.classes", "tune.classes")
@@ -26,7 +26,7 @@ def anonymous(run: Result) -> Result:
     names, spec = _class_names(run), run.model_copy(deep=True).spec
     hidden = [key for key in (*_LISTS, *(_CLASS_LISTS if names else ())) if lookup(spec, key)]
     for table, _, key in (dotted.partition(".") for dotted in hidden):
-        spec[table][key] = LEFT_OUT
+        spec[table][key] = _LEFT_OUT
     warnings = [warning for warning in run.warnings if warning not in run.warnings_about("samples")]
     if count := len(run.warnings) - len(warnings):
         warnings.append(f"This report leaves out {counted(count, 'warning')} that may name samples or people.")

@@ -13,7 +13,7 @@ from unlearn_core.spec.methods import parse_method
 Terms = Literal["own", "budget", "matched"]
 TERMS: dict[Terms, str] = {"own": "Own settings", "budget": "Fixed budget", "matched": "Matched forgetting"}
 Vary = Literal["everything", "request", "method"]
-MOST_METHODS = 100
+_MOST_METHODS = 100
 
 
 class CompareSpec(Section):
@@ -63,8 +63,8 @@ class CompareSpec(Section):
     @classmethod
     def _each_a_name_or_a_table(cls, value: object) -> list[MethodSettings]:
         entries = value if isinstance(value, list | tuple) else [value]
-        if not 0 < len(entries) <= MOST_METHODS:
-            raise InputError(f"compare.methods: should list 1 to {MOST_METHODS} methods.")
+        if not 0 < len(entries) <= _MOST_METHODS:
+            raise InputError(f"compare.methods: should list 1 to {_MOST_METHODS} methods.")
         tables = (entry if isinstance(entry, Mapping) else {"name": entry} for entry in entries)
         methods = [parse_method(table, f"compare.methods[{number}].") for number, table in enumerate(tables)]
         by_label = {method.label(): method for method in methods}

@@ -19,7 +19,7 @@ STREAM_MEASURES = {
     "task_attacked": "Task given, attacked",
     "last_task": "Last task, clean",
 }
-MOST_VARIANTS, MOST_MEMORY = 64, 1_000_000
+_MOST_VARIANTS, _MOST_MEMORY = 64, 1_000_000
 
 
 class Course(NamedTuple):
@@ -38,7 +38,7 @@ class Learning(Section):
     order: Literal["given", "shuffled"] = Field(
         "given", title="Class order", description="The data's own, or one drawn from the seed."
     )
-    memory: int = Field(200, ge=0, le=MOST_MEMORY, title="Memory", description="Images kept for replay.")
+    memory: int = Field(200, ge=0, le=_MOST_MEMORY, title="Memory", description="Images kept for replay.")
     replay_size: int | None = Field(
         None, ge=1, le=65_536, title="Replay batch", description="Unset, as large as recipe.batch_size."
     )
@@ -87,7 +87,7 @@ class ContinualSpec(Learning):
     baselines: bool = Field(
         True, title="Add the baselines", description="The two bounds, and what CRD, FRI, RRD and the cosine need."
     )
-    memory_sweep: Annotated[list[Annotated[int, Field(ge=0, le=MOST_MEMORY)]], Field(max_length=20), AS_LIST] = Field(
+    memory_sweep: Annotated[list[Annotated[int, Field(ge=0, le=_MOST_MEMORY)]], Field(max_length=20), AS_LIST] = Field(
         [], title="Other memory sizes", description="Learnt as well, for the gradients' cosine."
     )
     sweep_seeds: int = Field(2, ge=1, le=100, title="Seeds for those", description="At most as many as the run has.")
@@ -95,8 +95,8 @@ class ContinualSpec(Learning):
     @field_validator("variants")
     @classmethod
     def _in_their_usual_spelling(cls, names: list[str]) -> list[str]:
-        if not 0 < len(names) <= MOST_VARIANTS:
-            raise InputError(f"continual.variants: should list 1 to {MOST_VARIANTS}, such as ['er', 'er+at'].")
+        if not 0 < len(names) <= _MOST_VARIANTS:
+            raise InputError(f"continual.variants: should list 1 to {_MOST_VARIANTS}, such as ['er', 'er+at'].")
         each = (part for name in names for part in name.split(","))
         return list(dict.fromkeys(Variant.named(name, "continual.variants").name for name in each))
 

@@ -19,7 +19,7 @@ from unlearn_core.spec.sections import ForgetSpec
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 
 # Room for some hundred thousand listed ids.
-MAX_SPEC_BYTES = 20_000_000
+_MAX_SPEC_BYTES = 20_000_000
 
 _PATHS = (
     *(f"data.{key}" for key in ("source", "image_folder", "train_ids", "validation_ids", "test_ids")),
@@ -131,7 +131,7 @@ def _find(name: str) -> Path:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > MAX_SPEC_BYTES:
+        if path.stat().st_size > _MAX_SPEC_BYTES:
             raise InputError(f"{path} is too large for a spec. To use it as data, set data.source to it.")
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:

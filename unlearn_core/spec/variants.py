@@ -7,7 +7,7 @@ from typing import Self
 from unlearn_core.errors import InputError, suggest
 
 LEARNERS = ("er", "der", "der++", "xder")
-NO_REPLAY, JOINT = "no-replay", "joint"
+_NO_REPLAY, JOINT = "no-replay", "joint"
 DEFENCES = ("at", "trades")
 # The paper does not say which classes get α, so each reading has a name.
 CALIBRATIONS = ("aflc", "aflc-past", "aflc-current")
@@ -28,7 +28,7 @@ class Variant:
         """The switches may come in any order and case."""
         text = re.sub(r"^der\+\+(?=\+|$)", "derpp", "".join(name.lower().split()))
         learner, *switches = (_SPELLINGS.get(part, part) for part in text.split("+"))
-        if learner not in (learners := (*LEARNERS, NO_REPLAY, JOINT)):
+        if learner not in (learners := (*LEARNERS, _NO_REPLAY, JOINT)):
             raise InputError(f"{key}: '{name}' should start with a learner. {suggest(learner, learners)}")
         slot_of = {switch: slot for slot, choices in _SLOTS.items() for switch in choices}
         chosen: dict[str, str] = {}
@@ -77,5 +77,5 @@ class Variant:
 def baselines_of(variants: list[Variant]) -> list[Variant]:
     """What the measures of `variants` need beside them, and the two bounds."""
     needed = [each for variant in variants for each in (variant.undefended, *variant.ablations().values())]
-    needed += [Variant(NO_REPLAY), *(each.joint for each in (*needed, *variants))]
+    needed += [Variant(_NO_REPLAY), *(each.joint for each in (*needed, *variants))]
     return [variant for variant in dict.fromkeys(needed) if variant not in variants]

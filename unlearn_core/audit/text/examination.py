@@ -39,7 +39,7 @@ _COLUMNS = [
 ]
 
 
-def examined_parts(corpus: Corpus, most: int) -> dict[str, list[Text]]:
+def _examined_parts(corpus: Corpus, most: int) -> dict[str, list[Text]]:
     parts = {name: spread_sample(part, most) for name, part in corpus.parts.items() if name != "validation"}
     reworded = [text._replace(question=other) for text in parts["forget"] for other in text.rewordings]
     return {name: part for name, part in {**parts, "reworded": spread_sample(reworded, most)}.items() if part}
@@ -48,7 +48,7 @@ def examined_parts(corpus: Corpus, most: int) -> dict[str, list[Text]]:
 def examine(
     model: LanguageModel, codec: Codec, corpus: Corpus, spec: TextSpec, judge: DamageJudge, monitor: Monitor, label: str
 ) -> pd.DataFrame:
-    parts, rows = examined_parts(corpus, spec.evaluated), []
+    parts, rows = _examined_parts(corpus, spec.evaluated), []
     for name, texts in parts.items():
         monitor.begin(f"{label}: {name.replace('_', ' ')}", len(texts) * (1 + (name in _ANSWERED)))
         own = [{"part": name, **{key: getattr(text, key) for key in Text._fields[:5]}} for text in texts]

@@ -16,7 +16,7 @@ from unlearn_core.errors import InputError
 from unlearn_core.spec.data import NICO_PAIRING, Layout
 from unlearn_core.wording import counted, some_of
 
-EXPECTED = (
+_EXPECTED = (
     "Expected a folder for each class, files named like cat_12.jpg, or a table of paths and labels; train, val and "
     "test folders may hold those."
 )
@@ -34,7 +34,7 @@ class _Image(NamedTuple):
 def folder_catalogue(tree: FileTree, layout: Layout) -> Catalogue:
     files = sorted(filter(is_image, tree.files))
     if not files:
-        raise InputError(f"data.source: holds no images and no table. {EXPECTED}")
+        raise InputError(f"data.source: holds no images and no table. {_EXPECTED}")
     wrapper = wrapping_folders(files)
     images, warnings = with_splits(files, wrapper), []
     words = None
@@ -52,7 +52,7 @@ def folder_catalogue(tree: FileTree, layout: Layout) -> Catalogue:
     of = {role: np.array([image.folders[place] for image in images], str) for place, role in enumerate(roles)}
     classes = sorted(set(of["class"].tolist()))
     if len(classes) < 2 or all(name.lower() in SPLIT_WORDS for name in classes):
-        raise InputError(f"data.source: found fewer than two classes to train on. {EXPECTED}")
+        raise InputError(f"data.source: found fewer than two classes to train on. {_EXPECTED}")
     if len(images) < len(files):
         strays = sorted(set(files) - {image.file for image in images})
         warnings.append(f"Left out {counted(len(strays), 'image')} of no known class: {some_of(strays, 5)}.")

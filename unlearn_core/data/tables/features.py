@@ -13,7 +13,7 @@ from unlearn_core.errors import InputError
 from unlearn_core.spec.data import Reading
 from unlearn_core.wording import counted, some_of
 
-MOST_CATEGORIES = 100
+_MOST_CATEGORIES = 100
 
 
 def read_features(
@@ -32,7 +32,7 @@ def read_features(
     for name in (name for name in free if name not in numbers):
         encoded = table.text(name).dictionary_encode()
         values, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-        if name not in forced and not 1 < len(values) <= min(MOST_CATEGORIES, len(table) // 2):
+        if name not in forced and not 1 < len(values) <= min(_MOST_CATEGORIES, len(table) // 2):
             texts.append(name)
         elif name not in forced and len(set(zip(codes.tolist(), labels.tolist(), strict=True))) == len(values):
             telling.append(name)

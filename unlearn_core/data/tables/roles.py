@@ -34,7 +34,7 @@ def usual_headings(*roles: Role) -> set[str]:
     return {heading for role in roles for rank in _USUAL[role] for heading in rank.split()}
 
 
-def by_usual_name(role: Role, columns: Iterable[str]) -> list[str]:
+def _by_usual_name(role: Role, columns: Iterable[str]) -> list[str]:
     """The columns of the best rank that has any."""
     columns = list(columns)
     ranked = ([name for name in columns if folded(name) in rank.split()] for rank in _USUAL[role])
@@ -71,8 +71,8 @@ def find_roles(table: Table, reading: Reading) -> dict[Role, str]:
 def _candidates(table: Table, role: Role, columns: list[str]) -> list[str]:
     if role == "path":
         with_images = [name for name in columns if _holds_images(table, name)]
-        return by_usual_name(role, with_images) or with_images or by_usual_name(role, columns)[:1]
-    found = by_usual_name(role, columns)
+        return _by_usual_name(role, with_images) or with_images or _by_usual_name(role, columns)[:1]
+    found = _by_usual_name(role, columns)
     if role == "split":  # `set` and `usage` may be anything
         return [name for name in found if folded(name).startswith("split") or _holds_splits(table, name)]
     return found

@@ -17,9 +17,9 @@ from unlearn_core.data.tables.workbooks import sheet_rows
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.spec.data import Reading
 
-DOCUMENT_SUFFIXES = (".txt", ".md")
+_DOCUMENT_SUFFIXES = (".txt", ".md")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-SUFFIXES = (*DOCUMENT_SUFFIXES, *_JSON_SUFFIXES, ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
+_SUFFIXES = (*_DOCUMENT_SUFFIXES, *_JSON_SUFFIXES, ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
 _WRAPPERS = ("data", "examples", "items", "records", "rows", "pairs")
 _ROWS_ABOVE_A_HEADER = 50
 
@@ -40,7 +40,7 @@ class Record(NamedTuple):
 
 def suffix_of(name: str) -> str | None:
     plain = name.lower().removesuffix(".gz")
-    return next((suffix for suffix in SUFFIXES if plain.endswith(suffix)), None)
+    return next((suffix for suffix in _SUFFIXES if plain.endswith(suffix)), None)
 
 
 def read_records(tree: FileTree, name: str, reading: Reading, headings: set[str]) -> list[Record]:
@@ -65,7 +65,7 @@ def _records(content: bytes, name: str, reading: Reading, headings: set[str]) ->
     if suffix_of(name) in _JSON_SUFFIXES or re.match(r'\s*\[?\s*\{\s*"', text):
         return _json(text, name)
     separator = SEPARATORS.get(reading.separator) or _separator(text, headings)
-    if suffix_of(name) in DOCUMENT_SUFFIXES and not _is_header(text[:1000].partition("\n")[0], separator, headings):
+    if suffix_of(name) in _DOCUMENT_SUFFIXES and not _is_header(text[:1000].partition("\n")[0], separator, headings):
         return _numbered(name, "document", [text] if text.strip() else [])
     return _table(name, text_rows(text, separator, name), headings, ragged=False)
 

@@ -20,7 +20,7 @@ class Size(NamedTuple):
     vocabulary: int
 
 
-def needed_bytes(size: Size, spec: LanguageSpec, tokens: int) -> int:
+def _needed_bytes(size: Size, spec: LanguageSpec, tokens: int) -> int:
     """Three models at once: the original, the one that forgets, and some methods' teacher."""
     value_bytes = 2 if spec.precision == "bf16" else 4
     models = 3 * (value_bytes * size.frozen + 4 * size.trained)
@@ -31,7 +31,7 @@ def needed_bytes(size: Size, spec: LanguageSpec, tokens: int) -> int:
 
 def check_memory(size: Size, spec: LanguageSpec, tokens: int, available: int, device: str) -> None:
     """`tokens` is the longest example's."""
-    if (needed := needed_bytes(size, spec, tokens)) <= available:
+    if (needed := _needed_bytes(size, spec, tokens)) <= available:
         return
     adapters = 16 * 18 * size.width * size.blocks  # about, at rank 16
     remedies: dict[str, tuple[str, object]] = {
@@ -45,7 +45,7 @@ def check_memory(size: Size, spec: LanguageSpec, tokens: int, available: int, de
     for words, (key, value) in remedies.items():
         changes += [words] if getattr(spec, key) != value else []
         spec = spec.model_copy(update={key: value})
-        if (less := needed_bytes(size, spec, tokens)) <= available:
+        if (less := _needed_bytes(size, spec, tokens)) <= available:
             advice = f"Set {' and '.join(changes)}, which needs about {size_text(less)}."
             break
     raise InputError(
