@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 from sklearn import linear_model, metrics
 
-from unlearn_core.audit.attacks import Attack, by_person, score_table
+from unlearn_core.audit.attacks import Attack, by_person, roc, score_table
 from unlearn_core.audit.case import case_of
 from unlearn_core.audit.likelihood_ratio import log_ratio, plan
 from unlearn_core.audit.measures import ORIGINAL, Outputs, strata_of
@@ -35,7 +35,7 @@ def test_attack_figures_match_scikit_learns(seed):
     ratio = [np.sum(found.member & (found.strata == s)) / np.sum(~found.member & (found.strata == s)) for s in (0, 1)]
     given = {"y_score": found.scores, "sample_weight": np.where(found.member, 1, np.take(ratio, found.strata))}
     false, true, _ = metrics.roc_curve(found.member, **given, drop_intermediate=False)
-    np.testing.assert_allclose(found.roc(), [false, true])
+    np.testing.assert_allclose(roc(*found.sides()), [false, true])
     expected = [metrics.roc_auc_score(found.member, **given), true[false <= 0.01].max(), true[false <= 0.1].max()]
     np.testing.assert_allclose(found.figures([0.01, 0.1]), expected)
 

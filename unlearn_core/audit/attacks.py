@@ -80,10 +80,6 @@ class Attack:
         matched, weights = matching(self.strata[self.member], self.strata[~self.member])
         return self.scores[self.member][matched], self.scores[~self.member][weights > 0], weights[weights > 0]
 
-    def roc(self) -> tuple[Array, Array]:
-        """False and true positive rates, from (0, 0) to (1, 1)."""
-        return _roc(*self.sides())
-
     def unseen_worth(self) -> float:
         """As many unweighted samples (Kish)."""
         weights = self.sides()[2]
@@ -97,7 +93,7 @@ class Attack:
         sides = self.sides()
         if (area := auc(*sides)) is None:
             return np.full(1 + len(rates), np.nan)
-        false, true = _roc(*sides)
+        false, true = roc(*sides)
         return np.array([area, *true[np.searchsorted(false, np.add(rates, 1e-12), "right") - 1]])
 
     def intervals(self, rates: list[float]) -> Array | None:
@@ -114,7 +110,8 @@ class Attack:
         return np.asarray(np.nanquantile(resampled, [0.025, 0.975], axis=0))
 
 
-def _roc(members: Array, unseen: Array, weights: Array) -> tuple[Array, Array]:
+def roc(members: Array, unseen: Array, weights: Array) -> tuple[Array, Array]:
+    """False and true positive rates, from (0, 0) to (1, 1)."""
     thresholds, places = np.unique(-np.concatenate([members, unseen]), return_inverse=True)
     true = np.bincount(places[: len(members)], minlength=len(thresholds)).cumsum()
     false = np.bincount(places[len(members) :], weights, len(thresholds)).cumsum()

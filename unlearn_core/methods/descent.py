@@ -18,9 +18,8 @@ Term = Callable[[Batch], Tensor]
 
 
 def endless(job: Job[DescentSettings], examples: Examples) -> Iterator[Batch]:
-    """Shuffled batches, pass after pass. The shared loop decides when there have been enough."""
-    while True:
-        yield from examples.batches(job.settings.batch_size, job.generator)
+    """The shared loop decides when there have been enough."""
+    return examples.endless(job.settings.batch_size, job.generator)
 
 
 def weights_of(job: Job[MethodSettings]) -> list[nn.Parameter]:

@@ -68,6 +68,11 @@ class Examples:
         for positions in self.positions(size, generator):
             yield self.at(positions)
 
+    def endless(self, size: int, generator: torch.Generator) -> Iterator[Batch]:
+        """Shuffled batches, pass after pass."""
+        while True:
+            yield from self.batches(size, generator)
+
     def positions(self, size: int, generator: torch.Generator | None = None) -> tuple[Tensor, ...]:
         if not len(self):
             return ()

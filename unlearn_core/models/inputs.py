@@ -1,7 +1,6 @@
 """A dataset as a model sees it, whether images or rows of a table."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,16 +13,16 @@ from unlearn_core.data.decoding import Framing
 from unlearn_core.models import images
 from unlearn_core.models.devices import CPU, sent
 from unlearn_core.models.examples import Examples
+from unlearn_core.models.training import Augment
 from unlearn_core.spec.model import ModelSpec
 from unlearn_core.spec.run_spec import Spec
-from unlearn_core.spec.sections import RecipeSpec
 
 
 @dataclass(frozen=True)
 class Inputs:
     examples: Examples  # every row of the data
     shape: tuple[int, ...]  # of one example
-    augment: Callable[[Tensor, RecipeSpec, torch.Generator], Tensor] | None
+    augment: Augment | None
     # What it takes to prepare inputs in the same way elsewhere.
     notes: dict[str, str]
     limits: tuple[Tensor, Tensor] | None = None  # black and white, for images

@@ -1,12 +1,10 @@
 """Teach a model half of what it forgot, and see whether the other half comes back (arXiv 2410.08827)."""
 
-from collections.abc import Iterator
-
 import pandas as pd
 import torch
 
 from unlearn_core.models.devices import CPU
-from unlearn_core.models.examples import Batch, Examples
+from unlearn_core.models.examples import Examples
 from unlearn_core.models.language.network import LanguageModel
 from unlearn_core.models.language.task import Answering
 from unlearn_core.models.modes import trainable
@@ -26,13 +24,9 @@ def relearn(
     task, optimizer, rows = Answering(), make_optimizer(trainable(model).values(), recipe), []
     generator = torch.Generator(CPU).manual_seed(0)
     taught, asked = map(forget.subset, torch.randperm(len(forget), generator=generator, device=CPU).tensor_split(2))
-
-    def endless(examples: Examples) -> Iterator[Batch]:
-        while True:
-            yield from examples.batches(recipe.batch_size, generator)
-
+    streams = (examples.endless(recipe.batch_size, generator) for examples in (taught, replayed))
     monitor.begin("Relearning", steps)
-    for step, *batches in zip(range(steps + 1), endless(taught), endless(replayed), strict=False):
+    for step, *batches in zip(range(steps + 1), *streams, strict=False):
         if step.bit_count() <= 1 or step == steps:
             scores = score(task, model, asked)
             rows.append({"step": step, "loss": scores.loss, "accuracy": scores.accuracy})
