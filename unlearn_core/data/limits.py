@@ -20,4 +20,7 @@ UPLOAD_BYTES = 2 * GB
 
 
 def size_text(count: float) -> str:
-    return f"{count / GB:,.3g} GB" if count >= GB else f"{count / MB:.3g} MB"
+    if count < 1024:
+        return f"{count:,.0f} bytes"
+    value, unit = (count / GB, "GB") if count >= GB else (count / MB, "MB")
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
