@@ -81,6 +81,12 @@ def _admit_run(spec: Spec, store: Store, monitor: Monitor) -> Spec:
     return spec
 
 
+def run_name(spec: Spec, store: Store) -> str:
+    """What a run of an admitted spec is called."""
+    earlier = store.runs.several([spec.model.run] if spec.model.run else [])
+    return spec.default_name(builds_on=earlier[0].kind if earlier else None)
+
+
 def outline(spec: Spec, store: Store, monitor: Monitor = SILENT) -> Source:
     """The run's data, with no image decoded."""
     source = read_source(spec.data, spec.seed, store, "never", monitor, kept_in_training(spec, store))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from unlearn_core.errors import LabError
+from unlearn_core.experiments.admission import run_name
 from unlearn_core.experiments.ending import recording
 from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.monitor import Relay
@@ -22,7 +23,7 @@ def run_child(
         if earlier.status == "done" and with_todays_defaults(earlier.spec) == values:
             return earlier
     with (
-        runs.start(values, spec.default_name(), parent=parent.run_id) as run_id,
+        runs.start(values, run_name(spec, store), parent=parent.run_id) as run_id,
         suppress(LabError),
         recording(runs, run_id, Relay(parent)) as recorder,
     ):
