@@ -5,7 +5,7 @@ import tomli_w
 
 from unlearn_core.plots.comparison import against_retraining
 from unlearn_core.plots.tables import measures_table
-from unlearn_core.store.exports import ID_LISTS, exported_ids, exported_weights
+from unlearn_core.store.exports import ID_LISTS, exported_ids
 from unlearn_core.ui import parts, state, verdict
 from unlearn_core.ui.class_views import classes_and_destinations
 from unlearn_core.ui.figures import headline, missing_measures
@@ -65,8 +65,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     if run.is_on_text:
         export_button(run)
     else:
-        weights = partial(exported_weights, files)  # read only when asked for
-        st.download_button("Unlearned weights", weights, f"{run.id}.safetensors", icon=icon, on_click="ignore")
+        parts.weights_button("Unlearned weights", files, run.id)
     st.download_button("Spec", tomli_w.dumps(run.spec), f"{run.id}.toml", icon=icon, on_click="ignore")
     st.download_button("Result", run.model_dump_json(indent=2), f"{run.id}.json", icon=icon, on_click="ignore")
     with st.popover("Ids", icon=icon):

@@ -1,8 +1,8 @@
 import streamlit as st
 
+from unlearn_core.plots.samples import samples_sheet
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.ui import parts, state, status
-from unlearn_core.ui.data_view import samples_sheet
 from unlearn_core.ui.datasets import preview
 from unlearn_core.ui.launching import device_line
 from unlearn_core.ui.run_list import run_row
@@ -36,7 +36,8 @@ if run is None:
             "3. CUPID makes the network forget sneakers, while you watch.\n"
             "4. Three networks are trained again without sneakers, to show what real forgetting looks like."
         )
-        parts.link("setup", "Or set up your own data and model")
+        parts.link("lessons", "New to unlearning? Take the lessons", icon="school")
+        parts.link("setup", "Or choose the data and the model yourself", icon="tune")
     with pictures:
         demonstration = load_spec(state.DEMONSTRATION)
         parts.chart(samples_sheet(preview(demonstration.data, demonstration.seed), 10), "demonstration")
@@ -46,6 +47,6 @@ else:
             status.progress(run)
     tour(run)
     parts.section("Recent runs")
-    for recent in state.store().runs.newest(3, children=False):
+    for recent in state.own_runs(3):
         run_row(recent, manage=False)
     parts.link("runs", "All runs")

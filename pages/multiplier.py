@@ -5,9 +5,9 @@ from unlearn_core.plots.multiplier import multiplier_chart
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.store.result import Result
 from unlearn_core.ui import live, parts, state, status
+from unlearn_core.ui.launching import submit
 from unlearn_core.ui.shell import ensure_shell
 from unlearn_core.ui.text import plain
-from unlearn_core.worker.client import submit
 
 ensure_shell()
 
@@ -33,7 +33,7 @@ if not controlled:
 def add_twin(changes: dict[str, object]) -> None:
     assert run
     try:
-        twin = submit(state.store(), load_spec(run.spec, changes))
+        twin = submit(load_spec(run.spec, changes))
     except InputError as error:  # a callback runs outside the shell, which shows other errors
         st.error(plain(error))
     else:

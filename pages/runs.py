@@ -3,7 +3,7 @@ from typing import get_args
 import streamlit as st
 
 from unlearn_core.store.result import ACTIVE, Status
-from unlearn_core.ui import parts, state
+from unlearn_core.ui import gate, parts, state
 from unlearn_core.ui.run_list import redraw_when_any_ends, run_row
 from unlearn_core.ui.shell import ensure_shell
 
@@ -23,16 +23,22 @@ searching, by_status, by_method = st.columns([2, 1, 1])
 words = searching.text_input("Search", placeholder="Name, id, class or data").casefold().split()
 statuses = by_status.multiselect("Status", get_args(Status), placeholder="Any")
 methods = by_method.multiselect("Method", sorted({method for run in runs for method in run.methods}), placeholder="Any")
+own = set(state.store().requests.runs_of(state.guest().name))
+others = {run.id for run in runs if not run.parent} - own
+with_others = st.session_state.setdefault("others", not own)
 shown = [
     run.id
     for run in runs
-    if (not statuses or run.status in statuses)
+    if (with_others or not others & {run.id, run.parent})
+    and (not statuses or run.status in statuses)
     and (not methods or run.methods & set(methods))
     and all(word in run.words for word in words)
 ]
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.caption(f"{len(shown):,} of {len(runs):,} runs, newest first.")
+    if others:
+        st.toggle("Include other people's runs" if gate.is_classroom() else "Include the lessons' runs", key="others")
     st.toggle("Include the runs inside comparisons and studies", key="children")
 rows = st.container()
 pages = -(-len(shown) // PAGE_SIZE)

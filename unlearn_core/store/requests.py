@@ -7,6 +7,9 @@ from typing import Any
 
 from unlearn_core.store.database import Database
 
+# Beside the visitors and the owner, who is "".
+LESSONS = "lessons"
+
 
 def request_key(spec: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(spec, sort_keys=True).encode()).hexdigest()[:32]
@@ -31,10 +34,17 @@ class Requests:
         query = "SELECT asker FROM requests WHERE run = ?1 UNION SELECT asker FROM runs WHERE id = ?1"
         return set(self._column(query, run_id))
 
+    def runs_of(self, asker: str, limit: int = -1) -> list[str]:
+        """Newest first, without the runs inside others. The owner's are those that nobody else started."""
+        asked = "id IN (SELECT run FROM requests WHERE asker = ?1)"
+        own = f"asker = ?1 AND id NOT IN (SELECT run FROM requests WHERE asker = '{LESSONS}')"
+        query = f"SELECT id FROM runs WHERE parent IS NULL AND {asked if asker else own} ORDER BY rowid DESC LIMIT ?2"
+        return self._column(query, asker, limit)
+
     def statuses_of(self, asker: str) -> list[str]:
         """Of the runs that were started for them."""
         return self._column("SELECT status FROM runs WHERE asker = ?", asker)
 
-    def _column(self, query: str, value: str) -> list[str]:
+    def _column(self, query: str, *values: object) -> list[str]:
         with self._database.transaction() as connection:
-            return [row[0] for row in connection.execute(query, (value,))]
+            return [row[0] for row in connection.execute(query, values)]

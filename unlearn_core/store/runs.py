@@ -244,7 +244,13 @@ class Runs:
                 return run_id
 
     def _insert(
-        self, run_id: str, spec: Mapping[str, Any], name: str, status: Status, parent: str | None = None, asker: str = ""
+        self,
+        run_id: str,
+        spec: Mapping[str, Any],
+        name: str,
+        status: Status,
+        parent: str | None = None,
+        asker: str = "",
     ) -> None:
         row = {
             "id": run_id,

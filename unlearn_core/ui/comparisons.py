@@ -13,7 +13,7 @@ from unlearn_core.plots.trade_offs import paths
 from unlearn_core.spec.audit import AuditSpec
 from unlearn_core.spec.compare import CompareSpec, Terms
 from unlearn_core.spec.loading import load_spec
-from unlearn_core.spec.methods import methods_for, parse_method, registered_methods
+from unlearn_core.spec.methods import parse_method, registered_methods
 from unlearn_core.store.result import Result
 from unlearn_core.ui import forms, own_code, parts, state, verdict
 from unlearn_core.ui.launching import launcher
@@ -45,7 +45,7 @@ def comparison_form() -> None:
     forms.fields(
         CompareSpec, "compare", ["seeds", "vary", "budget_steps", "budget_rate", "matched_accuracy"], columns=5
     )
-    tuning, auditing, *_ = st.columns(5)
+    auditing, tuning, *_ = st.columns(5)
     with tuning:
         forms.fields(CompareSpec, "compare", ["trials"])
     with auditing:
@@ -102,7 +102,7 @@ def _choices(ticked: dict[str, dict[str, object]]) -> dict[str, dict[str, object
         offered.setdefault(drafted.label(), drafted.model_dump(exclude_none=True))
     plain_ones = {
         each.title: {"name": name}
-        for name, each in methods_for("classifiers").items()
+        for name, each in own_code.allowed_methods("classifiers").items()
         if "checkpoint" not in each.needs
     }
     return {**plain_ones, **offered}

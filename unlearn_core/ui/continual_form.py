@@ -72,6 +72,7 @@ def _data_controls() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"On **{plain(Path(source).name or 'your images')}**", width="stretch")
         names = [name for name in presets() if name.startswith(f"{_KIND}-")]
+        names = [state.PRESETS[_KIND]] if state.is_visitor() else names
         if chosen := st.menu_button("Start from a preset", names, type="tertiary", icon=":material/restart_alt:"):
             preset = load_spec(chosen).to_dict()
             if preset["data"]["source"] not in (*BUILT_IN_SOURCES, *DOWNLOADABLE_SOURCES):

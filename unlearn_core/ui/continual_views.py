@@ -10,7 +10,6 @@ from unlearn_core.plots.continual import accuracy, attacks, panels, tables
 from unlearn_core.plots.images import sheet
 from unlearn_core.spec.continual import EVASIONS, NORMS, STREAM_MEASURES
 from unlearn_core.spec.loading import load_spec
-from unlearn_core.store.exports import exported_weights
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
 from unlearn_core.ui import parts, run_views, state
@@ -88,13 +87,7 @@ def bridge(run: Result, files: Folder) -> None:
         if st.button("Make it forget", icon=":material/ink_eraser:"):
             state.draft_from({**load_spec(as_original(run, name)).to_dict(), "forget": {}, "method": {"name": "cupid"}})
             parts.go_to("setup", run.id)
-        st.download_button(
-            "Its weights",
-            lambda: exported_weights(files, name),
-            f"{run.id}-{name}.safetensors",
-            icon=":material/download:",
-            on_click="ignore",
-        )
+        parts.weights_button("Its weights", files, f"{run.id}-{name}", name)
 
 
 def _variant(run: Result, names: list[str], place: str, label: str = "Variant", width: int = 260) -> str:

@@ -92,7 +92,7 @@ def _switch_to(source: str) -> None:
 def _source_controls() -> None:
     source = state.draft()["data"]["source"]
     shown = source if source in _SOURCES else _OWN
-    options, key = list(_SOURCES), state.widget_key("source")
+    options, key = list(BUILT_IN_SOURCES if state.is_visitor() else _SOURCES), state.widget_key("source")
     if (chosen := st.selectbox("Data", options, options.index(shown), _SOURCES.__getitem__, key)) != shown:
         _switch_to(chosen)
         st.rerun()

@@ -1,13 +1,11 @@
 """What was read from the data."""
 
-import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
 
 from unlearn_core.data.description import describe
 from unlearn_core.data.sources import Source
-from unlearn_core.plots.images import sheet
+from unlearn_core.plots.samples import MOST_CLASSES, samples_sheet
 from unlearn_core.ui import parts
 from unlearn_core.ui.data_form import drafted_data
 from unlearn_core.ui.datasets import read_in_full
@@ -15,7 +13,6 @@ from unlearn_core.ui.gallery import rows_table
 from unlearn_core.ui.text import plain
 from unlearn_core.wording import counted, some_of
 
-_MOST_CLASSES, _MOST_GROUPS = 12, 3
 _SPLIT_TITLES = {"train": "Training", "val": "Validation", "test": "Test", "unused": "Unused"}
 
 
@@ -33,8 +30,8 @@ def data_view(source: Source) -> None:
     with tabs["Samples"]:
         if data.features is None:
             parts.chart(samples_sheet(source, 10), "samples")
-            if len(data.classes) > _MOST_CLASSES:
-                st.caption(f"The first {_MOST_CLASSES} classes are shown.")
+            if len(data.classes) > MOST_CLASSES:
+                st.caption(f"The first {MOST_CLASSES} classes are shown.")
         else:
             train = data.splits["train"]
             st.dataframe(rows_table(data, train[:: -(-len(train) // 100)]), hide_index=True, height=283)
@@ -57,19 +54,3 @@ def data_view(source: Source) -> None:
         if pressed:
             read_in_full(*drafted_data())
             st.rerun()
-
-
-def samples_sheet(source: Source, columns: int, row_height: int = 52) -> go.Figure:
-    """The first training images of each class, by group if there are few."""
-    data = source.data
-    train, names = data.splits["train"], data.classes[:_MOST_CLASSES]
-    by_group = data.groups is not None and len(np.unique(data.groups[train])) <= _MOST_GROUPS
-    groups = data.groups[train] if by_group and data.groups is not None else np.full(len(train), "training images")
-    blocks = {}
-    for group in np.unique(groups):
-        rows = train[groups == group]
-        count = columns // len(np.unique(groups))
-        chosen = [rows[data.labels[rows] == label][:count] for label in range(len(names))]
-        pictures = source.pictures(np.concatenate(chosen))
-        blocks[f"{len(rows):,} {group}"] = np.split(pictures, np.cumsum(list(map(len, chosen)))[:-1])
-    return sheet(blocks, names, row_height)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import streamlit as st
 from pydantic.fields import FieldInfo
 
+from unlearn_core.classroom import limits
 from unlearn_core.errors import Ambiguous
 from unlearn_core.spec.base import Section
 from unlearn_core.spec.loading import parse_override
@@ -24,7 +25,7 @@ from unlearn_core.ui.text import plain
 def fields(section: type[Section], table: str, names: Iterable[str], columns: int = 1) -> None:
     """Draws the fields `names` of the draft's `table`, and keeps their values in it."""
     values = state.draft().setdefault(table, {}) if table else state.draft()
-    for number, name in enumerate(names):
+    for number, name in enumerate(name for name in names if visitors_choices(f"{table}.{name}") != ()):
         if number % columns == 0:
             row = st.columns(columns, vertical_alignment="bottom")
         field = section.model_fields[name]
@@ -81,13 +82,13 @@ def _widget(field: FieldInfo, dotted: str, value: Any, resets: bool) -> Any:
         common |= resetting(dotted, value)
     kinds = get_args(field.annotation) if get_origin(field.annotation) in (Union, UnionType) else (field.annotation,)
     kind, optional = kinds[0], NoneType in kinds
-    if get_origin(kind) is Literal:
-        options = [*[None] * optional, *get_args(kind)]
-        return st.selectbox(options=options, index=options.index(value), format_func=_option_text, **common)
+    if options := visitors_choices(dotted) or (get_origin(kind) is Literal and (*[None] * optional, *get_args(kind))):
+        index = options.index(value) if value in options else 0
+        return st.selectbox(options=options, index=index, format_func=_option_text, **common)
     if kind is bool:
         return st.toggle(value=value, **common)
     if kind in (int, float):
-        return _number(field, kind, value, optional, common)
+        return _number(field, dotted, kind, value, optional, common)
     text = st.text_input(value="" if value is None else str(value), placeholder="not set" * optional, **common).strip()
     if optional and not text:
         return None
@@ -95,15 +96,21 @@ def _widget(field: FieldInfo, dotted: str, value: Any, resets: bool) -> Any:
     return text if kind is str else parse_override(f"{dotted}=[{text.strip('[]')}]")[1]
 
 
+def visitors_choices(dotted: str) -> tuple[Any, ...] | None:
+    return limits.choices_for(dotted) if state.is_visitor() else None
+
+
 def _option_text(option: object) -> str:
     return "not set" if option is None else str(option)
 
 
-def _number(field: FieldInfo, kind: Any, value: Any, optional: bool, common: dict[str, Any]) -> Any:
+def _number(field: FieldInfo, dotted: str, kind: Any, value: Any, optional: bool, common: dict[str, Any]) -> Any:
     """Open bounds are left to the spec's own check, which words the error."""
     bounds = {
         name: kind(getattr(rule, name)) for rule in field.metadata for name in ("ge", "le") if hasattr(rule, name)
     }
+    if state.is_visitor() and (most := limits.most_for(dotted)):
+        bounds["le"], value = most, value and min(value, most)
     if kind is float:
         # A step of the default's own size; shares move by points.
         common |= {"format": "%g", "step": 0.01 if bounds.get("le", 2) <= 1 else (field.default or 0.2) / 2}

@@ -38,7 +38,9 @@ def source_free_form() -> None:
     }
     opened = state.open_run()
     is_own = bool(opened and state.scope_of(opened.spec) == state.OWN_HEAD)
-    scope = st.radio("Start from", list(starts), int(is_own), starts.__getitem__, "head scope", horizontal=True)
+    scope = "source-free"
+    if not state.is_visitor():
+        scope = st.radio("Start from", list(starts), int(is_own), starts.__getitem__, "head scope", horizontal=True)
     with state.editing(scope):
         if scope == state.OWN_HEAD:
             _own_head_form()

@@ -13,10 +13,10 @@ from unlearn_core.experiments.language.suggestions import suggested_for_method, 
 from unlearn_core.spec.compare import CompareSpec
 from unlearn_core.spec.language import BIOGRAPHIES, SHARED_KEYS, LanguageSpec, TextSpec
 from unlearn_core.spec.loading import apply_overrides, load_spec, lookup
-from unlearn_core.spec.methods import DEFAULT_TEXT_METHOD, methods_for, parse_method
+from unlearn_core.spec.methods import DEFAULT_TEXT_METHOD, parse_method
 from unlearn_core.spec.model import ReferenceSpec
 from unlearn_core.spec.sections import ForgetSpec, RecipeSpec
-from unlearn_core.ui import forms, state
+from unlearn_core.ui import forms, own_code, state
 from unlearn_core.ui.launching import launcher_of
 from unlearn_core.ui.text import plain
 from unlearn_core.ui.uploads import file_field
@@ -37,8 +37,11 @@ _MOST_OFFERED = 5000
 
 def language_form() -> None:
     with state.editing(state.LANGUAGE):
-        _presets()
-        if state.draft().get("method", {}).get("name") not in methods_for("text"):  # as a comparison leaves it
+        if not state.is_visitor():
+            _presets()
+        if state.draft().get("method", {}).get("name") not in own_code.allowed_methods(
+            "text"
+        ):  # as a comparison leaves it
             state.draft()["method"] = {"name": DEFAULT_TEXT_METHOD}
         text, model, method = st.columns(3, gap="medium")
         with text:
@@ -84,6 +87,7 @@ def _request(draft: dict[str, Any]) -> None:
     spec = load_spec(
         {**{key: draft[key] for key in ("seed", "data", "text") if key in draft}, "language": {"model": "any"}}
     )
+    state.check_allowed({"data": draft["data"]})
     found, request = read_collection(spec, state.store()), draft.setdefault("forget", {})
     texts = [*found.forget, *found.retain, *found.kept]
     noun = "pair" if texts and texts[0].form == "pair" else "document"
@@ -129,10 +133,10 @@ def _model() -> None:
         forms.fields(ReferenceSpec, "reference", ["seeds"])
     with st.expander("More about the model"):
         forms.fields(LanguageSpec, "language", ["tokenizer", "system", "micro_batch", "chat_template"])
-        names = st.text_input(
-            "Published retrained models", ", ".join(retrained or []), key=state.widget_key("language.retrained")
-        )
-        draft["language"]["retrained"] = [name.strip() for name in names.split(",") if name.strip()]
+        if not state.is_visitor():
+            key = state.widget_key("language.retrained")
+            names = st.text_input("Published retrained models", ", ".join(retrained or []), key=key)
+            draft["language"]["retrained"] = [name.strip() for name in names.split(",") if name.strip()]
         forms.fields(RecipeSpec, "recipe", [key for key in RecipeSpec.model_fields if key in SHARED_KEYS["recipe"]], 2)
 
 
@@ -161,7 +165,7 @@ def _start_from_suggestions(before: LanguageSpec, now: LanguageSpec) -> None:
 
 
 def _method() -> None:
-    draft, methods = state.draft(), methods_for("text")
+    draft, methods = state.draft(), own_code.allowed_methods("text")
     name = st.selectbox(
         "Method",
         list(methods),
@@ -184,7 +188,7 @@ def _method() -> None:
 def _comparison() -> None:
     draft = state.draft()
     offered: dict[str, dict[str, Any]] = {}
-    for name, method in methods_for("text").items():
+    for name, method in own_code.allowed_methods("text").items():
         offered[method.title] = draft["method"] if name == draft["method"]["name"] else {"name": name}
         if "controller" in method.model_fields:
             offered[f"{method.title}, with the controller"] = {"name": name, "controller": True}

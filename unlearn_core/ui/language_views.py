@@ -89,6 +89,8 @@ def relearning(run: Result, files: Folder) -> None:
 
 
 def export_button(run: Result) -> None:
+    if state.is_visitor():
+        return
     with st.popover("Unlearned model", icon=":material/download:"):
         folder = state.store().runs.derived(run.id).path / "unlearned-model"
         st.caption("A folder that `transformers` loads, with the tokenizer, and any adapters merged in.")

@@ -6,6 +6,8 @@ from typing import Any
 
 import streamlit as st
 
+from unlearn_core.classroom.limits import MOST_SECONDS
+from unlearn_core.classroom.sharing import submit_for_visitor
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.experiments.admission import admit, kept_in_training
 from unlearn_core.experiments.cost import estimate
@@ -14,24 +16,36 @@ from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.methods import DEFAULT_METHOD
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
 from unlearn_core.ui import forms, own_code, state
 from unlearn_core.ui.datasets import preview
 from unlearn_core.ui.text import plain
 from unlearn_core.wording import duration
-from unlearn_core.worker.client import device_report, submit
+from unlearn_core.worker import client
+from unlearn_core.worker.client import device_report
 
 
 def launch(spec: Spec) -> None:
-    enqueue(spec)
-    st.rerun()
+    try:
+        enqueue(spec)
+    except InputError as error:  # such as a visitor's share being used up: the rest of the screen still stands
+        st.error(plain(error))
+    else:
+        st.rerun()
 
 
 def enqueue(spec: Spec) -> Result:
-    run = state.store().runs.get(submit(state.store(), spec, own_code.plugins()))
+    run = state.store().runs.get(submit(spec))
     state.set_open_run(run.id)
     state.draft_from(run.spec)  # with the defaults that its data or its model suggested
     return run
+
+
+def submit(spec: Spec) -> str:
+    if state.is_visitor():
+        return submit_for_visitor(state.store(), spec, state.guest().name)
+    return client.submit(state.store(), spec, own_code.plugins())
 
 
 def launcher(kind: str, label: str) -> None:
@@ -46,12 +60,14 @@ def launcher_of(values: Callable[[], dict[str, Any]], kind: str, label: str) -> 
             own_code.offered_methods()
         try:
             drafted = load_spec(values())
+            state.check_allowed(drafted.to_dict())
             drafted = (
                 Spec.parse(own_code.ask("examined", drafted))
                 if drafted.is_own_model()
                 else admit(drafted, state.store())
             )
-            _cost(drafted)
+            if cost_line(drafted, state.store()) > MOST_SECONDS and state.is_visitor():
+                raise InputError(f"In a classroom, a run is stopped after {duration(MOST_SECONDS)}. Ask for less.")
             spec = drafted
         except Ambiguous as doubt:
             forms.ask(doubt, kind)
@@ -89,14 +105,15 @@ def _drafted(kind: str) -> dict[str, Any]:
     return values
 
 
-def _cost(spec: Spec) -> None:
-    report = device_report(state.store())
+def cost_line(spec: Spec, store: Store) -> float:
+    """Gives the seconds, or 0 while they are unknown."""
+    report = device_report(store)
     if report is None:
         _await_device("Estimating the cost…")
-        return
-    source = partial(preview, spec.data, spec.seed, kept_in_training(spec, state.store()))
+        return 0.0
+    source = partial(preview, spec.data, spec.seed, kept_in_training(spec, store))
     device_type = report.type if spec.device == "auto" else spec.device.partition(":")[0]
-    cost = estimate(spec, lambda: source().data, state.store(), device_type, report.multiply_adds_per_second)
+    cost = estimate(spec, lambda: source().data, store, device_type, report.multiply_adds_per_second)
     lines = [f"- {item.label}: {duration(item.seconds) if item.seconds else 'reused'}" for item in cost.items]
     where = report.name if spec.device == "auto" else spec.device
     st.markdown(
@@ -105,6 +122,7 @@ def _cost(spec: Spec) -> None:
     )
     if spec.kind == "compare":
         st.caption(f"{'. '.join(line[2:] for line in lines)}. {what_seeds_vary(spec)}")
+    return cost.seconds
 
 
 def reserve_polling_place() -> None:

@@ -20,6 +20,7 @@ from unlearn_core.spec.plugin_loading import load_plugins
 from unlearn_core.spec.plugins import ARCHITECTURES
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import RecipeSpec
+from unlearn_core.spec.stored import with_todays_defaults
 from unlearn_core.store.result import Result
 from unlearn_core.ui import forms, own_code, state
 from unlearn_core.ui.uploads import file_field
@@ -35,9 +36,10 @@ def model_form(source: Source) -> None:
     draft, is_table = state.draft(), source.data.features is not None
     checkpoint = draft["model"].get("checkpoint")
     origins = ["Train it here", "From a checkpoint"]
-    origin = st.radio(
-        "The original", origins, int(checkpoint is not None), key=state.widget_key("origin"), horizontal=True
-    )
+    origin = origins[0]
+    if not state.is_visitor():
+        key = state.widget_key("origin")
+        origin = st.radio("The original", origins, int(checkpoint is not None), key=key, horizontal=True)
     if (origin == origins[1]) != (checkpoint is not None):
         _choose_checkpoint("" if checkpoint is None else None)
         st.rerun()
@@ -59,8 +61,9 @@ def model_form(source: Source) -> None:
         names = [name for name in RecipeSpec.model_fields if not (is_table and name in _FOR_IMAGES)]
         forms.fields(RecipeSpec, "recipe", names, columns=2)
         forms.fields(Spec, "", ["device"])
-    with st.expander("Retrained models of your own"):
-        _reference_files()
+    if not state.is_visitor():
+        with st.expander("Retrained models of your own"):
+            _reference_files()
     with question:
         _take_what_the_model_knows()
 
@@ -82,10 +85,11 @@ def _architecture_menu(source: Source) -> None:
     draft, field = state.draft(), ModelSpec.model_fields["architecture"]
     before = draft["model"]["architecture"]
     usual = FLAT_ARCHITECTURES if source.data.features is not None else (*USUAL_ARCHITECTURES, *_EXAMPLES)
-    options, key = list(dict.fromkeys([*usual, *ARCHITECTURES, before])), state.widget_key("model.architecture")
-    advice = f"{field.description} Type any such name."
+    only = forms.visitors_choices("model.architecture")
+    options = list(dict.fromkeys([*(only or (*usual, *ARCHITECTURES)), before]))
+    key, advice = state.widget_key("model.architecture"), None if only else f"{field.description} Type any such name."
     after = st.selectbox(
-        str(field.title), options, options.index(before), key=key, help=advice, accept_new_options=True
+        str(field.title), options, options.index(before), key=key, help=advice, accept_new_options=not only
     )
     if after != before:
         draft["model"]["architecture"] = after
@@ -178,7 +182,7 @@ def run_with_drafted_original() -> Result | None:
         has_original = "original_accuracy" in run.summary or (
             run is opened and run.active and run.kind in ("unlearn", "explore")
         )
-        if has_original and _original_of(run.spec) == _original_of(wanted):
+        if has_original and _original_of(with_todays_defaults(run.spec)) == _original_of(wanted):
             return run
     return None
 

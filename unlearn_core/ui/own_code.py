@@ -10,8 +10,8 @@ import streamlit as st
 from unlearn_core.data.files import version_of
 from unlearn_core.errors import InputError
 from unlearn_core.spec.inspections import Inspection
-from unlearn_core.spec.method_settings import MethodSettings
-from unlearn_core.spec.methods import DEFAULT_METHOD, methods_for
+from unlearn_core.spec.method_settings import MethodSettings, Subject
+from unlearn_core.spec.methods import DEFAULT_METHOD, built_in_methods, methods_for
 from unlearn_core.spec.plugin_loading import load_plugins, loaded_versions
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.result import Result
@@ -26,10 +26,18 @@ def plugins() -> list[str]:
     return paths
 
 
+def allowed_methods(subject: Subject) -> dict[str, type[MethodSettings]]:
+    return {
+        name: method
+        for name, method in methods_for(subject).items()
+        if not state.is_visitor() or (name in built_in_methods() and "checkpoint" not in method.needs)
+    }
+
+
 def offered_methods() -> dict[str, type[MethodSettings]]:
     """Takes from the draft any method whose plug-in is not here. A stored run never brings its code along."""
     load_plugins(plugins())
-    draft, methods = state.draft(), methods_for("classifiers")
+    draft, methods = state.draft(), allowed_methods("classifiers")
     compared = draft.get("compare", {}).get("methods", [])
     if absent := sorted({table["name"] for table in (draft["method"], *compared)} - set(methods)):
         st.info(
@@ -47,6 +55,7 @@ def offered_methods() -> dict[str, type[MethodSettings]]:
 
 def ask(question: str, spec: Spec) -> Any:
     """The answer, or the error, is remembered until the spec, a checkpoint or a plug-in changes."""
+    state.check_allowed(spec.written())
     files = [version_of(path) for _, path in spec.checkpoints() if os.path.isfile(path)]  # noqa: PTH113
     answer = _answer(state.store().home, question, json.dumps(spec.written()), json.dumps([files, loaded_versions()]))
     if isinstance(answer, InputError):

@@ -1,18 +1,21 @@
 """Small pieces that several screens are made of."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import plotly.graph_objects as go
 import streamlit as st
 
+from unlearn_core.errors import InputError
 from unlearn_core.paths import APP_ROOT
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.store.exports import exported_weights
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
-from unlearn_core.ui import state, status
+from unlearn_core.ui import presentation, state, status
 from unlearn_core.ui.launching import launch
 from unlearn_core.ui.text import plain
 
@@ -45,7 +48,9 @@ def section(title: str, help: str | None = None) -> None:
 
 def chart(figure: go.Figure, key: str, **selection: Any) -> Any:
     config = {"displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"]]}
-    return st.plotly_chart(figure, key=key, config=config, **selection)
+    return st.plotly_chart(
+        presentation.enlarged(figure) if presentation.is_on() else figure, key=key, config=config, **selection
+    )
 
 
 def kept(run: Result, name: str, make: Callable[[], Kept]) -> Kept:
@@ -92,8 +97,19 @@ def preset_button(
     preset: str = state.DEMONSTRATION,
     look: Literal["primary", "secondary"] = "primary",
 ) -> None:
+    try:
+        state.check_allowed(load_spec(preset).to_dict())
+    except InputError:
+        st.button(label, icon=":material/lock:", help="Only the lecturer can start this.", disabled=True)
+        return
     if st.button(label, type=look, icon=":material/play_arrow:", key=f"preset/{preset}"):
         launch(load_spec(preset))
+
+
+def weights_button(label: str, files: Folder, name: str, role: str = "unlearned") -> None:
+    if not state.is_visitor():
+        weights = partial(exported_weights, files, role)  # read only when asked for
+        st.download_button(label, weights, f"{name}.safetensors", icon=":material/download:", on_click="ignore")
 
 
 def request_line() -> None:

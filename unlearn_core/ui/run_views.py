@@ -7,7 +7,6 @@ import streamlit as st
 
 from unlearn_core.plots.audit import Panel
 from unlearn_core.spec.kinds import SEPARATE_KINDS
-from unlearn_core.store.exports import exported_weights
 from unlearn_core.store.files import Folder
 from unlearn_core.store.headlines import Headline
 from unlearn_core.store.result import Result
@@ -17,7 +16,10 @@ from unlearn_core.ui.text import plain
 
 
 def shown_run(kind: str) -> Result | None:
-    """The open run if it is of this kind, or else the newest that is. Runs on text count as the kind `LANGUAGE`."""
+    """The open run if it is of this kind, or else the newest that is, one's own first.
+
+    Runs on text count as the kind `LANGUAGE`.
+    """
 
     def fits(run: Result | Headline) -> bool:
         return (state.LANGUAGE if run.is_on_text and run.kind not in SEPARATE_KINDS else run.kind) == kind
@@ -25,7 +27,9 @@ def shown_run(kind: str) -> Result | None:
     if (opened := state.open_run()) and fits(opened):
         return opened
     runs = state.store().runs
-    return next(iter(runs.several([run.id for run in runs.headlines(children=False) if fits(run)][:1])), None)
+    own = set(state.store().requests.runs_of(state.guest().name))
+    fitting = sorted((run.id for run in runs.headlines(children=False) if fits(run)), key=lambda it: it not in own)
+    return next(iter(runs.several(fitting[:1])), None)
 
 
 def run_with_settings(
@@ -70,7 +74,4 @@ def table(cells: pd.DataFrame, legend: str) -> None:
 
 def weights_button(run: Result, files: Folder) -> None:
     first = ", of the first split" * (run.summary.get("splits", 1) > 1)
-    name = f"{run.id}.safetensors"
-    st.download_button(
-        f"The unlearned weights{first}", lambda: exported_weights(files), name, icon=":material/download:"
-    )
+    parts.weights_button(f"Unlearned weights{first}", files, run.id)

@@ -5,15 +5,16 @@ import getpass
 import json
 import os
 import socket
-import sys
 from contextlib import suppress
 
 import psutil
 from streamlit import net_util
 
+from unlearn_core.classroom.access import is_loopback
 from unlearn_core.errors import InputError
 from unlearn_core.paths import APP_ROOT
 from unlearn_core.store.home import Store
+from unlearn_core.ui.gate import door_for
 
 # How the command line tells the screens which plug-ins it was given.
 PLUGINS_VARIABLE = "UNLEARN_LAB_APP_PLUGINS"
@@ -27,7 +28,8 @@ def serve_app(address: str, port: int | None, plugins: list[str], *, open_browse
     _check_socket(address, port)
     Store()  # a store that cannot be used is reported here, and not on every screen
     os.environ[PLUGINS_VARIABLE] = json.dumps(plugins)
-    if address in _LOOPBACK and (connection := os.environ.get("SSH_CONNECTION")):
+    door_for(address, classroom=classroom)
+    if is_loopback(address) and (connection := os.environ.get("SSH_CONNECTION")):
         port, open_browser = port or _free_port(address), False
         print(tunnel_advice(connection, port), flush=True)
     options = [f"--server.address={address}"]
@@ -36,8 +38,12 @@ def serve_app(address: str, port: int | None, plugins: list[str], *, open_browse
     if not open_browser:
         options.append("--server.headless=true")
     if address not in _LOOPBACK:
-        print(f"Warning: anyone who can reach {address} can use the app and see your images.", file=sys.stderr)
         options += [f"--server.allowedHosts={host}" for host in allowed_hosts(address)]
+    if classroom:
+        # A traceback would show the server's paths. And the server takes a file from any tab, uploader or not.
+        options += ["--client.showErrorDetails=none", "--server.maxUploadSize=1", "--server.maxMessageSize=50"]
+        if is_loopback(address):
+            print("Only this machine can reach the classroom. To let the room in, add --address 0.0.0.0.", flush=True)
     forbid_address_lookups()
     cli.main(["run", str(APP_ROOT / "app.py"), *options], standalone_mode=False)
 

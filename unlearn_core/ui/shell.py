@@ -1,44 +1,59 @@
 """Navigation and the sidebar, around every screen."""
 
 from contextvars import ContextVar
+from typing import NamedTuple
 
 import streamlit as st
 
+from unlearn_core.classroom.visitor_store import without_paths
 from unlearn_core.errors import LabError
 from unlearn_core.paths import APP_ROOT, ASSETS
-from unlearn_core.ui import state
+from unlearn_core.ui import gate, presentation, state
 from unlearn_core.ui.launching import reserve_polling_place
 from unlearn_core.ui.server import forbid_address_lookups
 from unlearn_core.ui.status import sidebar_status
 from unlearn_core.ui.text import plain
 from unlearn_core.worker.client import revive, warm_worker
 
-# Section -> file name, title and icon. A page's address is its file name.
-_PAGES = {
-    "": [("home", "Home", "home"), ("setup", "Setup", "tune")],
+
+class _Screen(NamedTuple):
+    name: str  # of its file, and its address
+    title: str
+    icon: str
+    shows_a_run: bool = True
+    is_for_visitors: bool = True
+
+
+# By what people come to do.
+_SECTIONS = {
+    "": [_Screen("home", "Home", "home")],
+    "Learn": [
+        _Screen("lessons", "Lessons", "school", shows_a_run=False),
+        _Screen("glossary", "Glossary", "dictionary", shows_a_run=False),
+    ],
+    "Make a model forget": [
+        _Screen("setup", "Setup", "tune"),
+        _Screen("forget", "Forget", "ink_eraser"),
+        _Screen("multiplier", "Multiplier", "show_chart"),
+        _Screen("language", "Language", "chat"),
+        _Screen("source_free", "Source-free", "visibility_off"),
+    ],
+    "Check the result": [_Screen("compare", "Compare", "compare_arrows"), _Screen("audit", "Audit", "fact_check")],
     "Look inside": [
-        ("sharpness", "Sharpness", "bar_chart"),
-        ("pathways", "Pathways", "account_tree"),
-        ("landscape", "Landscape", "landscape"),
-        ("attribution", "Attribution", "center_focus_strong"),
+        _Screen("sharpness", "Sharpness", "bar_chart"),
+        _Screen("pathways", "Pathways", "account_tree"),
+        _Screen("landscape", "Landscape", "landscape"),
+        _Screen("attribution", "Attribution", "center_focus_strong"),
     ],
-    "Unlearn": [
-        ("forget", "Forget", "ink_eraser"),
-        ("multiplier", "Multiplier", "show_chart"),
-        ("compare", "Compare", "compare_arrows"),
-        ("audit", "Audit", "fact_check"),
-        ("trade_offs", "Trade-offs", "scatter_plot"),
-        ("tune", "Tune", "target"),
+    "Find the best method": [_Screen("trade_offs", "Trade-offs", "scatter_plot"), _Screen("tune", "Tune", "target")],
+    "Certify deletions": [
+        _Screen("certified", "Certified", "verified"),
+        _Screen("ledger", "Ledger", "receipt_long", is_for_visitors=False),
     ],
-    "Language models": [("language", "Language", "chat")],
-    "Forgetting by accident": [("continual", "Continual", "stairs")],
-    "Linear heads": [
-        ("source_free", "Source-free", "visibility_off"),
-        ("certified", "Certified", "verified"),
-        ("ledger", "Ledger", "receipt_long"),
-    ],
-    "History": [("runs", "Runs", "history")],
+    "Keep a model from forgetting": [_Screen("continual", "Continual", "stairs")],
+    "Keep your work": [_Screen("runs", "Runs", "history")],
 }
+SCREENS = {screen.title: screen for screens in _SECTIONS.values() for screen in screens}
 
 # A data frame's own toolbar exports CSV in which a spreadsheet would take users' text for formulas.
 _STYLE = """<style>
@@ -56,26 +71,26 @@ def run_app() -> None:
     st.set_page_config(page_icon=logo, layout="wide")
     st.logo(logo, size="large")
     st.html(_STYLE)
-    sections = {
-        section: [
-            st.Page(APP_ROOT / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:", default=name == "home")
-            for name, title, icon in pages
-        ]
-        for section, pages in _PAGES.items()
-    }
-    page = st.navigation(sections, expanded=True)
-    st.set_page_config(page_title=f"{page.title} · Unlearn Lab")
-    token = _inside.set(True)
+    token, is_visitor = _inside.set(True), True
     try:
-        _see_to_the_worker()
-        with st.container():  # always there, so that a notice in it does not shift and rebuild the page
-            state.settle_open_run()
-        with st.sidebar:
-            reserve_polling_place()
-            sidebar_status()
-        page.run()
+        guest = gate.guest()
+        is_visitor = guest is None or guest.is_visitor
+        # Also for a stranger, so that the link which they came by still leads there once they have given the code.
+        page = st.navigation(_pages(is_visitor), position="sidebar" if guest else "hidden", expanded=True)
+        st.set_page_config(page_title=f"{page.title} · Unlearn Lab")
+        if guest is None:
+            gate.ask_for_the_code()
+            return
+        state.let_in(guest)
+        screen = SCREENS[page.title]
+        _surround(screen)
+        if is_visitor and not screen.is_for_visitors:
+            st.header(screen.title, anchor=False)
+            st.info("In a classroom, this screen is the lecturer's.")
+        else:
+            page.run()
     except LabError as error:
-        st.error(plain(error))
+        st.error(plain(without_paths(str(error)) if is_visitor else error))
     finally:
         _inside.reset(token)
 
@@ -85,6 +100,37 @@ def ensure_shell() -> None:
     if not _inside.get():
         run_app()
         st.stop()
+
+
+def _pages(is_visitor: bool) -> dict[str, list[st.Page]]:
+    return {
+        section: [
+            st.Page(
+                APP_ROOT / "pages" / f"{screen.name}.py",
+                title=screen.title,
+                icon=f":material/{screen.icon}:",
+                default=screen.name == "home",
+                visibility="hidden" if is_visitor and not screen.is_for_visitors else "visible",
+            )
+            for screen in screens
+        ]
+        for section, screens in _SECTIONS.items()
+    }
+
+
+def _surround(screen: _Screen) -> None:
+    presentation.settle()
+    _see_to_the_worker()
+    with st.container():  # always there, so that a notice in it does not shift and rebuild the page
+        gate.keep_the_pass()
+        if screen.shows_a_run:
+            state.settle_open_run()
+    with st.sidebar:
+        reserve_polling_place()
+        with st.container():
+            if screen.shows_a_run:
+                sidebar_status()
+        presentation.button("sidebar")
 
 
 def _see_to_the_worker() -> None:

@@ -1,4 +1,4 @@
-"""What one browser tab remembers: the run that it has open, and the specs that it is editing."""
+"""What one browser tab remembers: whose it is, the run that it has open, and the specs that it is editing."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,6 +8,9 @@ from typing import Any
 
 import streamlit as st
 
+from unlearn_core.classroom import limits
+from unlearn_core.classroom.access import Guest
+from unlearn_core.classroom.visitor_store import VisitorStore, for_a_visitor
 from unlearn_core.errors import InputError
 from unlearn_core.experiments import admission
 from unlearn_core.spec.kinds import SEPARATE_KINDS
@@ -34,20 +37,65 @@ PRESETS = {
 _scope = ContextVar("draft_scope", default="")
 
 
+def let_in(who: Guest) -> None:
+    if st.session_state.get("guest") != who:
+        whole = Store()
+        st.session_state["stores"] = (VisitorStore(who.name) if who.is_visitor else whole, whole)
+        st.session_state["guest"] = who
+
+
+def guest() -> Guest:
+    who: Guest = st.session_state["guest"]
+    return who
+
+
+def is_visitor() -> bool:
+    return guest().is_visitor
+
+
 def store() -> Store:
-    if "store" not in st.session_state:
-        st.session_state["store"] = Store()
-    opened: Store = st.session_state["store"]
+    """As much of it as this tab may see."""
+    opened: Store = st.session_state["stores"][0]
     return opened
 
 
+def whole_store() -> Store:
+    opened: Store = st.session_state["stores"][1]
+    return opened
+
+
+def check_allowed(spec: Mapping[str, Any]) -> None:
+    """Comes before anything that the spec names is opened."""
+    if is_visitor():
+        limits.check(spec)
+
+
+def can_open(run: Result) -> bool:
+    return not is_visitor() or limits.is_built_in(run.spec)
+
+
+def can_change(run: Result) -> bool:
+    """Cancel, rename or delete."""
+    seen = store()
+    return not isinstance(seen, VisitorStore) or seen.runs.is_own(run.id)
+
+
+def as_shown(run: Result) -> Result:
+    return for_a_visitor(run) if is_visitor() else run
+
+
+def own_runs(limit: int) -> list[Result]:
+    """Newest first: neither the lessons' nor, in a classroom, other people's."""
+    return store().runs.several(store().requests.runs_of(guest().name, limit))
+
+
 def settle_open_run() -> None:
-    """The run in the address, else the one that this tab had open, else the newest. The address then names it."""
+    """The run in the address, else the one that this tab had open, else its own newest. The address then names it."""
     linked = st.query_params.get("run")
     found = _find(linked)
     if linked and not found and linked != st.session_state.get("run_id"):
         st.warning(f"This store has no run {plain(linked[:40])}. It may have been deleted.")
-    found = found or _find(st.session_state.get("run_id")) or next(iter(store().runs.newest(1, children=False)), None)
+    found = found or _find(st.session_state.get("run_id")) or next(iter(own_runs(1)), None)
     st.session_state["run"] = found and store().runs.get(found.id)
     set_open_run(found.id if found else None)
 

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from unlearn_core.errors import LabError
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
 from unlearn_core.ui.text import plain
@@ -47,32 +48,38 @@ def _progress_line(drawn: Result) -> None:
     if _milestones(run) != _milestones(drawn):
         st.rerun()
     revive(state.store())
-    _bar(run)
+    bar(run)
 
 
 @st.fragment(run_every=POLL_SECONDS)
 def _progress_and_cancel(drawn: Result) -> None:
     run = state.refreshed(drawn)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        _bar(run)
+        bar(run)
+        if not state.can_change(run):
+            return
         asked = st.session_state.get("cancelling") == run.id
         labels = ("Stop", "Stopping") if run.kind == "tune" else ("Cancel", "Cancelling")
-        st.button(labels[asked], key="cancel", disabled=asked, on_click=_cancel, args=(run.id,))
+        st.button(labels[asked], key="cancel", disabled=asked, on_click=cancel, args=(run.id,))
 
 
-def _cancel(run_id: str) -> None:
-    state.store().runs.cancel(run_id)
-    st.session_state["cancelling"] = run_id
+def cancel(run_id: str) -> None:
+    try:
+        state.store().runs.cancel(run_id)
+    except LabError as error:  # a callback runs outside the shell, which shows other errors
+        st.toast(plain(error))
+    else:
+        st.session_state["cancelling"] = run_id
 
 
-def _bar(run: Result) -> None:
+def bar(run: Result) -> None:
     if run.progress:
         st.progress(min(1.0, run.progress.done / max(1, run.progress.total)), plain(run.progress.label))
     elif run.active:
         runs = state.store().runs
         lanes = {work.id: lane_of(work.device, runs.launch_of(work.id).variables) for work in runs.work()}
         ahead = [run_id for run_id, lane in lanes.items() if lane == lanes.get(run.id)]
-        place = ahead.index(run.id) if ahead else 0
+        place = ahead.index(run.id) if run.id in ahead else 0
         st.progress(0.0, f"Waiting behind {place} other run{'s' * (place > 1)}" if place else "Starting PyTorch")
     else:
         st.progress(1.0, run.status.capitalize())

@@ -36,6 +36,9 @@ _SEARCH_HELP = (
 
 
 def study_form() -> None:
+    if state.is_visitor():
+        st.caption("A study takes too long for a classroom, so only the lecturer can start one.")
+        return
     with state.editing(state.TUNE):
         before = state.draft()["subject"]
     first, second, third = st.columns([2, 2, 3], vertical_alignment="bottom")

@@ -23,7 +23,7 @@ from unlearn_core.worker.client import resubmit
 
 def go_on(run: Result) -> None:
     """For a study that has ended, however it did."""
-    if run.active or run.parent:
+    if run.active or run.parent or state.is_visitor():
         return
     tune, trials = TuneSpec.parse(run.spec["tune"]), None
     if run.status != "done":

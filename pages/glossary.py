@@ -1,0 +1,23 @@
+from itertools import groupby
+
+import streamlit as st
+
+from unlearn_core.lessons.library import glossary
+from unlearn_core.ui import parts
+from unlearn_core.ui.shell import ensure_shell
+
+ensure_shell()
+
+parts.heading("Glossary", "What the words on these screens mean.")
+words = st.text_input("Search", placeholder="A word", width=360).casefold().split()
+found = [
+    term for term in glossary().values() if all(word in f"{term.name} {term.meaning}".casefold() for word in words)
+]
+for topic, terms in groupby(found, lambda term: term.topic):
+    st.subheader(topic, anchor=False)
+    entries = [f"**{term.name}**  \n{term.meaning}" for term in terms]
+    half = -(-len(entries) // 2)
+    for column, part in zip(st.columns(2, gap="large"), (entries[:half], entries[half:]), strict=True):
+        column.markdown("\n\n".join(part))
+if not found:
+    st.info("No term has those words.")

@@ -1,0 +1,14 @@
+import streamlit as st
+
+from unlearn_core.spec.plugin_loading import load_plugins
+from unlearn_core.ui import lesson_views, own_code, parts
+from unlearn_core.ui.shell import ensure_shell
+
+ensure_shell()
+
+load_plugins(own_code.plugins())  # a lesson may use them
+if name := st.query_params.get("lesson"):
+    lesson_views.lesson_view(name, st.query_params.get("step", "1"))
+else:
+    parts.heading("Lessons", "Predict what a real model will do, see what it did, and change one thing.")
+    lesson_views.overview()

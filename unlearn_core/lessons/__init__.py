@@ -1,0 +1,1 @@
+"""Lessons: files that lead through real runs, a question at a time."""
