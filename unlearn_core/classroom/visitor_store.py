@@ -11,7 +11,8 @@ from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
 from unlearn_core.store.runs import Runs
 
-_PATH = re.compile(r"""(?<![\w/])(?:[A-Za-z]:\\|\\\\|/)[^\n'"]*?[/\\][^\s'"]*[^\s'".,:]""")
+# To the last separator of the line, since a folder's name may have spaces.
+_PATH = re.compile(r"""(?<![\w/])(?:[A-Za-z]:\\|\\\\|/)[^\n'"]*[/\\][^\s'"]*[^\s'".,:]""")
 
 
 def without_paths(message: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +19,7 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "percent": lambda share, digits=0: f"{share:z.{digits}%}",
     "points": lambda change: f"{100 * change:+z.1f} points".replace("-", "−"),
     "number": lambda value, digits=2: f"{value:z,.{digits}f}".replace("-", "−"),
+    "significant": lambda value, digits=2: f"{Decimal(f'{value:.{digits - 1}e}'):f}".replace("-", "−"),
     "duration": duration,
 }
 

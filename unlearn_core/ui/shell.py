@@ -55,11 +55,16 @@ _SECTIONS = {
 }
 SCREENS = {screen.title: screen for screens in _SECTIONS.values() for screen in screens}
 
-# A data frame's own toolbar exports CSV in which a spreadsheet would take users' text for formulas.
+# A data frame's own toolbar exports CSV in which a spreadsheet would take users' text for formulas. And in two
+# columns, the navigation leaves room for the open run on a laptop.
 _STYLE = """<style>
 [data-testid=stMainBlockContainer] {padding: 3.5rem 2.5rem 4rem; max-width: 96rem}
 [data-testid=stDataFrame] [data-testid=stElementToolbar] {display: none}
 [data-testid=stImage] {column-gap: 1rem}
+[data-testid=stSidebarHeader] {margin-bottom: 0}
+[data-testid=stSidebarNavItems] > div {display: grid; grid-template-columns: repeat(auto-fill, minmax(7.4rem, 1fr))}
+[data-testid=stNavSectionHeader] {grid-column: 1 / -1; margin: 0.2rem 0 0; line-height: 1.6}
+[data-testid=stSidebarNavLink] {margin-block: 0}
 </style>"""
 
 _inside = ContextVar("inside_shell", default=False)
