@@ -26,6 +26,17 @@ class RunError(LabError, RuntimeError):
     """Valid work could not be finished. The command line exits with 1."""
 
 
+class DamagedRun(RunError):
+    """A stored run's record, or one of its files, cannot be read."""
+
+    def __init__(self, run_id: str, cause: str) -> None:
+        self.run_id, self.cause = run_id, cause
+        super().__init__(
+            f"Run {run_id} is damaged: {cause}. Other runs are not affected. Restore it from a backup, or delete it, "
+            f"on the Storage screen or with `unlearn-lab delete {run_id} --yes`, and run or import it again."
+        )
+
+
 class Cancelled(Exception):
     """Raised inside a run to unwind it when the user cancels."""
 

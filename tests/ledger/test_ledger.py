@@ -164,7 +164,7 @@ def test_a_missing_record_and_the_users_own_copies_are_kept(ledger, store):
 
 def test_a_ledger_that_was_killed_while_being_made_is_cleared(table, tmp_path, store, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(folders, "_flush", lambda path: shutil.copytree(path.parent, store.ledgers / "killed") and 1 / 0)
+        patch.setattr(folders, "flush", lambda path: shutil.copytree(path.parent, store.ledgers / "killed") and 1 / 0)
         with pytest.raises(ZeroDivisionError):
             create_ledger("people", tmp_path / "people.csv")
     assert ledger_names(store.ledgers) == [] and not any(path.is_dir() for path in store.ledgers.iterdir())
@@ -187,7 +187,7 @@ def test_requests_at_once_are_all_served(ledger):
 
 def test_a_kill_at_any_moment_leaves_a_request_whole_or_undone(ledger, tmp_path, home, monkeypatch):
     """What a kill leaves is the files as they are at that moment, so each moment's are copied."""
-    moments, flush = [], folders._flush
+    moments, flush = [], folders.flush
 
     def copying(path):
         flush(path)
@@ -195,7 +195,7 @@ def test_a_kill_at_any_moment_leaves_a_request_whole_or_undone(ledger, tmp_path,
 
     row = ledger.folder.array("features")[5].tobytes()
     with monkeypatch.context() as patch:
-        patch.setattr(folders, "_flush", copying)
+        patch.setattr(folders, "flush", copying)
         ledger.delete("person-005")
     outcomes = []
     for moment in moments:
@@ -209,7 +209,7 @@ def test_a_kill_at_any_moment_leaves_a_request_whole_or_undone(ledger, tmp_path,
 
 def test_a_process_that_dies_holding_the_lock_blocks_nobody(ledger):
     program = (
-        "import os, unlearn_core, unlearn_core.ledger.folder as f; f._flush = lambda path: os._exit(9); "
+        "import os, unlearn_core, unlearn_core.ledger.folder as f; f.flush = lambda path: os._exit(9); "
         "unlearn_core.open_ledger('people').delete('person-005')"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 9
@@ -221,7 +221,7 @@ def test_a_full_disk_loses_nothing(ledger, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = files_of(ledger.folder.path)
-    with monkeypatch.context() as patch, pytest.raises(RunError, match="No space"):
+    with monkeypatch.context() as patch, pytest.raises(RunError, match="is full"):
         patch.setattr(os, "fsync", full)
         ledger.delete("person-005")
     assert files_of(ledger.folder.path) == before

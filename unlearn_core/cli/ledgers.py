@@ -1,12 +1,12 @@
 """One function for each action of `unlearn-lab ledger`. Those that only read load no torch."""
 
-import json
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
 
+from unlearn_core.cli.output import print_either
+from unlearn_core.cli.plugins import load_given_plugins
 from unlearn_core.cli.text import aligned, printable
 from unlearn_core.errors import InputError, RunError
 from unlearn_core.ledger import certificate
@@ -16,10 +16,16 @@ from unlearn_core.store.home import Store
 from unlearn_core.wording import counted
 
 
+def ledger(args: Namespace) -> None:
+    actions = {"create": create, "delete": delete, "export": export, "verify": verify, "show": show, "discard": discard}
+    actions.get(args.action, list_all)(args)
+
+
 def create(args: Namespace) -> None:
     from unlearn_core.experiments.ledgers import create_ledger
     from unlearn_core.spec.loading import parse_override
 
+    load_given_plugins(args)
     with redirect_stdout(sys.stderr):
         made = create_ledger(args.name, args.source, dict(map(parse_override, args.set)))
     for warning in made.warnings:
@@ -35,7 +41,7 @@ def delete(args: Namespace) -> None:
 
     ids = args.ids or Path(args.file).expanduser()
     receipt = open_ledger(args.name).delete(ids, allow_empty_class=args.allow_empty_class)
-    _print(args, receipt.model_dump(), [receipt.sentence()])
+    print_either(args.json, receipt.model_dump(), [receipt.sentence()])
 
 
 def export(args: Namespace) -> None:
@@ -48,7 +54,7 @@ def verify(args: Namespace) -> None:
     from unlearn_core.models.devices import CPU
 
     found = checking.verify(_folder(args), CPU)
-    _print(args, found.model_dump(), [found.sentence()])
+    print_either(args.json, found.model_dump(), [found.sentence()])
     if not found.ok:
         raise RunError(f"The ledger '{args.name}' does not verify.")
 
@@ -57,7 +63,7 @@ def show(args: Namespace) -> None:
     book = _folder(args).sound_book()
     table = request_table(book)
     lines = [f"{args.name}: {terms_sentence(book)}", *(aligned(table) if book.last.request else [])]
-    _print(args, overview(args.name, book), [*lines, "", *certificate.scope_of(book)])
+    print_either(args.json, overview(args.name, book), [*lines, "", *certificate.scope_of(book)])
 
 
 def discard(args: Namespace) -> None:
@@ -78,12 +84,8 @@ def list_all(args: Namespace) -> None:
         for name, of in found.items()
     ]
     values = [{"name": name, "requests": None, "rows": None, **of} for name, of in found.items()]
-    _print(args, values, lines or ["No ledgers yet. Try: unlearn-lab ledger create clothes fashion"])
+    print_either(args.json, values, lines or ["No ledgers yet. Try: unlearn-lab ledger create clothes fashion"])
 
 
 def _folder(args: Namespace) -> LedgerFolder:
     return LedgerFolder(Store().ledgers, args.name)
-
-
-def _print(args: Namespace, values: Any, lines: list[str]) -> None:
-    print(json.dumps(values, indent=2) if args.json else "\n".join(map(printable, lines)))

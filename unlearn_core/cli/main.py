@@ -4,10 +4,21 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from unlearn_core.errors import InputError, LabError, suggest
+
+# Each command is the function of its name in one of these modules, which import heavy ones only where needed.
+_COMMANDS = {
+    "running": ("serve", "prepare", "run", "resume", "watch", "cancel"),
+    "results": ("runs", "show", "table", "ids", "trial", "weights", "report"),
+    "describing": ("inspect", "methods"),
+    "storage": ("clear", "purge", "delete", "export", "import_"),
+    "doctor": ("doctor",),
+    "ledgers": ("ledger",),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -80,7 +91,25 @@ def _parser() -> argparse.ArgumentParser:
         advice = "a Python file with architectures or methods of your own"
         command.add_argument("--plugin", action="append", default=[], dest=name, metavar="FILE.py", help=advice)
     _add_ledger(commands.add_parser("ledger", help="certified deletions from a linear head, as requests come"))
+    _add_storage(commands.add_parser)
     return parser
+
+
+def _add_storage(add: Callable[..., argparse.ArgumentParser]) -> None:
+    doctor = add("doctor", help="check the device, the versions and the store; exits with 1 if there is a problem")
+    clear = add("clear", help="clear the caches; results stay")
+    clear.add_argument("--uploads", action="store_true", help="also remove the uploads that no run names")
+    purge = add("purge", help="remove a run's forgotten samples from the caches, and list the models that saw them")
+    delete = add("delete", help="delete a run for good, with the runs inside it")
+    export = add("export", help="write a run, with the runs inside it, as one file")
+    export.add_argument("--out", required=True, metavar="FILE.zip")
+    importing = add("import", help="add an exported run to this store")
+    importing.add_argument("file", metavar="FILE.zip")
+    for command in (purge, delete, export):
+        command.add_argument("run", metavar="RUN", help="a run's id, or the start of it")
+    delete.add_argument("--yes", action="store_true", required=True, help="it cannot be undone")
+    for command in (doctor, clear, purge, importing):
+        command.add_argument("--json", action="store_true", help="print JSON and nothing else")
 
 
 def _add_ledger(ledger: argparse.ArgumentParser) -> None:
@@ -111,9 +140,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a class name may not fit a Windows code page
     try:
         args = _parser().parse_args(argv)
-        from unlearn_core.cli import commands  # after parsing, so that --help is instant
-
-        getattr(commands, args.command or "serve")(args)
+        name = {None: "serve", "import": "import_"}.get(args.command, args.command)
+        (module,) = (module for module, names in _COMMANDS.items() if name in names)
+        getattr(import_module(f"unlearn_core.cli.{module}"), name)(args)  # after parsing, so that --help is instant
         sys.stdout.flush()
     except LabError as error:
         print(f"Error: {error}", file=sys.stderr)
@@ -123,6 +152,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except BrokenPipeError:  # as in `unlearn-lab runs | head`; Python would complain again when it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        print(f"Error: A file could not be read or written: {error}", file=sys.stderr)
+        return 1
     return 0
 
 

@@ -50,7 +50,7 @@ class Auditor:
         examine = partial(self._examination.examine, evaluated.model, Relay(recorder))
         if evaluated.key:
             stage = stage_key("audit", {**self._given, "weights": evaluated.key})
-            self._evidence[key] = self._bench.store.cache.arrays(stage, examine, recorder).value
+            self._evidence[key] = self._bench.shop.cache.arrays(stage, examine, recorder).value
         else:
             self._evidence[key] = examine()
 

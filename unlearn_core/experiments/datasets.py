@@ -17,6 +17,7 @@ from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.store.cache import stage_key
 from unlearn_core.store.home import Store
+from unlearn_core.store.origins import Origin
 from unlearn_core.store.result import Result
 
 T = TypeVar("T")
@@ -27,6 +28,7 @@ NO_REQUEST = ForgetSpec()
 @dataclass(frozen=True)
 class _StoreStorage:
     store: Store
+    source: str
     monitor: Monitor
 
     @property
@@ -44,13 +46,14 @@ class _StoreStorage:
             write(folder)
             return time.perf_counter() - start
 
-        return self.store.cache.fetch(stage_key(stage, inputs), timed, read, self.monitor).value
+        cache = self.store.cache.of(Origin(self.source))
+        return cache.fetch(stage_key(stage, inputs), timed, read, self.monitor).value
 
 
 def read_source(
     spec: DataSpec, seed: int, store: Store, decode: Decode, monitor: Monitor = SILENT, request: ForgetSpec = NO_REQUEST
 ) -> Source:
-    return open_source(spec, seed, _StoreStorage(store, monitor), request, decode)
+    return open_source(spec, seed, _StoreStorage(store, spec.source, monitor), request, decode)
 
 
 def open_dataset(
@@ -69,8 +72,8 @@ def source_of_run(run: Result, store: Store) -> Source | None:
 
 
 def read_collection(spec: Spec, store: Store) -> Collection:
-    return open_collection(spec, _StoreStorage(store, SILENT))
+    return open_collection(spec, _StoreStorage(store, spec.data.source, SILENT))
 
 
 def read_corpus(spec: Spec, store: Store, monitor: Monitor = SILENT) -> Corpus:
-    return open_corpus(spec, _StoreStorage(store, monitor))
+    return open_corpus(spec, _StoreStorage(store, spec.data.source, monitor))

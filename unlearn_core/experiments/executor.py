@@ -1,6 +1,6 @@
 """Work that may be done elsewhere: a task names everything that it needs, and gives everything back."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -58,23 +58,32 @@ class InProcess:
             yield task.number, task.function(opened, *task.arguments)
 
 
+class _HasKey(Protocol):
+    @property
+    def key(self) -> str: ...
+
+
+Keyed = TypeVar("Keyed", bound=_HasKey)
+
+
 def train_elsewhere(
     executor: Executor,
     kit: Kit,
     train: Callable[..., tuple[Weights, float]],
-    arguments: Mapping[str, tuple[Any, ...]],
-    cache: StageCache,
+    trainings: Iterable[Keyed],
+    cache_of: Callable[[Keyed], StageCache],
     monitor: Monitor,
 ) -> set[str]:
-    """Fills the cache's missing entries among the keys of `arguments`, and gives those keys.
+    """Fills the cache with those of `trainings` that it lacks, and gives their keys.
 
     In this process there is nothing to gain, so each model is left until it is wanted.
     """
-    keys = [key for key in arguments if executor.is_remote and not cache.has(key)]
-    if keys:
-        monitor.begin(f"Training {counted(len(keys), 'model')} on Ray", len(keys))
-        tasks = (Task(number, train, arguments[key]) for number, key in enumerate(keys))
+    missing = list({it.key: it for it in trainings if executor.is_remote and not cache_of(it).has(it.key)}.values())
+    if missing:
+        monitor.begin(f"Training {counted(len(missing), 'model')} on Ray", len(missing))
+        tasks = (Task(number, train, (training,)) for number, training in enumerate(missing))
         for number, trained in executor.results(kit, tasks, monitor):
-            cache.costed_arrays(keys[number], lambda: trained, monitor)  # noqa: B023 (it is called at once)
+            training = missing[number]
+            cache_of(training).costed_arrays(training.key, lambda: trained, monitor)  # noqa: B023 (called at once)
             monitor.advance()
-    return set(keys)
+    return {training.key for training in missing}

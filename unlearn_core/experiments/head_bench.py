@@ -20,7 +20,8 @@ from unlearn_core.errors import RunError
 from unlearn_core.experiments.datasets import open_dataset
 from unlearn_core.experiments.executor import Executor, Site
 from unlearn_core.experiments.head_features import Backbone, Features, head_features
-from unlearn_core.experiments.provenance import classes_are_people, setting_of
+from unlearn_core.experiments.origins import cache_for
+from unlearn_core.experiments.provenance import about_data, setting_of
 from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.experiments.supply import ModelSupply
 from unlearn_core.experiments.trainings import model_identity
@@ -63,9 +64,7 @@ class HeadBench:
         spec = self.spec
         opened = self._given or open_dataset(spec.data, spec.seed, self.store, self.recorder, spec.forget)
         data = in_output_order(opened, spec.model.classes)
-        people = classes_are_people(spec, data, self.store)
-        known = {"classes": data.classes, "data_digest": data.digest, "noun": data.noun, "classes_are_people": people}
-        self.recorder.add(provenance=known)
+        self.recorder.add(provenance=about_data(spec, data, self.store))
         self.recorder.warn(data.warnings, about="samples")
         return data
 
@@ -141,7 +140,7 @@ class HeadBench:
             "device": self._network_device.type,
             "weights": {name: digest_of(value) for name, value in weights_of(backbone.model).items()},
         }
-        staged = self.store.cache.arrays(
+        staged = cache_for(self.store, self.spec, self.data.inputs_digest).arrays(
             stage_key("features", inputs),
             lambda: {"values": backbone.penultimate(self._used, self.recorder)},
             self.recorder,

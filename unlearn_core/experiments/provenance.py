@@ -20,6 +20,16 @@ def setting_of(device: torch.device, libraries: tuple[str, ...] = _OF_CLASSIFIER
     return {"device": device_name(device), "versions": versions}
 
 
+def about_data(spec: Spec, data: SampleSet, store: Store) -> dict[str, Any]:
+    return {
+        "classes": data.classes,
+        "data_digest": data.digest,
+        "inputs_digest": data.inputs_digest,
+        "noun": data.noun,
+        "classes_are_people": classes_are_people(spec, data, store),
+    }
+
+
 def classes_are_people(spec: Spec, data: SampleSet, store: Store) -> bool:
     """As far as the data or a request has said so."""
     earlier = earlier_run(spec, store)

@@ -86,9 +86,8 @@ class ModelSupply:
 
     def hand_out(self, trainings: list[Training]) -> None:
         """Has other processes train what is not in the cache, if the run has any."""
-        tasks = {each.key: (each,) for each in trainings}
         self._trained_elsewhere |= train_elsewhere(
-            self._executor, self._shop.kit, Workshop.timed_training, tasks, self._store.cache, self._recorder
+            self._executor, self._shop.kit, Workshop.timed_training, trainings, self._shop.cache_of, self._recorder
         )
 
     def evaluate(self, model: nn.Module, remedy: str) -> Outputs:
@@ -112,7 +111,8 @@ class ModelSupply:
         """`role` names it in the run's provenance."""
         self.hand_out([training])
         shop = self._shop
-        staged = self._store.cache.costed_arrays(training.key, partial(shop.timed_training, training), self._recorder)
+        cache = shop.cache_of(training)
+        staged = cache.costed_arrays(training.key, partial(shop.timed_training, training), self._recorder)
         if shop.resumed_at:
             self._recorder.add(provenance={"resumed_after_epoch": shop.resumed_at})
         if role:
@@ -135,7 +135,7 @@ class ModelSupply:
         inputs = {"data": self._data.digest, "model": model_identity(self._spec), "device": device}
         key = stage_key("weights", {**inputs, "content": {name: digest_of(value) for name, value in weights.items()}})
         remedy = f"Check {named_by}" if named_by else "Lower recipe.learning_rate"
-        logits = self._store.cache.arrays(
+        logits = self._shop.cache.arrays(
             stage_key("logits", {"version": 1, "weights": key}),
             lambda: {"logits": self.evaluate(model, remedy).logits},
             self._recorder,

@@ -15,7 +15,7 @@ from unlearn_core.experiments.admission import (
 from unlearn_core.experiments.caveats import checkpoint_caveats
 from unlearn_core.experiments.datasets import open_dataset
 from unlearn_core.experiments.executor import Executor, Site
-from unlearn_core.experiments.provenance import classes_are_people, setting_of
+from unlearn_core.experiments.provenance import about_data, setting_of
 from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.experiments.supply import ModelSupply
 from unlearn_core.experiments.workshop import Workshop
@@ -56,12 +56,8 @@ class Workbench:
         self.models = ModelSupply(self.shop, recorder, executor)
         provenance = {
             **setting_of(device),
-            "classes": self.data.classes,
+            **about_data(spec, self.data, store),
             "forgotten_classes": [self.data.classes[label] for label in self.request.so_far.classes],
-            "data_digest": self.data.digest,
-            "inputs_digest": self.data.inputs_digest,
-            "noun": self.data.noun,
-            "classes_are_people": classes_are_people(spec, self.data, store),
             "seeds": self.models.seeds,
             "reused": self.shop.reused,
         }

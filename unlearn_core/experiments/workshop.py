@@ -14,6 +14,7 @@ from unlearn_core.data.request import Request
 from unlearn_core.experiments.continual.streams import stream_of
 from unlearn_core.experiments.executor import Site
 from unlearn_core.experiments.networks import Network, as_arrays
+from unlearn_core.experiments.origins import cache_for
 from unlearn_core.experiments.resumption import Resumption
 from unlearn_core.experiments.trainings import Training, retraining
 from unlearn_core.methods.goal import Goal
@@ -29,7 +30,7 @@ from unlearn_core.monitor import SILENT, Monitor
 from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.variants import Variant
-from unlearn_core.store.cache import stage_key
+from unlearn_core.store.cache import StageCache, stage_key
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,13 @@ class Workshop:
         self.spec, self.data, self.inputs, self.site = spec, data, inputs, site
         self.kit = WorkshopKit(spec, data)
         self.network = Network(spec.model, len(data.classes), inputs.shape)
+        self.cache = cache_for(site.store, spec, data.inputs_digest)
         self.reused: list[str] = []
         self.resumed_at: int | None = None
         self._correction = 0.0
+
+    def cache_of(self, training: Training) -> StageCache:
+        return self.cache.of_model(self.data.ids[training.rows])
 
     def load(self, weights: Weights, masks: Weights | None = None) -> nn.Module:
         model = load_weights(self.network.new(0, self.site.device), weights)
@@ -83,7 +88,7 @@ class Workshop:
         def stage(name: str, inputs: Mapping[str, Any], compute: Callable[[], Arrays]) -> Arrays:
             nonlocal correction
             before = clock(device)
-            staged = self.site.store.cache.arrays(
+            staged = self.cache.arrays(
                 stage_key(name, {**given, **inputs}), compute, self.site.monitor, self._take_correction
             )
             correction += staged.seconds - (clock(device) - before)
@@ -123,7 +128,7 @@ class Workshop:
         model = self.network.new(training.seed, self.site.device, recipe.start)
         if self.spec.model.variant:
             return self._learn_stream(model, training, Variant.named(self.spec.model.variant))
-        keeper = Resumption(self.site.store.cache.unfinished(training.key))
+        keeper = Resumption(self.cache_of(training), training.key)
         examples = inputs.examples.subset(training.rows)
         train(model, Classification(), examples, recipe, training.seed, inputs.augment, monitor, training.label, keeper)
         keeper.discard()

@@ -4,8 +4,8 @@ Beside it lie the features' constants, and the state that its last entry names. 
 what was left over, such as the state from before a request whose process was killed just after the commit.
 """
 
+import errno
 import json
-import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,6 +20,7 @@ from safetensors.numpy import save_file
 
 from unlearn_core.errors import InputError, RunError, suggest
 from unlearn_core.ledger.records import FORMAT, Book
+from unlearn_core.store.disk import disk_full, flush, is_full
 from unlearn_core.store.files import Folder, replacing
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -73,6 +74,8 @@ class LedgerFolder:
         except Timeout:
             raise
         except OSError as error:
+            if is_full(error):
+                raise disk_full(self.path.parent.parent) from error
             raise RunError(f"The ledger's files in {self.path} could not be read or written: {error}") from error
 
     @contextmanager
@@ -139,11 +142,11 @@ class LedgerFolder:
 
     def commit(self, book: Book, state: Arrays) -> None:
         self._write(_state_name(book), state, {"digest": book.last.digest})
-        _flush(self.path)
+        flush(self.path)
         with replacing(self.path / _BOOK) as temporary:
             temporary.write_text(book.model_dump_json(indent=1), encoding="utf-8")
-            _flush(temporary)
-        _flush(self.path)
+            flush(temporary)
+        flush(self.path)
 
     def discard(self) -> None:
         with self.locked():
@@ -159,8 +162,9 @@ class LedgerFolder:
         try:
             save_file(dict(arrays), self._files.arrays_path(name), notes)
         except SafetensorError as error:
-            raise OSError(str(error)) from error
-        _flush(self._files.arrays_path(name))
+            number = re.search(r"os error (\d+)", str(error))  # it keeps the system's code only in its text
+            raise OSError(int(number[1]) if number else errno.EIO, str(error)) from error
+        flush(self._files.arrays_path(name))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -197,14 +201,3 @@ def _is_name(name: object) -> bool:
 
 def _state_name(book: Book) -> str:
     return f"state-{book.last.request}"
-
-
-def _flush(path: Path) -> None:
-    """To the disk, so that a power cut cannot leave a record without its state. Windows cannot flush a folder."""
-    if os.name == "nt" and path.is_dir():
-        return
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -94,8 +94,13 @@ def named_rows(ids: Ids, rows: KeptRows, book: Book, *, allow_empty_class: bool)
     return Named(chosen, sorted(map(book.terms.fingerprint, names)), len(matches.found) - len(present))
 
 
+def kept_rows(folder: LedgerFolder) -> KeptRows:
+    with folder.locked():
+        return KeptRows.stored_in({name: folder.array(name) for name in ("names", "labels")})
+
+
 def first_id(folder: LedgerFolder) -> str:
-    return KeptRows.stored_in({name: folder.array(name) for name in ("names", "labels")}).ids[0]
+    return kept_rows(folder).ids[0]
 
 
 def _listed(ids: Ids) -> str | list[str]:

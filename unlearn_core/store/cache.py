@@ -2,23 +2,27 @@
 
 import hashlib
 import json
-import shutil
+import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from filelock import FileLock, Timeout
 
 from unlearn_core.monitor import SILENT, Monitor
+from unlearn_core.store.disk import disk_full, flush, if_free, is_full, listing, remove, writing_to
 from unlearn_core.store.files import Folder
+from unlearn_core.store.origins import Origin
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 T = TypeVar("T")
+
+_RECORD = "stage.json"
 
 
 def stage_key(name: str, inputs: Mapping[str, Any]) -> str:
@@ -33,36 +37,47 @@ class Staged(Generic[T]):
 
 
 class StageCache:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, origin: Origin | None = None) -> None:
+        self.folder, self.origin = folder, origin
+
+    def of(self, origin: Origin) -> "StageCache":
+        """The same cache, whose new entries say where they came from. A purge takes every entry that does not."""
+        return StageCache(self.folder, origin)
+
+    def of_model(self, trained_on: Iterable[str]) -> "StageCache":
+        """For entries that hold nothing but a model, trained on these ids."""
+        return StageCache(self.folder, self.origin and replace(self.origin, trained_on=trained_on))
 
     def has(self, key: str) -> bool:
-        return (self._folder / key / "stage.json").exists()
+        return self._seconds_if_whole(key) is not None
 
     def unfinished(self, key: str) -> Path:
         """Where a stage may keep what it would need to go on after an interruption."""
-        return self._folder / f"{key}.unfinished"
+        return self.folder / f"{key}.unfinished"
+
+    def entries(self) -> list[Path]:
+        """Those that are not finished too."""
+        return [path for path in listing(self.folder) if path.is_dir()]
+
+    def discard(self, entry: Path, unless_used_since: float | None = None) -> bool:
+        """False if it stays because it is in use."""
+        with if_free(self._lock(entry.name.partition(".")[0])) as is_free, suppress(FileNotFoundError):
+            if not is_free or (unless_used_since is not None and entry.stat().st_mtime >= unless_used_since):
+                return False
+            return remove(entry)
+        return True
 
     def fetch(
         self, key: str, write: Callable[[Path], float], read: Callable[[Path], T], monitor: Monitor = SILENT
     ) -> Staged[T]:
         """Read the entry, first calling `write` if it is missing or damaged. `write` returns its cost in seconds."""
-        entry = self._folder / key
+        if not os.access(self.folder, os.W_OK) and (found := self._reused(key, read)):
+            return found
         with self._locked(key, monitor):
-            with suppress(Exception):  # whatever is wrong with an entry, the remedy is to compute it again
-                seconds = json.loads((entry / "stage.json").read_text(encoding="utf-8"))["seconds"]
-                return Staged(read(entry), seconds, reused=True)
-            partial = self._folder / f"{key}.partial"
-            for stale in (entry, partial):
-                shutil.rmtree(stale, ignore_errors=True)
-            partial.mkdir()
-            try:
-                seconds = write(partial)
-                (partial / "stage.json").write_text(json.dumps({"seconds": seconds}), encoding="utf-8")
-                partial.rename(entry)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
-            return Staged(read(entry), seconds, reused=False)
+            if found := self._reused(key, read):
+                return found
+            seconds = self._compute(key, write)
+            return Staged(read(self.folder / key), seconds, reused=False)
 
     def arrays(
         self,
@@ -92,13 +107,56 @@ class StageCache:
 
         return self.fetch(key, write, lambda folder: Folder(folder).read_arrays("arrays"), monitor)
 
+    def _reused(self, key: str, read: Callable[[Path], T]) -> Staged[T] | None:
+        with suppress(OSError):
+            os.utime(self.folder / key)  # so that clearing spares what a running run relies on
+        with suppress(Exception):  # whatever is wrong with an entry, the remedy is to compute it again
+            if (seconds := self._seconds_if_whole(key)) is not None:
+                return Staged(read(self.folder / key), seconds, reused=True)
+        return None
+
+    def _seconds_if_whole(self, key: str) -> float | None:
+        with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
+            record = json.loads((self.folder / key / _RECORD).read_bytes())
+            if all((self.folder / key / name).stat().st_size == size for name, size in record["sizes"].items()):
+                return float(record["seconds"])
+        return None
+
+    def _compute(self, key: str, write: Callable[[Path], float]) -> float:
+        entry, partial, home = self.folder / key, self.folder / f"{key}.partial", self.folder.parent
+        remove(entry)
+        remove(partial)
+        try:
+            with writing_to(home):
+                partial.mkdir()
+                if self.origin:
+                    self.origin.write(partial)
+            seconds = write(partial)
+            with writing_to(home):
+                sizes = {path.name: path.stat().st_size for path in partial.iterdir()}
+                for name in sizes:  # after a power cut, a file can have its size and hold zeros
+                    flush(partial / name)
+                (partial / _RECORD).write_text(json.dumps({"seconds": seconds, "sizes": sizes}), encoding="utf-8")
+                partial.rename(entry)
+        except OSError as error:
+            if is_full(error):
+                raise disk_full(home) from error
+            raise
+        finally:
+            remove(partial)
+        return seconds
+
+    def _lock(self, key: str) -> FileLock:
+        return FileLock(self.folder / f"{key}.lock")
+
     @contextmanager
     def _locked(self, key: str, monitor: Monitor) -> Iterator[None]:
         """Two processes that need one stage compute it once. The one that waits can still be cancelled."""
-        lock = FileLock(self._folder / f"{key}.lock")
+        lock = self._lock(key)
         while not lock.is_locked:
             try:
-                lock.acquire(timeout=1)
+                with writing_to(self.folder.parent):
+                    lock.acquire(timeout=1)
             except Timeout:
                 monitor.begin("Waiting for another process to finish the same stage", 1)
         try:

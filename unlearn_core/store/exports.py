@@ -9,7 +9,7 @@ ID_LISTS = {"forget": "forgotten", "retain": "retained", "train": "training", "v
 def exported_weights(files: Folder, role: str = "unlearned") -> bytes:
     """As safetensors, with the names and the other tensors of the user's checkpoint."""
     if not files.has("export"):
-        return files.arrays_path(role).read_bytes()
+        return files.read_bytes(files.arrays_path(role))
     names = files.read_notes("export")
     weights = {names.get(name, name): value for name, value in files.read_arrays(role).items()}
     return arrays_content(weights | files.read_arrays("export"), files.read_notes(role))

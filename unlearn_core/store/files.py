@@ -21,7 +21,8 @@ def replacing(path: Path) -> Iterator[Path]:
         yield temporary
         temporary.replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # gone if all went well, and never made on a read-only disk
+            temporary.unlink()
 
 
 def arrays_content(arrays: Mapping[str, "NDArray[Any]"], notes: dict[str, str] | None) -> bytes:
@@ -48,17 +49,29 @@ class Folder:
         return self.path / f"{name}.safetensors"
 
     def has(self, name: str) -> bool:
-        return self.table_path(name).exists() or self.arrays_path(name).exists()
+        return any(self.expects(self.path / f"{name}.{kind}") for kind in ("parquet", "safetensors"))
+
+    def expects(self, path: Path) -> bool:
+        return path.exists()
+
+    @contextmanager
+    def reading(self, path: Path) -> Iterator[None]:
+        """Around every read. A run's folder turns a failure into words."""
+        yield
+
+    def read_bytes(self, path: Path) -> bytes:
+        return path.read_bytes()
 
     def write_table(self, name: str, table: "pd.DataFrame") -> None:
         with replacing(self.table_path(name)) as temporary:
-            table.to_parquet(temporary, index=False)
+            temporary.write_bytes(table.to_parquet(index=False))
 
     def read_table(self, name: str) -> "pd.DataFrame":
         import pandas as pd
 
         # Given a path, Arrow opens it several times, and may meet two versions of a table that a run is rewriting.
-        return pd.read_parquet(io.BytesIO(self.table_path(name).read_bytes()))
+        with self.reading(path := self.table_path(name)):
+            return pd.read_parquet(io.BytesIO(self.read_bytes(path)))
 
     def write_arrays(
         self, name: str, arrays: Mapping[str, "NDArray[Any]"], notes: dict[str, str] | None = None
@@ -76,7 +89,8 @@ class Folder:
     def read_arrays(self, name: str) -> dict[str, "NDArray[Any]"]:
         from safetensors.numpy import load_file
 
-        return load_file(self.arrays_path(name))
+        with self.reading(path := self.arrays_path(name)):
+            return load_file(path)
 
     def read_if_sound(self, name: str) -> dict[str, "NDArray[Any]"]:
         """Nothing if the file is missing or damaged."""
@@ -90,12 +104,12 @@ class Folder:
     def read_notes(self, name: str) -> dict[str, str]:
         from safetensors import safe_open
 
-        with safe_open(self.arrays_path(name), "numpy") as file:
+        with self.reading(path := self.arrays_path(name)), safe_open(path, "numpy") as file:
             return dict(file.metadata() or {})
 
     def read_array(self, name: str, key: str) -> "NDArray[Any]":
         from safetensors import safe_open
 
-        with safe_open(self.arrays_path(name), "numpy") as file:
+        with self.reading(path := self.arrays_path(name)), safe_open(path, "numpy") as file:
             array: NDArray[Any] = file.get_tensor(key)
         return array

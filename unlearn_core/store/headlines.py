@@ -5,9 +5,10 @@ import sqlite3
 from typing import NamedTuple
 
 from unlearn_core.store.result import Status
+from unlearn_core.store.rows import of_spec
 
 _PATHS = ("forget", "data.source", "method.name", "compare.methods", "tune.of", "model.run", "language.model")
-COLUMNS = f"id, name, kind, parent, status, json_extract(spec, {', '.join(repr(f'$.{path}') for path in _PATHS)})"
+COLUMNS = f"id, name, kind, parent, status, {of_spec(*_PATHS)}"
 
 
 class Headline(NamedTuple):
@@ -21,9 +22,13 @@ class Headline(NamedTuple):
     words: str  # its name, id, request and data, case-folded
 
 
-def headline(row: sqlite3.Row) -> Headline:
-    run_id, name, kind, parent, status, of_spec = row
-    forget, source, method, compared, tuned, builds_on, language_model = json.loads(of_spec)
-    methods = {each["name"] for each in compared} if compared else {method or tuned or kind}
+def headline(row: sqlite3.Row) -> Headline | None:
+    """None if the spec is damaged."""
+    run_id, name, kind, parent, status, extracted = row
+    try:
+        forget, source, method, compared, tuned, builds_on, language_model = json.loads(extracted)
+        methods = {str(each["name"]) for each in compared} if compared else {str(method or tuned or kind)}
+    except (TypeError, KeyError):
+        return None
     words = f"{name} {run_id} {forget or ''} {source}".casefold()
     return Headline(run_id, kind, parent, status, methods, builds_on, language_model is not None, words)

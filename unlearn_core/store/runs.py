@@ -5,29 +5,33 @@ while its lock is free was interrupted, and whoever reads it next records that.
 """
 
 import json
-import secrets
-import shutil
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
-from unlearn_core.errors import InputError
+from unlearn_core.errors import DamagedRun, InputError, RunError
 from unlearn_core.store.database import Database
+from unlearn_core.store.disk import if_free, remove, writing_to
 from unlearn_core.store.files import Folder, replacing
 from unlearn_core.store.headlines import COLUMNS, Headline, headline
 from unlearn_core.store.result import Progress, Result, Status
+from unlearn_core.store.rows import UNREADABLE, WITHOUT_TRACES, of_spec, readable, result_of
+from unlearn_core.store.run_files import LAUNCH_FILE, SEALS, RunFiles, sealed
+from unlearn_core.store.run_folders import DERIVED, RunFolders
 
 MAX_NAME_LENGTH = 120
 _INTERRUPTED = "Its process ended before the run did. Repeating it reuses the stages that were finished."
 _UNDER_WAY = "This study is still under way. Wait for it, or cancel it first."
-_WITHOUT_TRACES = "id, name, kind, parent, status, created, error, spec, progress, findings, '{}' AS traces"
+_IMPORTED = "An imported study is only shown. To go on from it, run one of its trials or repeat it as a new study."
+_FAMILY = """WITH RECURSIVE family(id) AS (SELECT ? UNION SELECT runs.id FROM runs, family WHERE parent = family.id)
+    SELECT * FROM runs WHERE id IN family ORDER BY rowid"""
 
 # Start-time fair queueing: a run joins the round that is being served, or the one after its asker's last run.
 _NEXT_TURN = """max(
@@ -59,22 +63,28 @@ class Launch(NamedTuple):
 
 class Runs:
     def __init__(self, database: Database, folder: Path) -> None:
-        self._database, self._folder = database, folder
+        self._database, self._folder, self.folders = database, folder, RunFolders(folder)
 
-    def files(self, run_id: str) -> Folder:
-        return Folder(self._folder / run_id)
+    def files(self, run_id: str) -> RunFiles:
+        rows = self._select("SELECT files FROM runs WHERE id = ? AND files IS NOT NULL", run_id)
+        try:
+            seals = SEALS.validate_json(rows[0]["files"]) if rows else {}
+        except ValueError:
+            raise DamagedRun(run_id, UNREADABLE) from None
+        return RunFiles(self.folders.path(run_id), seals)
 
     def derived(self, run_id: str) -> Folder:
         """For what screens have had worked out later, and can have worked out again."""
-        path = self._folder / run_id / "derived"
+        path = self.folders.path(run_id) / DERIVED
         with suppress(OSError):
             path.mkdir(exist_ok=True)
         return Folder(path)
 
     def enqueue(self, spec: Mapping[str, Any], name: str, launch: Launch | None = None) -> str:
-        run_id, launch = self._new_folder(), launch or Launch({}, [])
-        self._write_launch(run_id, launch)
-        self._insert(run_id, spec, name, "queued", asker=launch.asker)
+        launch = launch or Launch({}, [])
+        with self.folders.new() as run_id:
+            self._write_launch(run_id, launch)
+            self._insert(run_id, spec, name, "queued", asker=launch.asker)
         return run_id
 
     def requeue(self, run_id: str, spec: Mapping[str, Any], launch: Launch) -> None:
@@ -90,16 +100,23 @@ class Runs:
             self._reopen(run_id, spec, "running")
             yield run_id
 
+    def adopt(self, rows: list[dict[str, Any]], parents: Mapping[str, str]) -> None:
+        """Runs that have ended elsewhere, all or none. `parents` may name runs that came before, on their own."""
+        with self._database.transaction() as connection:
+            for row in rows:
+                values = {**row, "detached": False, "imported": time.time()}
+                connection.execute(f"INSERT INTO runs ({', '.join(values)}) VALUES (:{', :'.join(values)})", values)
+            connection.executemany("UPDATE runs SET parent = ?2 WHERE id = ?1", parents.items())
+
     def launch_of(self, run_id: str) -> Launch:
-        with suppress(OSError):  # it was just deleted
-            return Launch(*json.loads((self._folder / run_id / "launch.json").read_text(encoding="utf-8")))
+        with suppress(OSError, ValueError, TypeError):  # it was just deleted, or is damaged
+            return Launch(*json.loads((self.folders.path(run_id) / LAUNCH_FILE).read_bytes()))
         return Launch({}, [])
 
     @contextmanager
     def start(self, spec: Mapping[str, Any], name: str, parent: str | None = None) -> Iterator[str]:
         """A new run that belongs to this process until the block ends."""
-        run_id = self._new_folder()
-        with self._lock(run_id):
+        with self.folders.new() as run_id:
             self._insert(run_id, spec, name, "running", parent)
             yield run_id
 
@@ -107,7 +124,7 @@ class Runs:
     def claim(self, run_id: str) -> Iterator[bool]:
         """Take a run from the queue. False if it was cancelled or deleted in the meantime."""
         process = psutil.Process()
-        with self._lock(run_id):
+        with self.folders.lock(run_id):
             identity = json.dumps([process.pid, process.create_time()])
             yield self._update(run_id, "status = 'running', process = ?", identity, only_if="status = 'queued'")
 
@@ -122,11 +139,17 @@ class Runs:
 
     def findings(self, run_id: str) -> dict[str, Any]:
         rows = self._select("SELECT findings FROM runs WHERE id = ?", run_id)
-        return dict(json.loads(rows[0]["findings"])) if rows else {}
+        try:
+            return dict(json.loads(rows[0]["findings"])) if rows else {}
+        except (ValueError, TypeError):
+            raise DamagedRun(run_id, UNREADABLE) from None
 
     def finish(self, run_id: str, status: Status, error: str | None = None) -> None:
-        change = "status = ?, error = ?, progress = NULL"
-        self._update(run_id, change, status, error, only_if="status IN ('queued', 'running')")
+        """A run is marked done only once its files are on the disk."""
+        with writing_to(self._folder.parent):
+            files = SEALS.dump_json(sealed(self.folders.path(run_id))).decode() if status == "done" else None
+        change = "status = ?, error = ?, files = ?, progress = NULL"
+        self._update(run_id, change, status, error, files, only_if="status IN ('queued', 'running')")
 
     def cancel(self, run_id: str) -> None:
         """A queued run ends at once. A running one is asked to stop."""
@@ -144,74 +167,115 @@ class Runs:
 
     def delete(self, run_id: str) -> None:
         """Removes the run, the runs inside it, and their files. Cached stages stay, since other runs share them."""
-        run_id = self.get(run_id).id
+        run_id = self.full_id(run_id)
         with self._database.transaction() as connection:
-            if not connection.execute("DELETE FROM runs WHERE id = ? AND status != 'running'", (run_id,)).rowcount:
+            connection.execute("BEGIN IMMEDIATE")  # or a worker could claim it after the check
+            family = connection.execute(_FAMILY, (run_id,)).fetchall()
+            if any(row["status"] == "running" for row in family):
                 raise InputError("This run is still running. Cancel it first.")
-        for (child,) in self._select("SELECT id FROM runs WHERE parent = ?", run_id):
-            self.delete(child)
-        shutil.rmtree(self._folder / run_id, ignore_errors=True)
-        with suppress(OSError):
-            Path(self._lock(run_id).lock_file).unlink()
+            for row in family:
+                connection.execute("DELETE FROM runs WHERE id = ?", (row["id"],))
+                connection.execute("DELETE FROM requests WHERE run = ?", (row["id"],))
+                self.folders.mark_in_passage(row["id"])
+        for row in family:
+            self.folders.remove(row["id"])
+
+    def full_id(self, start: str) -> str:
+        """Also of a damaged run."""
+        return str(self._only_row("id", start)["id"])
 
     def get(self, run_id: str) -> Result:
         """By its id, or by a start of its id that no other run has."""
+        return result_of(self._only_row("*", run_id))
+
+    def family(self, run_id: str) -> list[sqlite3.Row]:
+        """The whole rows of a run and of all those inside it, oldest first."""
+        return self._select(_FAMILY, self.full_id(run_id))
+
+    def outermost(self, run_id: str) -> str:
+        """The id of the run that it is inside, or else its own."""
+        row = self._only_row("id, parent", run_id)
+        return self.outermost(row["parent"]) if row["parent"] in self.ids() else str(row["id"])
+
+    def ids(self) -> list[str]:
+        """Of every run, newest first. The lists below leave damaged ones out."""
+        return [row["id"] for row in self._select("SELECT id FROM runs ORDER BY rowid DESC")]
+
+    def mention(self, text: str) -> bool:
+        """Whether any run's spec holds it."""
+        return bool(self._select("SELECT 1 FROM runs WHERE instr(spec, ?) LIMIT 1", text))
+
+    def running_since(self) -> float | None:
+        """When the oldest running run was created."""
         self._notice_interruptions()
-        rows = self._select("SELECT * FROM runs WHERE id >= ? AND id < ? LIMIT 2", run_id, f"{run_id}\U0010ffff")
-        if not rows or not run_id:
-            raise InputError(f"There is no run '{run_id}'. `unlearn-lab runs` lists the runs.")
-        if len(rows) > 1:
-            raise InputError(f"Several runs start with '{run_id}'. Give more of the id.")
-        return _result(rows[0])
+        since: float | None = self._select("SELECT min(created) FROM runs WHERE status = 'running'")[0][0]
+        return since
 
     def newest(self, limit: int = -1, *, children: bool = True) -> list[Result]:
         """Newest first, without their traces."""
         self._notice_interruptions()
-        query = f"SELECT {_WITHOUT_TRACES} FROM runs WHERE ? OR parent IS NULL ORDER BY rowid DESC LIMIT ?"
-        rows = self._select(query, children, limit)
-        return [_result(row) for row in rows]
+        query = f"SELECT {WITHOUT_TRACES} FROM runs WHERE ? OR parent IS NULL ORDER BY rowid DESC"
+        with self._database.transaction() as connection, closing(connection.execute(query, (children,))) as rows:
+            return list(islice(readable(rows), None if limit < 0 else limit))
 
     def headlines(self, *, children: bool = True) -> list[Headline]:
         """Newest first."""
         self._notice_interruptions()
         query = f"SELECT {COLUMNS} FROM runs WHERE ? OR parent IS NULL ORDER BY rowid DESC"
-        return list(map(headline, self._select(query, children)))
+        return list(filter(None, map(headline, self._select(query, children))))
 
     def several(self, run_ids: Iterable[str]) -> list[Result]:
         """Those that still exist, newest first, without their traces."""
-        query = f"SELECT {_WITHOUT_TRACES} FROM runs WHERE id IN (SELECT value FROM json_each(?)) ORDER BY rowid DESC"
-        return list(map(_result, self._select(query, json.dumps(list(run_ids)))))
+        query = f"SELECT {WITHOUT_TRACES} FROM runs WHERE id IN (SELECT value FROM json_each(?)) ORDER BY rowid DESC"
+        return list(readable(self._select(query, json.dumps(list(run_ids)))))
 
     def children(self, run_id: str) -> list[Result]:
         """Oldest first, without their traces."""
         self._notice_interruptions()
         return list(
-            map(_result, self._select(f"SELECT {_WITHOUT_TRACES} FROM runs WHERE parent = ? ORDER BY rowid", run_id))
+            readable(self._select(f"SELECT {WITHOUT_TRACES} FROM runs WHERE parent = ? ORDER BY rowid", run_id))
         )
 
     def work(self) -> list[Work]:
         """In the order of the queue."""
         self._notice_interruptions()
         rows = self._select(
-            "SELECT id, status, cancel_requested, process, json_extract(spec, '$.device') FROM runs "
+            f"SELECT id, status, cancel_requested, process, coalesce({of_spec('device')}, 'cpu') FROM runs "
             "WHERE status IN ('queued', 'running') AND detached ORDER BY turn, rowid"
         )
         return [Work(row[0], row[1], row[2], row[3] and tuple(json.loads(row[3])), row[4]) for row in rows]
 
+    def _only_row(self, columns: str, start: str) -> sqlite3.Row:
+        self._notice_interruptions()
+        rows = self._select(f"SELECT {columns} FROM runs WHERE id >= ? AND id < ? LIMIT 2", start, f"{start}\U0010ffff")
+        if not rows or not start:
+            raise InputError(f"There is no run '{start}'. `unlearn-lab runs` lists the runs.")
+        if len(rows) > 1:
+            raise InputError(f"Several runs start with '{start}'. Give more of the id.")
+        return rows[0]
+
     def _notice_interruptions(self) -> None:
-        for run_id, cancel_requested in self._select("SELECT id, cancel_requested FROM runs WHERE status = 'running'"):
-            with suppress(Timeout), self._lock(run_id).acquire(timeout=0):
-                if cancel_requested:
-                    self.finish(run_id, "cancelled")
-                else:
-                    self.finish(run_id, "interrupted", _INTERRUPTED)
+        change = (
+            "status = iif(cancel_requested, 'cancelled', 'interrupted'), error = iif(cancel_requested, NULL, ?), "
+            "progress = NULL"
+        )
+        for (run_id,) in self._select("SELECT id FROM runs WHERE status = 'running'"):
+            # A store that cannot be written can still be read.
+            with if_free(self.folders.lock(run_id)) as is_free, suppress(RunError):
+                if is_free:
+                    for scrap in self.folders.scraps(run_id):
+                        remove(scrap)
+                    self._update(run_id, change, _INTERRUPTED, only_if="status = 'running'")
 
     @contextmanager
     def _idle(self, run_id: str) -> Iterator[None]:
         """A run that has just ended may hold its lock a moment longer."""
-        lock = self._lock(run_id)
+        if self._select("SELECT 1 FROM runs WHERE id = ? AND imported", run_id):
+            raise InputError(_IMPORTED)
+        lock = self.folders.lock(run_id)
         try:
-            lock.acquire(timeout=2)
+            with writing_to(self._folder.parent):
+                lock.acquire(timeout=2)
         except Timeout:
             raise InputError(_UNDER_WAY) from None
         try:
@@ -221,7 +285,7 @@ class Runs:
 
     def _reopen(self, run_id: str, spec: Mapping[str, Any], status: Status) -> None:
         change = (
-            "status = ?, detached = ?, spec = ?, error = NULL, cancel_requested = NULL, process = NULL, "
+            "status = ?, detached = ?, spec = ?, error = NULL, cancel_requested = NULL, process = NULL, files = NULL, "
             "findings = json_remove(findings, '$.warnings')"
         )
         values = (status, status == "queued", json.dumps(spec))
@@ -229,19 +293,8 @@ class Runs:
             raise InputError(_UNDER_WAY)
 
     def _write_launch(self, run_id: str, launch: Launch) -> None:
-        with replacing(self._folder / run_id / "launch.json") as temporary:
+        with writing_to(self._folder.parent), replacing(self.folders.path(run_id) / LAUNCH_FILE) as temporary:
             temporary.write_text(json.dumps(launch), encoding="utf-8")
-
-    def _lock(self, run_id: str) -> FileLock:
-        return FileLock(self._folder / f"{run_id}.lock")
-
-    def _new_folder(self) -> str:
-        while True:
-            # The letter keeps spreadsheets and TOML from reading an id as a number.
-            run_id = f"r{secrets.token_hex(4)[:7]}"
-            with suppress(FileExistsError):
-                (self._folder / run_id).mkdir()
-                return run_id
 
     def _insert(
         self,
@@ -275,12 +328,3 @@ class Runs:
     def _select(self, query: str, *values: object) -> list[sqlite3.Row]:
         with self._database.transaction() as connection:
             return connection.execute(query, values).fetchall()
-
-
-def _result(row: sqlite3.Row) -> Result:
-    return Result(
-        **{column: row[column] for column in ("id", "name", "kind", "parent", "status", "error")},
-        **{column: json.loads(row[column] or "null") for column in ("spec", "progress", "traces")},
-        created=datetime.fromtimestamp(int(row["created"]), UTC),
-        **json.loads(row["findings"]),
-    )

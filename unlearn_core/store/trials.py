@@ -8,6 +8,7 @@ from unlearn_core.spec.tuning.table import Value
 from unlearn_core.store.files import Folder, replacing
 from unlearn_core.store.result import Metrics
 
+TRIALS_FILE = "trials.json"
 State = Literal["complete", "pruned", "failed"]
 
 
@@ -46,10 +47,11 @@ class Trials(BaseModel):
 
 
 def read_trials(files: Folder) -> Trials:
-    path = files.path / "trials.json"
-    return Trials.model_validate_json(path.read_bytes()) if path.exists() else Trials()
+    path = files.path / TRIALS_FILE
+    with files.reading(path):
+        return Trials.model_validate_json(files.read_bytes(path)) if files.expects(path) else Trials()
 
 
 def write_trials(files: Folder, trials: Trials) -> None:
-    with replacing(files.path / "trials.json") as temporary:
+    with replacing(files.path / TRIALS_FILE) as temporary:
         temporary.write_text(trials.model_dump_json(), encoding="utf-8")

@@ -3,14 +3,16 @@
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from filelock import Timeout
 
+from unlearn_core.errors import RunError
 from unlearn_core.experiments.admission import admit
 from unlearn_core.experiments.tuning.sequels import continued
 from unlearn_core.spec.run_spec import Spec
+from unlearn_core.store.disk import if_free
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
 from unlearn_core.store.runs import Launch
@@ -48,7 +50,7 @@ def resubmit(
 
 
 def warm_worker(store: Store) -> None:
-    with _served(store):
+    with suppress(RunError), _served(store):  # a store that cannot be written can still be shown
         store.set_note("warm worker", job_variables())
 
 
@@ -80,15 +82,24 @@ def _start_supervisor(store: Store, environment: str) -> None:
 def revive(store: Store) -> None:
     """Start a supervisor if work waits and there is none, as after a restart of the machine."""
     if store.runs.work() and not is_serving(store):
-        _start_supervisor(store, _wanted_environment(store))
+        with suppress(RunError):
+            _start_supervisor(store, _wanted_environment(store))
+
+
+def outlive_supervisor(store: Store, environment: str) -> None:
+    """For a worker whose input has ended. If that was a kill, nobody may be there to have the queue served."""
+    if store.runs.work() and store.note("wanted environment") == environment:
+        with suppress(Timeout):
+            with supervisor_lock(store.home).acquire(timeout=1):  # a killed one lets go of it in a moment
+                pass
+            _start_supervisor(store, environment)
 
 
 def is_serving(store: Store) -> bool:
-    try:
-        with supervisor_lock(store.home).acquire(timeout=0):
+    with if_free(supervisor_lock(store.home)) as is_free:
+        if is_free:
             return False
-    except Timeout:
-        return store.note("supervisor") is not None
+    return store.note("supervisor") is not None
 
 
 def device_report(store: Store) -> DeviceReport | None:

@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from collections import Counter
 from contextlib import suppress
 
 import psutil
@@ -11,6 +12,8 @@ from unlearn_core.store.runs import Work
 from unlearn_core.worker.processes import IDLE_SECONDS, log_path, spawn
 
 CANCEL_GRACE_SECONDS = 5.0
+# A worker may be killed as it starts. On a broken install every one dies, and trying for ever would hide that.
+MOST_STARTS = 3
 
 
 def lane_of(device: str, variables: dict[str, str]) -> str:
@@ -30,6 +33,7 @@ class Lane:
         self._worker: subprocess.Popen[bytes] | None = None
         self._started_with: tuple[str, dict[str, str]] | None = None
         self._handed: str | None = None
+        self._failed_starts = Counter[str]()  # by run
         self._seen_running = ("", 0.0)  # which run, and since when
         self._last_busy = time.monotonic()
 
@@ -85,12 +89,16 @@ class Lane:
             self._store.runs.cancel(work.id)
 
     def _check_start(self, run_id: str) -> None:
-        """Fail a run whose worker died before taking it. Trying again would loop for ever on a broken install."""
+        """A run whose worker died before taking it is handed to another."""
         if self._worker is None:
             self._handed = None
         elif (code := self._worker.poll()) is not None:
-            message = f"The worker ended with code {code} before it could start. See {log_path(self._store.home)}."
-            self._store.runs.finish(run_id, "failed", message)
+            self._handed = None
+            self._failed_starts[run_id] += 1
+            if self._failed_starts[run_id] >= MOST_STARTS:
+                log = log_path(self._store.home)
+                message = f"The worker ended with code {code} before it could start. See {log}."
+                self._store.runs.finish(run_id, "failed", message)
 
 
 def _enforce_cancel(work: Work) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from unlearn_core.paths import PACKAGE
+from unlearn_core.store.disk import writing_to
 from unlearn_core.worker.environment import JOB_VARIABLES, job_variables
 
 # After this long without work a process ends, which frees the GPU's memory.
@@ -40,7 +41,9 @@ def spawn(
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     shared = {name: value for name, value in os.environ.items() if name not in JOB_VARIABLES}
     log = log_path(home)
-    with log.open("wb" if log.exists() and log.stat().st_size > _MAX_LOG_BYTES else "ab") as output:
+    with writing_to(home):
+        output = log.open("wb" if log.exists() and log.stat().st_size > _MAX_LOG_BYTES else "ab")
+    with output:
         return subprocess.Popen(
             [sys.executable, "-m", f"unlearn_core.worker.{module}", str(home), *arguments],
             cwd=PACKAGE.parent,  # -m looks here first, so the child runs this very code

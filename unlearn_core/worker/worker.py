@@ -13,7 +13,7 @@ from unlearn_core.experiments.execution import execute
 from unlearn_core.models.devices import device_name, resolve_device, unusable_card_warning
 from unlearn_core.models.warm_up import multiply_adds_per_second, warm_up
 from unlearn_core.store.home import Store
-from unlearn_core.worker.client import DeviceReport
+from unlearn_core.worker.client import DeviceReport, outlive_supervisor
 from unlearn_core.worker.environment import device_note, job_variables
 
 
@@ -36,6 +36,7 @@ def serve(store: Store, environment: str, device_setting: str) -> None:
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()  # raises, and so ends this worker, if a run left CUDA unusable
             torch.cuda.empty_cache()
+    outlive_supervisor(store, environment)
 
 
 if __name__ == "__main__":

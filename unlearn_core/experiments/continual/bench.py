@@ -18,6 +18,7 @@ from unlearn_core.experiments.continual.streams import stream_of
 from unlearn_core.experiments.datasets import open_dataset
 from unlearn_core.experiments.executor import Executor
 from unlearn_core.experiments.networks import Network
+from unlearn_core.experiments.origins import cache_for
 from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.experiments.trainings import course_key, stream_training
 from unlearn_core.geometry.evasion import Threat
@@ -75,7 +76,8 @@ class Courses:
 
     def learnt(self, course: Course, watch: Callable[[Matrix], None] = lambda matrix: None) -> Learnt:
         """`watch` is shown the accuracies after each task."""
-        record = self.store.cache.arrays(self.key(course), lambda: self._learn(course, watch), self._monitor).value
+        cache = cache_for(self.store, self.spec, self.data.inputs_digest)
+        record = cache.arrays(self.key(course), lambda: self._learn(course, watch), self._monitor).value
         weights = {name.removeprefix("model/"): record.pop(name) for name in list(record) if name.startswith("model/")}
         return Learnt(load_weights(self._network.new(0, self.device), weights), record)
 

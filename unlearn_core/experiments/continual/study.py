@@ -19,7 +19,7 @@ from unlearn_core.experiments.continual.findings import bound_warnings, masking_
 from unlearn_core.experiments.continual.helpers import helped
 from unlearn_core.experiments.continual.standings import summary_of, with_relatives
 from unlearn_core.experiments.cost import speed_note
-from unlearn_core.experiments.provenance import classes_are_people, setting_of
+from unlearn_core.experiments.provenance import about_data, setting_of
 from unlearn_core.models.architectures import weights_of
 from unlearn_core.models.devices import clock
 from unlearn_core.spec.continual import Course
@@ -31,15 +31,7 @@ _PICTURES = 10
 def conduct(bench: StreamBench) -> None:
     spec, data, recorder = bench.spec, bench.data, bench.recorder
     recorder.add(
-        provenance={
-            **setting_of(bench.device),
-            "classes": data.classes,
-            "forgotten_classes": [],
-            "data_digest": data.digest,
-            "inputs_digest": data.inputs_digest,
-            "noun": data.noun,
-            "classes_are_people": classes_are_people(spec, data, bench.store),
-        },
+        provenance={**setting_of(bench.device), **about_data(spec, data, bench.store), "forgotten_classes": []},
         summary={
             "tasks": [np.flatnonzero(head).tolist() for head in bench.stream.heads],
             "attack": asdict(bench.threat),

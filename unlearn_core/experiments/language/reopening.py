@@ -31,7 +31,7 @@ class Reopened:
         self.loader = Loader(
             LanguageSpec.parse(self.run.spec["language"]),
             self.run.spec["text"]["max_tokens"],
-            vocabulary.read_text(encoding="utf-8") if vocabulary.exists() else None,
+            self._files.read_bytes(vocabulary).decode() if self._files.expects(vocabulary) else None,
         )
         self._asked: dict[str, LanguageModel] = {}
 

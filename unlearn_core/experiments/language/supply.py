@@ -38,7 +38,7 @@ class TextSupply:
     def __init__(self, shop: TextShop, recorder: Recorder, executor: Executor) -> None:
         self._shop, self._recorder, self._executor = shop, recorder, executor
         self._spec, self._material, self._loader = shop.spec, shop.material, shop.material.loader
-        self._device, self._cache = shop.site.device, shop.site.store.cache
+        self._device, self._cache = shop.site.device, shop.cache
         self.seeds: dict[str, int] = {}
         self.reused: list[str] = []
         self.saved: dict[str, Path] = {}  # shared among the runs of a comparison, which then keep one copy
@@ -109,9 +109,13 @@ class TextSupply:
 
     def _each_fine_tuned(self, tunings: dict[str, FineTuning]) -> Iterator[Supplied]:
         """By role."""
-        tasks = {each.key: (each,) for each in tunings.values()}
         fresh = train_elsewhere(
-            self._executor, self._shop.kit, TextShop.timed_training, tasks, self._cache, self._recorder
+            self._executor,
+            self._shop.kit,
+            TextShop.timed_training,
+            tunings.values(),
+            self._shop.cache_of,
+            self._recorder,
         )
         for role, tuning in tunings.items():
             self.seeds[role] = tuning.seed
@@ -120,7 +124,7 @@ class TextSupply:
 
     def _fine_tuned(self, tuning: FineTuning) -> Supplied:
         name, model = self._loader.name, self._shop.starting_model(tuning.seed)
-        staged = self._cache.costed_arrays(
+        staged = self._shop.cache_of(tuning).costed_arrays(
             tuning.key, partial(self._shop.timed_training, tuning, model), self._recorder
         )
         load_weights(model, staged.value)

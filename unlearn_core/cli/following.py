@@ -1,4 +1,4 @@
-"""Runs in the background: starting one, following it, and stopping it."""
+"""Following a run that another process carries out."""
 
 import sys
 import time

@@ -1,0 +1,128 @@
+"""Removing a request's samples from the caches, and finding the stored models that still saw them. Free of torch."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from unlearn_core.errors import DamagedRun, InputError, RunError
+from unlearn_core.experiments.exposure import Exposure, Holding, exposures, holdings
+from unlearn_core.experiments.origins import source_name
+from unlearn_core.store.disk import listing, size_of
+from unlearn_core.store.home import Store
+from unlearn_core.store.housekeeping import Cleared
+from unlearn_core.store.origins import Origin, never_saw, origin_in
+from unlearn_core.store.result import Result
+from unlearn_core.store.run_folders import DERIVED
+from unlearn_core.wording import counted, some_of
+
+NOT_TOUCHED = (
+    "A purge does not touch source files, uploads, downloads, checkpoints, exported files or backups. The listed runs "
+    "keep their weights, the samples' ids with figures for each, and on text the texts: delete a run to remove those. "
+    "While the source holds the samples, running or opening a run on it caches them again."
+)
+
+
+@dataclass
+class Purge:
+    run: str
+    samples: int = 0
+    sources: list[str] = field(default_factory=list)
+    entries: list[Path] = field(default_factory=list)  # of the cache
+    derived: list[Path] = field(default_factory=list)
+    models: list[Exposure] = field(default_factory=list)
+    ledgers: list[Holding] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)  # damaged runs and ledgers, which may have seen them too
+    active: list[str] = field(default_factory=list)  # runs that would put them back
+
+    @property
+    def size(self) -> int:
+        return size_of(*self.entries, *self.derived)
+
+    def contents(self) -> str:
+        stages, files = counted(len(self.entries), "cached stage"), counted(len(self.derived), "derived file")
+        return f"{stages} and {files} that may hold the request's {counted(self.samples, 'sample')}"
+
+    def model_table(self) -> list[list[str]]:
+        """With its header."""
+        rows = [[it.run, it.model, f"{it.saw:,}", f"{it.asked_to_forget:,}", it.name] for it in self.models]
+        return [["Run", "Model", "Saw", "Asked to forget", "Name"], *rows]
+
+    def remarks(self) -> list[str]:
+        held = [
+            f"The ledger '{it.ledger}' still holds {counted(it.rows, 'row')} of them. Delete those there, by their ids."
+            for it in self.ledgers
+        ]
+        unchecked = f"These are damaged, and may have seen them too: {some_of(self.unchecked)}."
+        return [*held, *[unchecked] * bool(self.unchecked)]
+
+
+def planned_purge(store: Store, run_id: str) -> Purge:
+    """Changes nothing. The request of a comparison or a study is that of all the runs inside it."""
+    plan, runs = Purge(store.runs.get(run_id).id), store.runs.newest()
+    plan.unchecked = sorted(set(store.runs.ids()) - {run.id for run in runs})
+    origins = {entry: origin_in(entry) for entry in store.cache.entries()}
+    known = [*map(_origin_of, runs), *filter(None, origins.values())]
+    looked_at = set(plan.unchecked)
+    for source, ids in _requests(store, plan.run).items():
+        sources = _with_copies(source, known)
+        alike = [run for run in runs if _origin_of(run).source in sources]
+        plan.samples += len(ids)
+        plan.sources += sorted(sources)
+        plan.active += [run.id for run in alike if run.active]
+        looked_at |= {run.id for run in alike}
+        for entry, origin in origins.items():
+            if entry not in plan.entries and (not origin or (origin.source in sources and not never_saw(entry, ids))):
+                plan.entries.append(entry)
+        for run in alike:
+            try:
+                plan.models += exposures(store, run, ids)
+            except DamagedRun:
+                plan.unchecked.append(run.id)
+        plan.ledgers += holdings(store, sources, ids, plan.unchecked)
+    plan.derived = [path for each in sorted(looked_at) for path in listing(store.runs.folders.path(each) / DERIVED)]
+    return plan
+
+
+def purge(store: Store, run_id: str) -> tuple[Purge, int]:
+    """What it found, and the bytes that it freed."""
+    store.require_writable()
+    plan = planned_purge(store, run_id)
+    if plan.active:
+        raise RunError(
+            f"Nothing was purged: run {plan.active[0]} is under way on this data, and would put the samples back. "
+            "Wait for it, or cancel it first."
+        )
+    cleared = Cleared()
+    cleared.remove(plan.entries, store.cache.discard)
+    cleared.remove(plan.derived)
+    if stayed := cleared.in_use:
+        raise RunError(
+            f"The purge is not complete: {stayed[0]} is in use. Close the app and end any run, then purge again."
+        )
+    return plan, cleared.freed
+
+
+def _requests(store: Store, run_id: str) -> dict[str, set[str]]:
+    """The forgotten ids, by source."""
+    found = defaultdict[str, set[str]](set)
+    for run in store.runs.several(row["id"] for row in store.runs.family(run_id)):
+        if (files := store.runs.files(run.id)).has("forgotten") and len(ids := files.read_table("forgotten")["id"]):
+            found[_origin_of(run).source].update(ids)
+    if not found:
+        raise InputError(f"Run {run_id} has recorded no forgotten samples. Give a run that was asked to forget some.")
+    return found
+
+
+def _origin_of(run: Result) -> Origin:
+    digest = run.provenance.get("data_digest" if run.is_on_text else "inputs_digest", "")
+    return Origin(source_name(run.spec["data"]["source"], run.spec["seed"]), str(digest))
+
+
+def _with_copies(source: str, known: list[Origin]) -> set[str]:
+    """Sources that ever held the very same samples are one."""
+    sources = {source}
+    while True:
+        digests = {origin.digest for origin in known if origin.source in sources} - {""}
+        if (more := {origin.source for origin in known if origin.digest in digests}) <= sources:
+            return sources
+        sources |= more

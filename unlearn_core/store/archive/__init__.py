@@ -1,0 +1,1 @@
+"""A run, and the runs inside it, as one file."""

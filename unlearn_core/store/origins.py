@@ -1,0 +1,39 @@
+"""Which data a cached stage came from, kept beside it so that a purge can find it."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from unlearn_core.store.files import replacing
+
+_ORIGIN, _TRAINED_ON = "origin.json", "trained-on.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    source: str
+    digest: str = ""  # of the samples' content, by which a copy of the source is known
+    # The ids, for a stage that holds nothing but a model. Any other may hold something of every sample.
+    trained_on: Iterable[str] | None = None
+
+    def write(self, folder: Path) -> None:
+        contents: dict[str, object] = {} if self.trained_on is None else {_TRAINED_ON: list(self.trained_on)}
+        for name, content in {**contents, _ORIGIN: {"source": self.source, "digest": self.digest}}.items():
+            with replacing(folder / name) as temporary:
+                temporary.write_text(json.dumps(content), encoding="utf-8")
+
+
+def origin_in(folder: Path) -> Origin | None:
+    """Without the ids. None if it does not say."""
+    try:
+        return Origin(**json.loads((folder / _ORIGIN).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def never_saw(folder: Path, ids: set[str]) -> bool:
+    try:
+        return ids.isdisjoint(json.loads((folder / _TRAINED_ON).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return False

@@ -1,0 +1,53 @@
+"""From a row of the database to a run. A row may be damaged, and then only that run is."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from unlearn_core.errors import DamagedRun
+from unlearn_core.store.result import Progress, Result
+
+WITHOUT_TRACES = "id, name, kind, parent, status, created, error, spec, progress, findings, '{}' AS traces"
+UNREADABLE = "its record cannot be read"
+LOST_TRACES = "The stored curves of this run are damaged, and are left out."
+_TRACES = TypeAdapter(dict[str, list[int | float | None]])
+
+Row = sqlite3.Row | Mapping[str, Any]
+
+
+def of_spec(*paths: str) -> str:
+    """SQL that gives NULL for a damaged spec, where `json_extract` alone would fail the whole query."""
+    return f"CASE WHEN json_valid(spec) THEN json_extract(spec, {', '.join(repr(f'$.{path}') for path in paths)}) END"
+
+
+def result_of(row: Row) -> Result:
+    try:
+        result = Result(
+            **{column: row[column] for column in ("id", "name", "kind", "parent", "status", "error")},
+            created=datetime.fromtimestamp(int(row["created"]), UTC),
+            spec=json.loads(row["spec"]),
+            **json.loads(row["findings"]),
+        )
+    except (ValueError, TypeError, OverflowError, OSError, RecursionError):
+        raise DamagedRun(row["id"], UNREADABLE) from None
+    if result.spec.get("kind") != result.kind:
+        raise DamagedRun(row["id"], UNREADABLE)
+    with suppress(ValueError):
+        result.progress = Progress.model_validate_json(row["progress"]) if row["progress"] else None
+    # Lists do not read the traces, and a run that they offer has to open.
+    try:
+        result.traces = _TRACES.validate_json(row["traces"])
+    except ValueError:
+        result.warnings.append(LOST_TRACES)
+    return result
+
+
+def readable(rows: Iterable[Row]) -> Iterator[Result]:
+    for row in rows:
+        with suppress(DamagedRun):
+            yield result_of(row)

@@ -1,0 +1,100 @@
+"""A run's files. When it is done they are flushed and listed in its record, so that later damage can be told."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from unlearn_core.errors import DamagedRun, LabError
+from unlearn_core.store.disk import flush, listing
+from unlearn_core.store.files import Folder
+
+LAUNCH_FILE = "launch.json"
+_SUFFIXES = (".parquet", ".safetensors", ".json")
+
+
+class Seal(BaseModel):
+    size: int = Field(ge=0)
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+
+
+Seals = dict[str, Seal]  # by file name
+SEALS = TypeAdapter(Seals)
+
+
+def seal_of(path: Path) -> Seal:
+    with path.open("rb") as file:
+        return Seal(sha256=hashlib.file_digest(file, "sha256").hexdigest(), size=file.tell())
+
+
+def is_result(name: str) -> bool:
+    return name.endswith(_SUFFIXES) and not name.startswith(".") and name != LAUNCH_FILE
+
+
+def results_in(folder: Path) -> list[Path]:
+    return [path for path in listing(folder) if is_result(path.name)]
+
+
+def sealed(folder: Path) -> Seals:
+    paths = results_in(folder)
+    for path in (*paths, folder, folder.parent):
+        flush(path)
+    return {path.name: seal_of(path) for path in paths}
+
+
+class RunFiles(Folder):
+    """A file that the run wrote is never taken for one that it did not: reading it says that it is damaged."""
+
+    def __init__(self, path: Path, seals: Seals) -> None:
+        super().__init__(path)
+        self.seals = seals
+
+    def table_path(self, name: str) -> Path:
+        return self._whole(super().table_path(name))
+
+    def arrays_path(self, name: str) -> Path:
+        return self._whole(super().arrays_path(name))
+
+    def expects(self, path: Path) -> bool:
+        return path.name in self.seals or path.exists()
+
+    def read_bytes(self, path: Path) -> bytes:
+        with self.reading(path):
+            content = self._whole(path).read_bytes()
+        if path.name in self.seals:
+            self._compare(path, hashlib.sha256(content).hexdigest())
+        return content
+
+    @contextmanager
+    def reading(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except (LabError, MemoryError):
+            raise
+        except Exception as error:  # each format has errors of its own
+            raise self._damaged(path, "cannot be read" if path.exists() else "is missing") from error
+
+    def check(self, *, contents: bool) -> None:
+        """That every file is there at its size; with `contents`, also that no byte of it has changed."""
+        for path in map(self.path.joinpath, self.seals):
+            self._whole(path)
+            if contents:
+                with self.reading(path):
+                    self._compare(path, seal_of(path).sha256)
+
+    def _whole(self, path: Path) -> Path:
+        if seal := self.seals.get(path.name):
+            with self.reading(path):
+                size = path.stat().st_size
+            if size != seal.size:
+                raise self._damaged(path, f"has {size:,} bytes, and was written with {seal.size:,}")
+        return path
+
+    def _compare(self, path: Path, sha256: str) -> None:
+        if sha256 != self.seals[path.name].sha256:
+            raise self._damaged(path, "has changed since it was written")
+
+    def _damaged(self, path: Path, how: str) -> DamagedRun:
+        return DamagedRun(self.path.name, f"its file {path.name} {how}")
