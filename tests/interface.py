@@ -13,6 +13,7 @@ import unlearn_core
 from tests.support import TOY, TOY_HEADS, TOY_STREAM, TOY_STUDY, write_files
 from tests.texts import toy_on_text
 from unlearn_core.cli.main import _parser
+from unlearn_core.lessons.library import lesson_files
 from unlearn_core.paths import APP_ROOT, PACKAGE
 from unlearn_core.spec.audit import TESTS, VERDICTS
 from unlearn_core.spec.convex import SIMULATED
@@ -24,6 +25,7 @@ from unlearn_core.spec.model import OWN_ARCHITECTURES
 from unlearn_core.spec.plugin_loading import ENTRY_POINT_GROUP
 from unlearn_core.spec.run_spec import DEVICES, Spec
 from unlearn_core.spec.text_measures import measures_of
+from unlearn_core.store.home import Store
 
 # With these the command line tells its own app what it was given.
 _PRIVATE_VARIABLES = "UNLEARN_LAB_APP_"
@@ -153,6 +155,7 @@ def _names():
     ]
     names = {
         "preset": presets(),
+        "lesson": lesson_files(Store()),
         "data": data_names(),
         "architecture": (*OWN_ARCHITECTURES, SMALL_TRANSFORMER),
         "page": [f"/{path.stem}".replace("/home", "/") for path in APP_ROOT.glob("pages/[!_]*.py")],
