@@ -94,3 +94,13 @@ def test_a_comparison_has_its_tables_and_a_look_inside_has_no_report(shared_home
         report_html(Store(), look.id)
     assert main(["report", look.id, "--out", str(tmp_path / "r.pdf")]) == 2
     assert "end the name r.pdf with .html" in capsys.readouterr().err
+
+
+def test_files_that_were_renamed_since_the_run_give_no_pictures(tmp_path, store):
+    root = write_files(tmp_path / "photos", coloured_classes("abc"))
+    spec = {"data": {"source": str(root)}, "forget": {"classes": "a"}, "reference": {"seeds": 0}}
+    result = run(spec, {**BRIEF, "audit.level": "quick"})
+    assert "<figure>" in body(store, result.id, with_samples=True)
+    for path in list(root.glob("a/*.png")):
+        path.rename(path.with_name(f"new {path.name}"))
+    assert "<figure>" not in body(store, result.id, with_samples=True)

@@ -183,11 +183,13 @@ def _panels(run: Result, read: Tables, scores: pd.DataFrame) -> Iterator[Panel]:
 
 
 def _pictures(store: Store, run: Result, scores: pd.DataFrame) -> list[tuple[str, str]]:
-    """None for a table, or if the files have moved."""
+    """None for a table, or if the files have moved or been renamed."""
     source = source_of_run(run, store) if run.provenance["noun"] == "image" else None
     if source is None:
         return []
     ranked = membership.scored(scores, "loss", UNLEARNED)
     ids = ranked["id"][ranked["member"]].head(_PICTURES).tolist()
-    pictures = source.pictures(pd.Index(source.data.ids).get_indexer(pd.Index(ids)))
+    if (rows := source.data.rows_of(ids)) is None:
+        return []
+    pictures = source.pictures(rows)
     return [(name, as_source(enlarged(picture, 96))) for name, picture in zip(ids, pictures, strict=True)]
