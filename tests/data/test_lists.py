@@ -127,8 +127,13 @@ def test_a_string_is_a_file_if_it_looks_like_one(tmp_path):
 
 @pytest.fixture
 def asked(store, tmp_path):
+    written = {}
+
     def resolved(files, seed=0, data=None, **forget):
-        spec = DataSpec(source=str(write_files(tmp_path / "data", files)), image_size=8, **(data or {}))
+        # A file that is written again is decoded again.
+        root = write_files(tmp_path / "data", dict(files.items() - written.items()))
+        written.update(files)
+        spec = DataSpec(source=str(root), image_size=8, **(data or {}))
         samples = open_dataset(spec, seed, store, request=ForgetSpec(**forget))
         return samples, resolve_request(ForgetSpec(**forget), samples, seed)
 

@@ -1,6 +1,7 @@
 """Each method's step against its formula, written out for one example at a time in float64."""
 
 import copy
+from functools import cache
 
 import pytest
 import torch
@@ -22,8 +23,13 @@ RATE, STEPS = 0.01, 2  # at the first step, the terms that look at the original 
 TEXTS = [Text("", pair["question"], pair["answer"] * (1 + at % 3)) for at, pair in enumerate(PAIRS[:6])]
 
 
+@cache
+def loader_of(folder, **language):
+    return Loader(LanguageSpec(model=folder, micro_batch=2, **language), 100)
+
+
 def unlearned(folder, settings, device=CPU, **language):
-    loader = Loader(LanguageSpec(model=folder, micro_batch=2, **language), 100)
+    loader = loader_of(folder, **language)
     model, encoded = loader.load(folder, 0, device), loader.codec.encode(TEXTS)
     model = model if language else model.double()
     forget, retain = (examples_of(part, device) for part in (encoded[:3], encoded[3:]))

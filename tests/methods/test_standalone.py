@@ -45,7 +45,7 @@ def test_batch_norm_statistics_move_only_when_asked_and_with_a_warning(problem, 
 def test_unusual_networks(name):
     model, inputs, _ = make(name)
     labels = model.eval()(inputs).argmax(1)
-    losses = unlearn(model, (inputs, labels), settings={"learning_rate": 0.01}).traces["forget_loss"]
+    losses = unlearn(model, (inputs, labels), settings={"learning_rate": 0.01, "steps": 30}).traces["forget_loss"]
     assert losses[-1] > losses[0]
 
 

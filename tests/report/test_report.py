@@ -49,9 +49,10 @@ def test_people_and_their_images_are_left_out_unless_asked_for(tmp_path, store):
     request = {"subjects": str(tmp_path / "from Zoltan.txt"), "skip_unknown": True}
     result = run({"data": {"source": str(root)}, "forget": request}, BRIEF)
     private = ("Zoltan", "Person 03", ".png", "data:image/png")
-    assert [word for word in private if word in body(store, result.id)] == []
-    assert f"leaves out {len(result.warnings)} warnings" in body(store, result.id)
-    assert all(word in body(store, result.id, with_samples=True) for word in private)
+    usual, with_samples = body(store, result.id), body(store, result.id, with_samples=True)
+    assert [word for word in private if word in usual] == []
+    assert f"leaves out {len(result.warnings)} warnings" in usual
+    assert all(word in with_samples for word in private)
 
 
 @pytest.mark.parametrize("form", ["classes", "subjects"])

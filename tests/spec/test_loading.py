@@ -16,6 +16,7 @@ KEYS = [
     for table, values in load_spec("cupid-fashion").model_dump().items()
     for key in (values if isinstance(values, dict) else [""])
 ]
+FEW_IMAGES = load_spec("cupid-fashion", {"data.train_per_class": 20}).written()
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8)
 
 
@@ -78,8 +79,9 @@ def test_every_problem_is_reported_at_once():
 @pytest.mark.parametrize("key", KEYS)
 @given(value=SCALARS | st.lists(SCALARS, max_size=2) | st.dictionaries(st.text(max_size=3), SCALARS, max_size=2))
 def test_any_value_is_accepted_or_refused_in_words(key, value):
+    base = "cupid-fashion" if key == "language.model" else FEW_IMAGES  # a run on text refuses a number of images
     try:
-        check_spec(spec := load_spec("cupid-fashion", {key: value}))
+        check_spec(spec := load_spec(base, {key: value}))
     except InputError as error:
         assert key.partition(".")[0] in str(error) or "forget" in str(error)
     else:
