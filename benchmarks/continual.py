@@ -1,4 +1,4 @@
-"""The tables of docs/continual-results.md: `python -m benchmarks.continual TABLE`."""
+"""The tables of docs/results/continual.md: `python -m benchmarks.continual TABLE`."""
 
 import argparse
 import time

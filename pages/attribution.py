@@ -30,12 +30,12 @@ parts.heading(
 )
 run, files = parts.require_run("samples", "This run has no samples.")
 source = preview_of_run(run)
-if source is None:
+splits = files.read_table("splits")
+if source is None or source.data.rows_of(splits["id"]) is None:
     st.info("The data has moved or changed since this run, so its samples cannot be shown. Repeat the run.")
     st.stop()
 data, pictures, classes = source.data, source.pictures, run.provenance["classes"]
 roles = [role for role in ROLES if files.has(role)]
-splits = files.read_table("splits")
 held_out, forgotten = (
     pd.Index(data.ids).get_indexer(pd.Index(ids))
     for ids in (splits["id"][splits["split"] == "test"], files.read_table("samples")["id"])

@@ -1,4 +1,4 @@
-"""Each kind of work beside its baseline, in turns and in one process. docs/performance.md explains the table."""
+"""Each kind of work beside its baseline, in turns and in one process. docs/results/speed.md explains the table."""
 
 import argparse
 import json

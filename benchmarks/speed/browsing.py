@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import psutil
@@ -56,18 +56,21 @@ def chromium() -> Iterator[Browser]:
             yield browser
 
 
+def served(script: Path) -> AbstractContextManager[tuple[str, psutil.Process]]:
+    command = [sys.executable, "-m", "streamlit", "run", str(script), "--server.address=127.0.0.1"]
+    return served_by(lambda port: [*command, f"--server.port={port}", "--server.headless=true"])
+
+
 @contextmanager
-def served(script: Path) -> Iterator[tuple[str, psutil.Process]]:
+def served_by(command: Callable[[int], list[str]]) -> Iterator[tuple[str, psutil.Process]]:
     """From the app's folder, so that its settings hold for the baseline too."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    options = ["--server.address=127.0.0.1", f"--server.port={port}", "--server.headless=true"]
-    command = [sys.executable, "-m", "streamlit", "run", str(script), *options]
-    with subprocess.Popen(command, cwd=APP_ROOT, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command(port), cwd=APP_ROOT, stdout=subprocess.DEVNULL) as process:
         try:
             while not _listens(port):
                 if process.poll() is not None:
-                    raise SystemExit(f"{script.name} did not start.")
+                    raise SystemExit("The server did not start.")
                 time.sleep(0.1)
             yield f"http://127.0.0.1:{port}", psutil.Process(process.pid)
         finally:

@@ -1,12 +1,17 @@
+import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.classroom.room import Room
 from tests.browser.driver import Server, Tab
 from tests.support import ENDLESS, TOY, coloured_classes, lab_command, toy_spec, write_files
+from tests.toy_lessons import write_lesson
 from unlearn_core import run
 from unlearn_core.classroom.access import CODE_VARIABLE
+from unlearn_core.cli.main import main
 from unlearn_core.paths import APP_ROOT
 from unlearn_core.ui.shell import SCREENS
 from unlearn_core.worker.client import submit
@@ -82,7 +87,9 @@ def test_a_visitor_has_built_in_data_and_their_own_runs(person, server, store, t
         if screen.is_for_visitors and title not in ("Landscape", "Attribution"):
             tab.visit(title)
             expect(tab.main.locator("input[type=file], input[placeholder*=path]")).to_have_count(0)
-            expect(tab.main.get_by_role("button", name=re.compile("weights|Download about"))).to_have_count(0)
+            expect(
+                tab.main.get_by_role("button", name=re.compile("(Unlearned|Its) weights|Download about"))
+            ).to_have_count(0)
             assert not re.search(f"secret|private-photos|{re.escape(str(tmp_path))}", tab.main.text_content()), title
     tab.sees("2 of 2 runs")
     expect(tab.main.get_by_role("button", name=re.compile("Rename|Delete|Cancel"))).to_have_count(0)
@@ -128,3 +135,13 @@ def test_a_code_outside_a_classroom_gives_the_whole_app(server, new_tab, monkeyp
     tab = new_tab("ledger")
     tab.fill("Access code", "just-for-me")
     tab.sees("There is no ledger yet")
+
+
+def test_a_room_that_clicks_at_once_is_shown_each_ones_own_choices(server, store):
+    """The benchmark's walk, at toy size."""
+    write_lesson(store)
+    assert main(["prepare", "mine"]) == 0
+    room = Room(server.port, server.room_code, "mine")
+    with ThreadPoolExecutor() as thread:  # Playwright has this thread's event loop
+        thread.submit(asyncio.run, room.walk(8, in_step=True)).result()
+    assert len(room.steps) == 8 * 4

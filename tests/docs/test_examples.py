@@ -18,6 +18,8 @@ from tests.docs.pages import PAGES, blocks_of, quoted_in
 from tests.support import TOY, TOY_HEADS, TOY_STREAM, write_files
 from tests.texts import toy_on_text
 from unlearn_core.cli.main import _parser, main
+from unlearn_core.lessons.library import lesson_files, lesson_named
+from unlearn_core.lessons.outcome import outcome_of
 from unlearn_core.spec.loading import load_spec, parse_override
 from unlearn_core.spec.methods import built_in_methods
 from unlearn_core.spec.plugin_loading import load_plugins, plugin_paths
@@ -68,7 +70,13 @@ class Reader:
     def follow(self, block):
         if block.file:
             self.save(block)
-        if block.language == "toml":
+        if block.file and block.file.startswith("lessons/"):
+            write_files(Store().home, {block.file: block.code.encode()})
+            lesson = lesson_named(list(lesson_files(Store()))[-1], Store())
+            for step in lesson.steps:
+                spec = lesson.spec_of(step, step.options[0]).written()
+                assert outcome_of(step, step.options[0], unlearn_core.run(spec), Store()).right is not None
+        elif block.language == "toml":
             load_spec(tomllib.loads(block.code))
         elif block.language == "python" and not block.file:
             exec(compile("\n" * block.line + block.code, self.page, "exec"), self.names)

@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from functools import partial
 
 from unlearn_core.classroom.sharing import latest_run
-from unlearn_core.cli.jobs import follow
+from unlearn_core.cli.following import follow
 from unlearn_core.cli.text import printable
 from unlearn_core.errors import InputError, LabError, RunError
 from unlearn_core.experiments.launch import run_here

@@ -31,6 +31,7 @@ Drawn = tuple[go.Figure, dict[str, Any]]
 _HEIGHT = 380
 _MAIN_MEASURES = ("forget_accuracy", "retain_accuracy", "attack_auc", "distance_to_retrained")
 _RANKED = 18
+_MOVED = "The data has moved or changed since this run, so its samples cannot be shown."
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class _Scene:
 
     def source(self) -> Source:
         if (found := source_of_run(self.run, self.store)) is None:
-            raise InputError("The data has moved or changed since this run, so its samples cannot be shown.")
+            raise InputError(_MOVED)
         return found
 
 
@@ -132,7 +133,10 @@ def _ranked_samples(scene: _Scene, end: str = "sharpest") -> Drawn:
     is_rising = {"sharpest": False, "flattest": True}[end]
     table = scene.files.read_table("samples").sort_values("sharpness", ascending=is_rising).head(_RANKED)
     conflicting = int((table["group"] == CONFLICTING).sum()) if "group" in table else None
-    figure = samples.ranked_sheet(scene.source(), table["id"], f"The {end}")
+    source = scene.source()
+    if (rows := source.data.rows_of(table["id"])) is None:
+        raise InputError(_MOVED)
+    figure = samples.ranked_sheet(source, rows, f"The {end}")
     return figure, {"shown": len(table), "conflicting": conflicting}
 
 

@@ -1,9 +1,9 @@
 """Sheets of a dataset's own images."""
 
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 
+from unlearn_core.data.dataset import Rows
 from unlearn_core.data.sources import Source
 from unlearn_core.plots.images import sheet
 
@@ -26,9 +26,9 @@ def samples_sheet(source: Source, columns: int, row_height: int = 52) -> go.Figu
     return sheet(blocks, names, row_height)
 
 
-def ranked_sheet(source: Source, ids: "pd.Series[str]", title: str, columns: int = 6) -> go.Figure:
+def ranked_sheet(source: Source, rows: Rows, title: str, columns: int = 6) -> go.Figure:
     """In reading order, with each row's ranks beside it."""
-    pictures = source.pictures(pd.Index(source.data.ids).get_indexer(pd.Index(ids)).astype(np.int64))
+    pictures = source.pictures(rows)
     starts = range(0, len(pictures), columns)
     ranks = [f"{start + 1} to {min(start + columns, len(pictures))}" for start in starts]
     return sheet({title: [pictures[start : start + columns] for start in starts]}, ranks, 90)

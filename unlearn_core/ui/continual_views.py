@@ -97,7 +97,7 @@ def _variant(run: Result, names: list[str], place: str, label: str = "Variant", 
 
 def _kept_and_refused(run: Result, judged: pd.DataFrame) -> None:
     parts.section("Kept and refused")
-    if (source := preview_of_run(run)) is None:
+    if (source := preview_of_run(run)) is None or source.data.rows_of(judged["id"]) is None:
         st.info("The images cannot be shown: their files have moved or changed since this run.")
         return
     labels = [label for task in run.summary["tasks"] for label in task]

@@ -58,10 +58,7 @@ def deletion_form(name: str, example: str) -> None:
         typed = st.text_area(
             "Ids to delete", key=_key("ids"), placeholder=f"One a line and in full, such as {example}", height=90
         )
-        with st.container(key="upload-ledger-ids"):
-            upload = st.file_uploader(
-                "Or a file that lists them", key=_key("list"), max_upload_size=limits.LIST_BYTES // limits.MB
-            )
+        upload = uploader("Or a file that lists them", "ledger-ids", _key("list"), limits.LIST_BYTES)
         allowed = st.checkbox("Allow an empty class", key=_key("empty"), help="Even if these are a class's last rows.")
         pressed = st.form_submit_button("Delete for good", type="primary", icon=":material/delete:")
     if pressed and bool(typed.strip()) == bool(upload):

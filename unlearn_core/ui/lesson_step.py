@@ -136,13 +136,12 @@ def _run(lesson: Lesson, step: Step, option: Option) -> Result | None:
 def _outcome(lesson: Lesson, step: Step, option: Option) -> Outcome | None:
     if (run := _run(lesson, step, option)) is None or run.status != "done":
         return None
-    return _kept_outcome(run.id, step.model_dump_json(), step.options.index(option), run)
+    return _kept_outcome(run.id, step.model_dump_json(), step.options.index(option), step, run)
 
 
 @st.cache_resource(max_entries=256, show_spinner=False)
-def _kept_outcome(run_id: str, step_json: str, at: int, _run: Result) -> Outcome:
-    step = Step.model_validate_json(step_json)
-    return outcome_of(step, step.options[at], _run, state.whole_store(), plain)
+def _kept_outcome(run_id: str, step_json: str, at: int, _step: Step, _run: Result) -> Outcome:
+    return outcome_of(_step, _step.options[at], _run, state.whole_store(), plain)
 
 
 def _predict(name: str, number: int, answer: int) -> None:

@@ -51,7 +51,10 @@ _SECTIONS = {
         _Screen("ledger", "Ledger", "receipt_long", is_for_visitors=False),
     ],
     "Keep a model from forgetting": [_Screen("continual", "Continual", "stairs")],
-    "Keep your work": [_Screen("runs", "Runs", "history")],
+    "Keep your work": [
+        _Screen("runs", "Runs", "history"),
+        _Screen("storage", "Storage", "hard_drive", is_for_visitors=False),
+    ],
 }
 SCREENS = {screen.title: screen for screens in _SECTIONS.values() for screen in screens}
 

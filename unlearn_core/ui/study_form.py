@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from unlearn_core.errors import InputError
-from unlearn_core.experiments.admission import admit
+from unlearn_core.experiments.admission import admit, run_name
 from unlearn_core.experiments.tuning.admission import usual_goal
 from unlearn_core.plots.tuning.view import value_text
 from unlearn_core.spec.loading import load_spec
@@ -60,7 +60,7 @@ def study_form() -> None:
         return
     with suppress(InputError):  # the launcher says what is wrong
         subject = admit(subject, state.store())
-    st.caption(f"{plain(subject.default_name())}.")
+    st.caption(f"{plain(run_name(subject, state.store()))}.")
     with state.editing(state.TUNE):
         _follow(scope, subject)
         _search(subject)

@@ -2,13 +2,23 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from unlearn_core.data.limits import MB
 from unlearn_core.store.uploads import keep_upload
 from unlearn_core.ui import gate, state
 from unlearn_core.ui.text import plain
+
+
+def uploader(label: str | None, name: str, key: str, limit: int) -> UploadedFile | None:
+    if gate.is_classroom():  # whose server takes no files
+        return None
+    with st.container(key=f"upload-{name.replace('.', '-')}"):
+        shown: Literal["visible", "collapsed"] = "visible" if label else "collapsed"
+        return st.file_uploader(label or "Upload", key=key, max_upload_size=limit // MB, label_visibility=shown)
 
 
 def file_field(label: str, name: str, path: str, choose: Callable[[str], None], limit: int, help: str) -> None:
@@ -28,10 +38,7 @@ def file_field(label: str, name: str, path: str, choose: Callable[[str], None], 
             )
         return
     typed = st.text_input(label, path, key=f"{key}/path", help=help, placeholder="A path on this machine")
-    upload = None
-    if not gate.is_classroom():  # whose server takes no files
-        with st.container(key=f"upload-{name.replace('.', '-')}"):
-            upload = st.file_uploader("Upload", key=key, max_upload_size=limit // MB, label_visibility="collapsed")
+    upload = uploader(None, name, key, limit)
     # Without the quotes that "Copy as path" leaves.
     chosen = str(keep_upload(store.uploads, upload.name, upload.getbuffer())) if upload else typed.strip().strip("\"'")
     if chosen != path:

@@ -1,0 +1,1 @@
+"""A room of visitors goes through a prepared lesson while a run trains."""

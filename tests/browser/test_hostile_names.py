@@ -1,0 +1,115 @@
+"""Names that a page, a chart or a spreadsheet could take for markup or a formula."""
+
+import csv
+import io
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import FULL, TOY_STREAM, TOY_STUDY, coloured_classes, write_files
+from unlearn_core import create_ledger, run
+
+NAMES = ["<img src=x onerror=alert(1)>", "![a](b)", "=1+1"]
+# What any of them would turn into.
+MARKUP = "img[src='x'], img[src='b'], img[alt='a'], [onerror], a[href='b']"
+
+
+@pytest.fixture
+def data(tmp_path):
+    """They name the classes, the groups and the people."""
+    images = coloured_classes(["p", "q", "r"], 40)
+    table = io.StringIO()
+    rows = [
+        [path, NAMES["pqr".index(path[0])], NAMES[number % 2], f"{NAMES[number % 3]} {number % 20}"]
+        for number, path in enumerate(images)
+    ]
+    csv.writer(table).writerows([["path", "label", "group", "subject"], *rows])
+    folder = write_files(tmp_path / "![a](b)", {**images, "table.csv": table.getvalue().encode()})
+    return {"data.source": str(folder), "data.classes": NAMES, "data.image_size": 8, "data.train_per_class": None}
+
+
+def is_text(tab, *expected):
+    tab.settle()
+    expect(tab.page.locator(MARKUP)).to_have_count(0)
+    for name in expected:
+        expect(tab.page.locator("body")).to_contain_text(re.compile("\u2060?".join(map(re.escape, name))))
+
+
+def every_view(tab, *views):
+    for view in views:
+        tab.pick(view)
+        is_text(tab)
+
+
+def test_they_stay_text_on_every_screen_of_a_classifier(new_tab, data, store):
+    request = {**FULL, **data, "audit.references": 3, "forget.classes": NAMES[1]}
+    result = run("cupid-fashion", request)
+    store.runs.rename(result.id, " ".join(NAMES))
+    tab, alerts = new_tab(), []
+    tab.page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.dismiss()))
+    for title in ("Home", "Setup", "Forget", "Multiplier", "Sharpness", "Pathways", "Compare", "Runs"):
+        tab.visit(title)
+        is_text(tab, *NAMES)
+    for dialog in ("Rename", "Delete"):
+        tab.press(dialog)
+        is_text(tab)
+        tab.page.keyboard.press("Escape")
+
+    tab.visit("Compare")
+    for name in NAMES:
+        expect(tab.chart("classes").locator(".xtick")).to_contain_text([name])
+    tab.click_in_chart(tab.chart("classes").locator(".trace .point").first)
+    expect(tab.chart("classes").locator(".hoverlayer")).to_contain_text(re.compile("|".join(map(re.escape, NAMES))))
+    tab.visit("Audit")
+    every_view(tab, "Membership", "Relearning", "Representations", "Robustness")
+    for title, chart in (("Attribution", "sheet"), ("Landscape", "landscape")):
+        tab.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+        expect(tab.chart(chart)).to_be_visible()
+        expect(tab.page.locator(MARKUP)).to_have_count(0)
+
+    tab.visit("Compare")
+    tab.press("Report")
+    with tab.page.expect_download() as download:
+        tab.press("Download the report")
+    tab.page.set_content(download.value.path().read_text(encoding="utf-8"))
+    expect(tab.page.locator(".xtick", has_text=NAMES[0]).first).to_be_attached()
+    expect(tab.page.locator(MARKUP)).to_have_count(0)
+    assert alerts == []
+
+
+def test_they_stay_text_on_the_screens_of_the_other_kinds(new_tab, data):
+    methods = [{"name": "none", "called": name} for name in NAMES]
+    asked = {**TOY_STUDY, **data, "forget.classes": NAMES[:1]}
+    classifier = {key: value for key, value in asked.items() if not key.startswith(("tune", "method"))}
+    head = {**data, "head.dimension": 8}
+    screens = {
+        "trade_offs": ("compare-fashion", {**classifier, "compare": {"methods": methods, "seeds": 1, "terms": "own"}}),
+        "tune": ("tune-fashion", {**asked, "tune.trials": 2, "tune.confirm": 0}),
+        "continual": ("continual-fashion", {**TOY_STREAM, **data, "continual.tasks": 3}),
+        "source_free": (
+            "source-free-fashion",
+            {**head, "forget.classes": NAMES[:1], "source_free": {"splits": 1, "sweeps": False}},
+        ),
+        "certified": ("certified-stream", {**head, "stream.requests": 2}),
+    }
+    views = {"continual": ("AFLC and RAER", "Attacks", "Tables"), "tune": ("History", "Trials")}
+    for address, (preset, changes) in screens.items():
+        tab = new_tab(f"{address}?run={run(preset, changes).id}")
+        expect(tab.main.locator(".js-plotly-plot").first).to_be_visible()
+        is_text(tab, NAMES[1])
+        every_view(tab, *views.get(address, ()))
+        if address == "trade_offs":
+            is_text(tab, *NAMES)
+            with tab.page.expect_download() as download:
+                tab.press("CSV")
+            cells = [cell for row in csv.reader(download.value.path().open(encoding="utf-8-sig")) for cell in row]
+            assert [cell for cell in cells if "=1+1" in cell and not cell.startswith("=")]
+            assert not [cell for cell in cells if cell.startswith("=")]
+        tab.page.close()
+
+    create_ledger("names", data["data.source"], {"data.image_size": 8, "head.dimension": 8})
+    tab = new_tab("ledger")
+    tab.main.get_by_role("textbox").last.fill("\n".join(NAMES))
+    tab.press("Delete")
+    is_text(tab, NAMES[0])
