@@ -13,7 +13,10 @@ import unlearn_core
 from tests.support import TOY, TOY_HEADS, TOY_STREAM, TOY_STUDY, write_files
 from tests.texts import toy_on_text
 from unlearn_core.cli.main import _parser
+from unlearn_core.lessons.lesson import Answer, Lesson, Option, Step
 from unlearn_core.lessons.library import lesson_files
+from unlearn_core.lessons.pictures import PICTURES
+from unlearn_core.lessons.texts import FILTERS
 from unlearn_core.paths import APP_ROOT, PACKAGE
 from unlearn_core.spec.audit import TESTS, VERDICTS
 from unlearn_core.spec.convex import SIMULATED
@@ -44,7 +47,7 @@ _AUDITED = {"audit.level": "full", "audit.references": 3}
 
 def interface(folder):
     """Makes toy runs and a ledger in the store, to see what they return."""
-    return {*_python(), *_commands(), *_keys(), *_names(), *_returned(folder), *_results(folder)}
+    return {*_python(), *_commands(), *_keys(), *_names(), *_lesson_files(), *_returned(folder), *_results(folder)}
 
 
 def commands(parser=None, name="unlearn-lab"):
@@ -166,6 +169,16 @@ def _names():
         "result measure": [key for spec in ({}, *on_text) for key in measures_of(spec)],
     }
     return [f"{kind} {name}" for kind, of_kind in names.items() for name in of_kind]
+
+
+def _lesson_files():
+    for table in (Lesson, Step, Option, Answer):
+        for key, field in table.model_fields.items():
+            yield f"lesson file {table.__name__.lower()} {key}{', required' * field.is_required()}"
+    for name, picture in PICTURES.items():
+        yield f"lesson file picture {name}"
+        yield from (f"lesson file picture {name} show.{key}" for key in picture.arguments())
+    yield from (f"lesson file filter {name}" for name in FILTERS)
 
 
 def _results(folder):

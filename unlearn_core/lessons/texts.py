@@ -15,7 +15,7 @@ from unlearn_core.wording import duration
 Escape = Callable[[object], str]
 Facts = Mapping[str, Any]
 
-_FILTERS: dict[str, Callable[..., str]] = {
+FILTERS: dict[str, Callable[..., str]] = {
     "percent": lambda share, digits=0: f"{share:z.{digits}%}",
     "points": lambda change: f"{100 * change:+z.1f} points".replace("-", "−"),
     "number": lambda value, digits=2: f"{value:z,.{digits}f}".replace("-", "−"),
@@ -64,5 +64,5 @@ def _explaining(source: str) -> Iterator[None]:
 @lru_cache(maxsize=1024)
 def _template(text: str, escape: Escape) -> Template:
     environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, finalize=escape)
-    environment.filters |= _FILTERS
+    environment.filters |= FILTERS
     return environment.from_string(text)

@@ -19,6 +19,7 @@ from unlearn_core.store.uploads import keep_upload
 from unlearn_core.ui import forms, own_code, state
 from unlearn_core.ui.head_forms import drafted, head_fields
 from unlearn_core.ui.text import plain
+from unlearn_core.ui.uploads import uploader
 
 CHOSEN = "ledger/chosen"
 _NOTICES, _ROUND = "ledger/notices", "ledger/round"
