@@ -50,7 +50,7 @@ def test_all_seven_lessons_after_prepare(no_network, new_tab, store, size):
 
     tab = new_tab("lessons")
     link = lambda name: tab.main.get_by_role("link", name=name).first  # noqa: E731
-    link("Start").click()
+    tab.main.locator(".st-key-lesson-1").get_by_role("link").click()
     for name in lesson_files(store):
         lesson, held = lesson_named(name, store), 0
         for step in lesson.steps:
@@ -80,13 +80,12 @@ def test_a_lecturers_own_lesson_by_its_link_unprepared_and_in_large_type(new_tab
     tab = new_tab("lessons?lesson=mine&step=1&present=1")
     tab.sees_heading("Doing nothing")
     expect(tab.sidebar).to_be_hidden()
-    size = lambda place: place.first.evaluate("it => parseFloat(getComputedStyle(it).fontSize)")  # noqa: E731
-    assert size(tab.main.get_by_text("We leave the model")) >= 20
+    expect(tab.main.get_by_text("We leave the model")).to_have_css("font-size", "20px")
     tab.sees("Estimated cost")
     tab.press("Compute it")
     tab.press("Yes")
     tab.sees("Nothing leaves")
-    assert size(tab.chart("lesson").locator(".xtick text")) >= 18
+    expect(tab.chart("lesson").locator(".xtick text").first).to_have_css("font-size", "18.85px")
     tab.pick("Head only")
     tab.sees("It is hidden.")
     tab.press("Leave")
