@@ -1,12 +1,16 @@
 """What several test files share."""
 
 import io
+import json
+import os
+import sqlite3
 import subprocess
 import sys
 import tarfile
 import time
 import zipfile
-from contextlib import suppress
+from contextlib import closing, suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -179,3 +183,23 @@ def stop_workers(home):
         if str(store.home) in supervisor.cmdline():
             for process in (supervisor, *supervisor.children(recursive=True)):
                 process.kill()
+
+
+def old_store(folder):
+    """A copy of the first release's store in `folder / "store"`, which has a run of every kind. Gives what it holds."""
+    with zipfile.ZipFile(Path(__file__).parent / "store" / "format-1.zip") as archive:
+        archive.extractall(folder)
+    return json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+
+
+def contents_of(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def change_row(home, run_id, column, value):
+    with closing(sqlite3.connect(home / "lab.sqlite")) as connection, connection:
+        connection.execute(f"UPDATE runs SET {column} = CAST(? AS TEXT) WHERE id = ?", (value, run_id))
+
+
+def cut_short(path):
+    os.truncate(path, path.stat().st_size // 2)

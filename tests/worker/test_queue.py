@@ -5,7 +5,7 @@ import time
 import psutil
 
 from tests.support import ENDLESS, eventually, toy_spec
-from unlearn_core.worker.client import device_report, is_serving, revive, submit, warm_worker
+from unlearn_core.worker.client import device_report, is_serving, submit, warm_worker
 from unlearn_core.worker.supervisor import POLL_SECONDS
 
 
@@ -44,8 +44,7 @@ def test_queued_work_outlives_its_supervisor(store):
     training_process(store, first)
     psutil.Process(store.note("supervisor")["pid"]).kill()
     eventually(lambda: not is_serving(store))
-    revive(store)
-    store.runs.cancel(first)
+    store.runs.cancel(first)  # nothing else asks for a supervisor, so the worker has to
     assert [ending(store, first), ending(store, second)] == ["cancelled", "done"]
 
 

@@ -14,7 +14,7 @@ from unlearn_core.store.disk import disk_full, remove, unusable, writing_to
 
 FORMAT = 1
 # Kept in a file that is given up when the disk fills, so that a run can still record its end, or be deleted.
-RESERVE_BYTES = 2**20
+_RESERVE_BYTES = 2**20
 
 _SCHEMA = f"""
 BEGIN;
@@ -59,13 +59,13 @@ class Database:
                     # Where WAL is not supported, SQLite keeps its rollback journal.
                     connection.execute("PRAGMA journal_mode = WAL")
                     connection.executescript(_SCHEMA)
-        if not self._reserve.exists() and self._free() > 4 * RESERVE_BYTES:
+        if not self._reserve.exists() and self._free() > 4 * _RESERVE_BYTES:
             with suppress(OSError):
-                self._reserve.write_bytes(os.urandom(RESERVE_BYTES))  # zeros may take no room
+                self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # zeros may take no room
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        if self._free() < RESERVE_BYTES / 2:
+        if self._is_full():
             remove(self._reserve)
         try:
             with closing(self._connect()) as connection, connection:
@@ -138,7 +138,7 @@ class Database:
         return False
 
     def _is_full(self) -> bool:
-        return self._free() < RESERVE_BYTES / 8
+        return self._free() < _RESERVE_BYTES / 8
 
     def _free(self) -> int:
         with writing_to(self._home):

@@ -4,12 +4,16 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field, TypeAdapter
 
 from unlearn_core.errors import DamagedRun, LabError
 from unlearn_core.store.disk import flush, listing
 from unlearn_core.store.files import Folder
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 LAUNCH_FILE = "launch.json"
 _SUFFIXES = (".parquet", ".safetensors", ".json")
@@ -67,6 +71,10 @@ class RunFiles(Folder):
             self._compare(path, hashlib.sha256(content).hexdigest())
         return content
 
+    def read_arrays(self, name: str) -> dict[str, "NDArray[Any]"]:
+        self._check_content(self.arrays_path(name))
+        return super().read_arrays(name)
+
     @contextmanager
     def reading(self, path: Path) -> Iterator[None]:
         try:
@@ -81,8 +89,12 @@ class RunFiles(Folder):
         for path in map(self.path.joinpath, self.seals):
             self._whole(path)
             if contents:
-                with self.reading(path):
-                    self._compare(path, seal_of(path).sha256)
+                self._check_content(path)
+
+    def _check_content(self, path: Path) -> None:
+        if path.name in self.seals:
+            with self.reading(path):
+                self._compare(path, seal_of(path).sha256)
 
     def _whole(self, path: Path) -> Path:
         if seal := self.seals.get(path.name):

@@ -1,0 +1,1 @@
+from tests.stored import answer, full, runs  # noqa: F401 (fixtures)
