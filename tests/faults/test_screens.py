@@ -9,7 +9,7 @@ from tests.support import change_row, cut_short
 from unlearn_core.paths import APP_ROOT
 from unlearn_core.store.home import Store
 
-PAGES = sorted(path.stem for path in APP_ROOT.glob("pages/*.py"))
+PAGES = sorted(path.stem.replace("home", "") for path in APP_ROOT.glob("pages/*.py"))
 
 
 @pytest.fixture

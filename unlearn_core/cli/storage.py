@@ -37,7 +37,7 @@ def purge(args: Namespace) -> None:
         "unchecked": done.unchecked,
         "not_touched": purging.NOT_TOUCHED,
     }
-    lines = [f"Purged {done.contents()}, which freed {bytes_text(freed)}.", ""]
+    lines = [f"Purged {done.contents()}. That freed {bytes_text(freed)}.", ""]
     if done.models:
         lines += ["These stored models still saw them:", *aligned(done.model_table()), ""]
     print_either(args.json, values, [*lines, *done.remarks(), *textwrap.wrap(purging.NOT_TOUCHED, 110)])

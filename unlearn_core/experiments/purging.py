@@ -39,8 +39,9 @@ class Purge:
         return size_of(*self.entries, *self.derived)
 
     def contents(self) -> str:
-        stages, files = counted(len(self.entries), "cached stage"), counted(len(self.derived), "derived file")
-        return f"{stages} and {files} that may hold the request's {counted(self.samples, 'sample')}"
+        pictures = " and the data's landscapes and attributions" * bool(self.derived)
+        stages = counted(len(self.entries), "cached stage")
+        return f"{stages}{pictures}, for a request of {counted(self.samples, 'sample')}"
 
     def model_table(self) -> list[list[str]]:
         """With its header."""

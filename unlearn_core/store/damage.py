@@ -1,32 +1,40 @@
 """Finding the runs that are damaged."""
 
+import sqlite3
 from collections.abc import Iterator
 
-from unlearn_core.errors import DamagedRun, InputError
+from unlearn_core.errors import DamagedRun
 from unlearn_core.monitor import SILENT, Monitor
 from unlearn_core.store.home import Store
-from unlearn_core.store.rows import LOST_TRACES
+from unlearn_core.store.rows import LOST_TRACES, result_of, seals_of
+from unlearn_core.store.run_files import RunFiles
+
+_ROWS_AT_ONCE = 200
 
 
 def check_run(store: Store, run_id: str, *, contents: bool) -> None:
     """Raises `DamagedRun`. Without `contents`, files are judged by their sizes, and none is read."""
-    if LOST_TRACES in store.runs.get(run_id).warnings:
-        raise DamagedRun(run_id, "its curves cannot be read")
-    store.runs.files(run_id).check(contents=contents)
+    for row in store.runs.rows([run_id]):
+        _check(store, row, contents)
 
 
 def damaged_runs(store: Store, *, contents: bool, monitor: Monitor = SILENT) -> Iterator[DamagedRun]:
     run_ids = store.runs.ids()
     monitor.begin("Checking the runs", len(run_ids))
-    for run_id in run_ids:
-        try:
-            check_run(store, run_id, contents=contents)
-        except InputError:
-            pass  # it was deleted meanwhile
-        except DamagedRun as damage:
-            if run_id in store.runs.ids():
-                yield damage
-        monitor.advance()
+    for start in range(0, len(run_ids), _ROWS_AT_ONCE):
+        for row in store.runs.rows(run_ids[start : start + _ROWS_AT_ONCE]):
+            try:
+                _check(store, row, contents)
+            except DamagedRun as damage:
+                if store.runs.rows([row["id"]]) == [row]:  # or else it was deleted or resumed meanwhile
+                    yield damage
+            monitor.advance()
+
+
+def _check(store: Store, row: sqlite3.Row, contents: bool) -> None:
+    if LOST_TRACES in result_of(row).warnings:
+        raise DamagedRun(row["id"], "its curves cannot be read")
+    RunFiles(store.runs.folders.path(row["id"]), seals_of(row["id"], row["files"])).check(contents=contents)
 
 
 def unlisted_folders(store: Store) -> list[str]:

@@ -61,7 +61,7 @@ class Cleared:
 
 
 def usage(store: Store) -> Usage:
-    derived, unused = size_of(*derived_folders(store)), size_of(*unused_uploads(store))
+    derived, unused = size_of(*_derived_folders(store)), size_of(*_unused_uploads(store))
     parts = {
         "results": max(0, size_of(store.runs.folders.root) - derived),
         "cache": size_of(store.cache.folder),
@@ -76,11 +76,11 @@ def usage(store: Store) -> Usage:
         return Usage(parts, shutil.disk_usage(store.home).free)
 
 
-def derived_folders(store: Store) -> list[Path]:
+def _derived_folders(store: Store) -> list[Path]:
     return [store.runs.folders.path(run_id) / DERIVED for run_id in store.runs.folders.ids()]
 
 
-def unused_uploads(store: Store) -> list[Path]:
+def _unused_uploads(store: Store) -> list[Path]:
     """Each upload's folder is named by its content, and a spec that uses it holds that name."""
     return [path for path in listing(store.uploads) if not store.runs.mention(path.name)]
 
@@ -92,8 +92,10 @@ def clear_caches(store: Store, *, uploads: bool = False) -> Cleared:
     cleared.remove(
         store.cache.entries(), partial(store.cache.discard, unless_used_since=since and since - _CLOCK_SLACK)
     )
-    cleared.remove(path for folder in derived_folders(store) for path in listing(folder) if not _is_being_written(path))
-    cleared.remove(unused_uploads(store) if uploads else [])
+    cleared.remove(
+        path for folder in _derived_folders(store) for path in listing(folder) if not _is_being_written(path)
+    )
+    cleared.remove(_unused_uploads(store) if uploads else [])
     return cleared
 
 
@@ -101,7 +103,7 @@ def clear_uploads(store: Store) -> Cleared:
     """Those that no run names."""
     store.require_writable()
     cleared = Cleared()
-    cleared.remove(unused_uploads(store))
+    cleared.remove(_unused_uploads(store))
     return cleared
 
 

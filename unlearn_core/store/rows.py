@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from unlearn_core.errors import DamagedRun
 from unlearn_core.store.result import Progress, Result
+from unlearn_core.store.run_files import SEALS, Seals
 
 WITHOUT_TRACES = "id, name, kind, parent, status, created, error, spec, progress, findings, '{}' AS traces"
 UNREADABLE = "its record cannot be read"
@@ -45,6 +46,13 @@ def result_of(row: Row) -> Result:
     except ValueError:
         result.warnings.append(LOST_TRACES)
     return result
+
+
+def seals_of(run_id: str, listed: str | None) -> Seals:
+    try:
+        return {} if listed is None else SEALS.validate_json(listed)
+    except ValueError:
+        raise DamagedRun(run_id, UNREADABLE) from None
 
 
 def readable(rows: Iterable[Row]) -> Iterator[Result]:

@@ -22,7 +22,7 @@ from unlearn_core.store.disk import if_free, remove, writing_to
 from unlearn_core.store.files import Folder, replacing
 from unlearn_core.store.headlines import COLUMNS, Headline, headline
 from unlearn_core.store.result import Progress, Result, Status
-from unlearn_core.store.rows import UNREADABLE, WITHOUT_TRACES, of_spec, readable, result_of
+from unlearn_core.store.rows import UNREADABLE, WITHOUT_TRACES, of_spec, readable, result_of, seals_of
 from unlearn_core.store.run_files import LAUNCH_FILE, SEALS, RunFiles, sealed
 from unlearn_core.store.run_folders import DERIVED, RunFolders
 
@@ -30,6 +30,7 @@ MAX_NAME_LENGTH = 120
 _INTERRUPTED = "Its process ended before the run did. Repeating it reuses the stages that were finished."
 _UNDER_WAY = "This study is still under way. Wait for it, or cancel it first."
 _IMPORTED = "An imported study is only shown. To go on from it, run one of its trials or repeat it as a new study."
+_AMONG = "id IN (SELECT value FROM json_each(?))"
 _FAMILY = """WITH RECURSIVE family(id) AS (SELECT ? UNION SELECT runs.id FROM runs, family WHERE parent = family.id)
     SELECT * FROM runs WHERE id IN family ORDER BY rowid"""
 
@@ -66,12 +67,8 @@ class Runs:
         self._database, self._folder, self.folders = database, folder, RunFolders(folder)
 
     def files(self, run_id: str) -> RunFiles:
-        rows = self._select("SELECT files FROM runs WHERE id = ? AND files IS NOT NULL", run_id)
-        try:
-            seals = SEALS.validate_json(rows[0]["files"]) if rows else {}
-        except ValueError:
-            raise DamagedRun(run_id, UNREADABLE) from None
-        return RunFiles(self.folders.path(run_id), seals)
+        rows = self._select("SELECT files FROM runs WHERE id = ?", run_id)
+        return RunFiles(self.folders.path(run_id), seals_of(run_id, rows[0]["files"] if rows else None))
 
     def derived(self, run_id: str) -> Folder:
         """For what screens have had worked out later, and can have worked out again."""
@@ -188,6 +185,10 @@ class Runs:
         """By its id, or by a start of its id that no other run has."""
         return result_of(self._only_row("*", run_id))
 
+    def rows(self, run_ids: Iterable[str]) -> list[sqlite3.Row]:
+        """Whole and unparsed, newest first."""
+        return self._select(f"SELECT * FROM runs WHERE {_AMONG} ORDER BY rowid DESC", json.dumps(list(run_ids)))
+
     def family(self, run_id: str) -> list[sqlite3.Row]:
         """The whole rows of a run and of all those inside it, oldest first."""
         return self._select(_FAMILY, self.full_id(run_id))
@@ -226,7 +227,7 @@ class Runs:
 
     def several(self, run_ids: Iterable[str]) -> list[Result]:
         """Those that still exist, newest first, without their traces."""
-        query = f"SELECT {WITHOUT_TRACES} FROM runs WHERE id IN (SELECT value FROM json_each(?)) ORDER BY rowid DESC"
+        query = f"SELECT {WITHOUT_TRACES} FROM runs WHERE {_AMONG} ORDER BY rowid DESC"
         return list(readable(self._select(query, json.dumps(list(run_ids)))))
 
     def children(self, run_id: str) -> list[Result]:

@@ -15,7 +15,7 @@ _WITHOUT_A_REQUEST = ("continual", "certified-scaling")
 
 def purge_form() -> None:
     parts.section("Purge a request's samples")
-    st.caption("Forgotten samples linger in decoded images, per-sample figures and cached models that trained on them.")
+    st.caption("Forgotten samples linger in decoded images, per-sample figures and cached models.")
     runs = [run for run in ended_runs() if run.kind not in _WITHOUT_A_REQUEST]
     if not runs:
         st.info("No run has been asked to forget anything yet. The demonstration takes about half a minute.")
@@ -33,13 +33,13 @@ def purge_form() -> None:
 def _show(plan: Purge) -> None:
     is_cached = bool(plan.entries or plan.derived)
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        found = f"A purge removes {plan.contents()}: {bytes_text(plan.size)}."
+        found = f"A purge removes {plan.contents()}. That frees {bytes_text(plan.size)}."
         st.markdown(found if is_cached else "The caches hold nothing of these samples.", width="stretch")
         is_pressed = st.button("Purge", type="primary", disabled=not is_cached, icon=":material/delete_sweep:")
     with reporting():
         if is_pressed:
             done, freed = purge(state.store(), plan.run)
-            announce(f"Purged {done.contents()}, which freed {bytes_text(freed)}.")
+            announce(f"Purged {done.contents()}. That freed {bytes_text(freed)}.")
     header, *rows = plan.model_table()
     if rows:
         parts.section(

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import pandas as pd
 import streamlit as st
 
-from unlearn_core.errors import LabError
+from unlearn_core.errors import DamagedRun, LabError
 from unlearn_core.store.damage import damaged_runs
 from unlearn_core.store.disk import bytes_text
 from unlearn_core.store.housekeeping import PARTS, Usage, clear_caches, clear_uploads, usage
@@ -16,15 +17,15 @@ from unlearn_core.ui.text import plain
 
 _NOTICE = "storage/notice"
 _MOST_OFFERED, _MOST_DAMAGED = 300, 10
-_FATES = {
-    "results": "Go when a run is deleted",
-    "cache": "Cleared, and computed again when needed",
-    "derived": "Cleared, and computed again when shown",
-    "uploads": "Stay, so that those runs can be repeated",
-    "unused_uploads": "Removed on request",
-    "downloads": "Stay",
-    "ledgers": "Go when a ledger is discarded",
-    "other": "Stay",
+_GOES = {
+    "results": "With their run",
+    "cache": "By clearing",
+    "derived": "By clearing",
+    "uploads": "Not while named",
+    "unused_uploads": "By removing",
+    "downloads": "Only by hand",
+    "ledgers": "By discarding",
+    "other": "Never",
 }
 
 
@@ -37,6 +38,7 @@ def notice() -> None:
 def announce(sentence: str) -> None:
     """Draws the page again, with the new sizes."""
     st.session_state[_NOTICE] = sentence
+    _looked_through.clear()
     st.rerun()
 
 
@@ -65,7 +67,7 @@ def ended_runs() -> list[Result]:
 
 
 def disk_use() -> None:
-    used = usage(state.store())
+    used, _ = _looked_through(state.store().home)
     table, actions = st.columns([3, 2], gap="large")
     with table:
         _parts_table(used)
@@ -89,7 +91,7 @@ def disk_use() -> None:
 
 
 def damaged() -> None:
-    found = list(damaged_runs(state.store(), contents=False))
+    _, found = _looked_through(state.store().home)
     with st.container():
         if found:
             parts.section(
@@ -104,17 +106,18 @@ def damaged() -> None:
             st.caption(f"And {len(found) - _MOST_DAMAGED:,} more.")
 
 
+@st.cache_resource(ttl=10, show_spinner="Looking through the store…")
+def _looked_through(home: Path) -> tuple[Usage, list[DamagedRun]]:
+    """It visits every file, which is too slow for every click."""
+    return usage(state.store()), list(damaged_runs(state.store(), contents=False))
+
+
 def _parts_table(used: Usage) -> None:
     rows = [
-        {
-            "Part": PARTS[part],
-            "Size": bytes_text(size),
-            "Share": size / max(1, used.total),
-            "What happens": _FATES[part],
-        }
+        {"Part": PARTS[part], "Size": bytes_text(size), "Share": 100 * size / max(1, used.total), "Goes": _GOES[part]}
         for part, size in used.parts.items()
     ]
-    share = st.column_config.ProgressColumn(format="percent", min_value=0, max_value=1, color="blue")
+    share = st.column_config.ProgressColumn(format="%.0f%%", min_value=0, max_value=100)
     st.dataframe(pd.DataFrame(rows), hide_index=True, column_config={"Share": share})
 
 

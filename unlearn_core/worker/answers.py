@@ -29,7 +29,7 @@ _QUESTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def reply_to(store: Store, question: str, plugins: list[str], arguments: dict[str, Any]) -> dict[str, Any]:
+def _reply_to(store: Store, question: str, plugins: list[str], arguments: dict[str, Any]) -> dict[str, Any]:
     try:
         load_plugins(plugins)
         return {"answer": _QUESTIONS[question](store, **arguments)}
@@ -47,7 +47,7 @@ def serve(store: Store) -> None:
     with os.fdopen(os.dup(1), "w", encoding="utf-8") as answers:
         os.dup2(2, 1)
         for line in sys.stdin:
-            print(json.dumps(reply_to(store, **json.loads(line))), file=answers, flush=True)
+            print(json.dumps(_reply_to(store, **json.loads(line))), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from unlearn_core.store.home import Store
 from unlearn_core.store.runs import Work
 from unlearn_core.worker.processes import IDLE_SECONDS, log_path, spawn
 
-CANCEL_GRACE_SECONDS = 5.0
+_CANCEL_GRACE_SECONDS = 5.0
 # A worker may be killed as it starts. On a broken install every one dies, and trying for ever would hide that.
 MOST_STARTS = 3
 
@@ -102,7 +102,7 @@ class Lane:
 
 
 def _enforce_cancel(work: Work) -> None:
-    if work.process and work.cancel_requested and time.time() - work.cancel_requested > CANCEL_GRACE_SECONDS:
+    if work.process and work.cancel_requested and time.time() - work.cancel_requested > _CANCEL_GRACE_SECONDS:
         pid, started = work.process
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(pid)

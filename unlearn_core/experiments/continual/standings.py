@@ -6,7 +6,7 @@ from typing import Any
 from unlearn_core.audit.continual.scores import ACCURACIES, Scores, crd, fri, rrd, spread
 from unlearn_core.spec.variants import JOINT, Variant
 
-HEADLINE = (*ACCURACIES, "last_task")
+_HEADLINE = (*ACCURACIES, "last_task")
 
 
 def with_relatives(seed: Mapping[Variant, Scores]) -> dict[Variant, dict[str, float]]:
@@ -30,11 +30,11 @@ def summary_of(seeds: Sequence[Mapping[Variant, Scores]], listed: list[Variant])
             "module": module,
             "variant": variant.name,
             "added_to": other.name,
-            **{key: spread([seed[variant][key] - seed[other][key] for seed in seeds]) for key in HEADLINE},
+            **{key: spread([seed[variant][key] - seed[other][key] for seed in seeds]) for key in _HEADLINE},
         }
         for variant in listed
         for module, other in variant.ablations().items()
         if other in seeds[0]
     ]
-    means = {variant.name: {key: measures[variant.name][key]["mean"] for key in HEADLINE} for variant in listed}
+    means = {variant.name: {key: measures[variant.name][key]["mean"] for key in _HEADLINE} for variant in listed}
     return {"seeds": len(seeds), "variants": means, "measures": measures, "modules": shares}

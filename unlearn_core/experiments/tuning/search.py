@@ -27,7 +27,7 @@ _RANDOM_AT_FIRST = 8
 _MOST_REPEATS = 200
 # Optuna takes no infinity.
 _WORST = 1e9
-LEAST_FOR_IMPORTANCE = 6
+_LEAST_FOR_IMPORTANCE = 6
 
 
 class Search:
@@ -55,7 +55,7 @@ class Search:
     def importances(self, key: str, trials: Sequence[Trial]) -> dict[str, float]:
         """Each setting's share of the measure's variance, by fANOVA. Empty with too few trials, or no variance."""
         known = [(trial, value) for trial in self._inside(trials) if (value := trial.metrics.get(key)) is not None]
-        if len(known) < LEAST_FOR_IMPORTANCE or len({value for _, value in known}) < 2 or len(self._distributions) < 2:
+        if len(known) < _LEAST_FOR_IMPORTANCE or len({value for _, value in known}) < 2 or len(self._distributions) < 2:
             return {}
         with _quietly():
             study = optuna.create_study()

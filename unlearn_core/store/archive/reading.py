@@ -94,7 +94,7 @@ def _index(archive: zipfile.ZipFile, size: int, name: str) -> Index:
 
 def _require_same(store: Store, record: Record, name: str) -> None:
     """Its name may have been changed here, and its spec on the way."""
-    (row,) = (row for row in store.runs.family(record.id) if row["id"] == record.id)
+    (row,) = store.runs.rows([record.id])
     is_elsewhere = row["parent"] and record.parent and row["parent"] != record.parent
     if row["status"] in ACTIVE or is_elsewhere or _substance(record_of(store, row, None)) != _substance(record):
         raise InputError(

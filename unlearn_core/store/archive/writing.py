@@ -16,7 +16,7 @@ from unlearn_core.store.run_files import results_in, seal_of
 
 def export_run(store: Store, run_id: str, out: IO[bytes]) -> None:
     """A run from inside another becomes one of its own. The same run gives the same bytes."""
-    records = exported_records(store, run_id)
+    records = _records(store, run_id)
     paths = {
         member_of(seal): store.runs.folders.path(it.id) / name for it in records for name, seal in it.files.items()
     }
@@ -27,7 +27,7 @@ def export_run(store: Store, run_id: str, out: IO[bytes]) -> None:
                 shutil.copyfileobj(file, copy)
 
 
-def exported_records(store: Store, run_id: str) -> list[Record]:
+def _records(store: Store, run_id: str) -> list[Record]:
     """Raises whatever stands in the way of an export."""
     root, rows = store.runs.full_id(run_id), store.runs.family(run_id)
     if any(row["status"] in ACTIVE for row in rows):
