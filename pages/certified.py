@@ -28,7 +28,8 @@ if study == "certified-stream":
             with column:
                 run_views.panels([panel])
         run_views.table(*head_tables.stream_table(shown[0])[1:])
-    parts.link("ledger", "Keep a ledger of your own")
+    if not state.is_visitor():
+        parts.link("ledger", "Keep a ledger of your own")
     st.stop()
 
 offer = "The preset measures this curve, and what the noise costs as models grow, in about a minute."

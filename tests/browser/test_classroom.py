@@ -63,7 +63,13 @@ def test_every_address_asks_for_the_code_and_then_leads_on(new_tab, server, stor
     tab.fill("Access code", server.room_code.upper())
     tab.sees_heading("Compare")
     assert tab.run_id == finished.id
-    new_tab("lessons?lesson=hiding&step=2").sees_heading("Jog its memory")
+    tab = new_tab("lessons?lesson=hiding&step=2")
+    tab.sees_heading("Jog its memory")
+    tab.press("Sign out")
+    tab.page.reload()
+    tab.fill("Access code", server.own_code)
+    tab.visit("Storage")
+    expect(tab.main.locator("input[type=file]")).to_have_count(0)
 
 
 def test_wrong_guesses_are_slowed(new_tab):
@@ -78,7 +84,7 @@ def test_wrong_guesses_are_slowed(new_tab):
 def test_a_visitor_has_built_in_data_and_their_own_runs(person, server, store, tmp_path):
     folder = write_files(tmp_path / "private-photos", coloured_classes(["secret", "other"]))
     private = run("cupid-fashion", {"data.source": str(folder), "forget.classes": ["secret"], "reference.seeds": 0})
-    public, endless = run("cupid-fashion", TOY), submit(store, toy_spec(ENDLESS))
+    public, endless = run("cupid-fashion", {**TOY, "method.steps": 5000}), submit(store, toy_spec(ENDLESS))
 
     tab = person(server.room_code, f"compare?run={private.id}")
     tab.sees("This store has no run")

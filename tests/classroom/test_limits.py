@@ -4,6 +4,7 @@ import pytest
 
 from unlearn_core.classroom import limits
 from unlearn_core.errors import InputError
+from unlearn_core.experiments.admission import admit
 from unlearn_core.lessons.library import lesson_files, lesson_named
 from unlearn_core.spec.loading import apply_overrides, load_spec, presets
 from unlearn_core.spec.methods import built_in_methods, self_contained_methods
@@ -17,11 +18,12 @@ PRIVATE = {
     **dict.fromkeys(["method.checkpoint", "source_free.weights", "language.model", "language.tokenizer"], "/secret"),
     **{key: ["/secret"] for key in ("reference.checkpoints", "language.retrained")},
     "method.name": "secret",
+    "model.architecture": "secret",
     "compare.methods": [{"name": "external", "checkpoint": "/secret"}],
 }
 # Text that names no file, no host and no code.
 HARMLESS = {
-    *("note", "device", "model.architecture", "model.weights", "model.run", "model.variant", "method.called"),
+    *("note", "device", "model.weights", "model.run", "model.variant", "method.called"),
     *("data.sheet", "data.encoding", "data.classes", "data.pairing", "data.ignore_columns", "data.category_columns"),
     *("forget.classes", "forget.groups", "forget.within", "continual.variants", "language.system", "text.split"),
     *("tune.space", "tune.points", "tune.require", "tune.objectives", "tune.classes"),
@@ -79,6 +81,7 @@ def test_downloads_and_large_settings_are_refused(preset, change):
 def test_what_comes_with_the_app_is_allowed(store):
     specs = [spec for spec in map(load_spec, presets()) if spec.kind != "tune" and limits.is_built_in(spec.to_dict())]
     assert len(specs) == 8
+    specs += [admit(spec, store) for spec in specs]
     specs += [load_spec("cupid-fashion", {"method.name": name}) for name in self_contained_methods()]
     specs += [load_spec("cupid-fashion", {"forget.ids": ["train/1"]})]
     for spec in [*specs, *(spec for name in lesson_files(store) for spec in lesson_named(name, store).specs())]:

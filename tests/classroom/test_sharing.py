@@ -30,8 +30,10 @@ def test_identical_requests_are_computed_once_and_then_belong_to_nobody_alone(st
         assert store.requests.runs_of(visitor) == [shared]
         with pytest.raises(InputError, match="only the lecturer can cancel"):
             VisitorStore(visitor).runs.cancel(shared)
-    store.runs.cancel(shared)
-    assert ask("a") != shared
+    with store.runs.claim(shared):
+        assert ask("j") == shared
+        store.runs.cancel(shared)
+        assert ask("a") != shared
 
 
 def test_only_its_asker_changes_a_run(store, ask):

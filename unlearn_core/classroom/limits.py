@@ -8,16 +8,19 @@ from unlearn_core.spec.convex import SIMULATED
 from unlearn_core.spec.data import BUILT_IN_SOURCES
 from unlearn_core.spec.language import BIOGRAPHIES, SMALL_TRANSFORMER
 from unlearn_core.spec.methods import built_in_methods
+from unlearn_core.spec.model import USUAL_ARCHITECTURES
 
 MOST_SECONDS = 600.0
 MOST_ACTIVE_EACH, MOST_KEPT_EACH, MOST_ACTIVE = 2, 20, 100
 MOST_COMPARED = 10
+MOST_SAMPLES_IN_A_LANDSCAPE = 256
 
 # These keep a run to what comes with the app. A key without choices has to be left unset.
 _BUILT_IN: dict[str, tuple[Any, ...]] = {
     "data.source": (*BUILT_IN_SOURCES, SIMULATED, BIOGRAPHIES),
     "data.image_folder": (),
     "data.table": (),
+    "model.architecture": USUAL_ARCHITECTURES,
     "model.checkpoint": (),
     "method.checkpoint": (),
     "reference.checkpoints": (),
@@ -73,7 +76,7 @@ _MOST = {
     "scaling.repeats": 10,
     "scaling.calibration": 200,
     "stream.requests": 500,
-    "language.micro_batch": 64,
+    "language.micro_batch": 256,
     "text.max_tokens": 512,
     "text.answer_tokens": 128,
 }
@@ -93,13 +96,21 @@ def is_built_in(spec: Mapping[str, Any]) -> bool:
     return not any(_is_private(key, value) for key, value in _settings(spec))
 
 
+def is_within(spec: Mapping[str, Any]) -> bool:
+    return not _problems(spec)
+
+
 def check(spec: Mapping[str, Any]) -> None:
     """Also takes a part of a spec. The message repeats no value, which could be a path."""
+    if problems := _problems(spec):
+        raise InputError("\n".join(problems))
+
+
+def _problems(spec: Mapping[str, Any]) -> list[str]:
     problems = [f"{key}: {problem}" for key, value in _settings(spec) if (problem := _problem(key, value))]
     if len(spec.get("compare", {}).get("methods", ())) > MOST_COMPARED:
         problems.append(f"compare.methods: can list {MOST_COMPARED} at most in a classroom.")
-    if problems:
-        raise InputError("\n".join(dict.fromkeys(problems)))
+    return list(dict.fromkeys(problems))
 
 
 def _settings(spec: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -10,7 +10,7 @@ from unlearn_core.experiments.admission import admit
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.home import Store
 from unlearn_core.store.requests import request_key
-from unlearn_core.store.result import ACTIVE, Result
+from unlearn_core.store.result import Result
 from unlearn_core.store.runs import Launch
 from unlearn_core.worker.client import enqueue
 from unlearn_core.worker.environment import job_variables
@@ -55,18 +55,18 @@ def submit_for_visitor(store: Store, spec: Spec, visitor: str, plugins: Sequence
 
 
 def check_share(store: Store, visitor: str) -> None:
-    queue, statuses = store.runs.work(), store.requests.statuses_of(visitor)
-    if sum(status in ACTIVE for status in statuses) >= limits.MOST_ACTIVE_EACH:
+    queue, started = store.runs.work(), store.requests.started_for(visitor)
+    if sum(work.id in started for work in queue) >= limits.MOST_ACTIVE_EACH:
         raise InputError(
-            f"You have {limits.MOST_ACTIVE_EACH} runs under way, which is a visitor's share. "
-            "Wait for one, or cancel one on Runs."
+            f"You have {limits.MOST_ACTIVE_EACH} runs under way, which is a visitor's share. Wait for one to end."
         )
-    if len(statuses) >= limits.MOST_KEPT_EACH:
+    # One that others asked for too cannot be deleted, so it does not count.
+    if sum(store.requests.askers_of(run_id) == {visitor} for run_id in started) >= limits.MOST_KEPT_EACH:
         raise InputError(f"You have {limits.MOST_KEPT_EACH} runs, which is a visitor's share. Delete one on Runs.")
     if len(queue) >= limits.MOST_ACTIVE:
         raise InputError(f"The room has {limits.MOST_ACTIVE} runs waiting. Try again when some have finished.")
 
 
 def _serving(store: Store, spec: Spec) -> str | None:
-    run = latest_run(store, spec)
-    return run.id if run and (run.active or run.status == "done") else None
+    ending, run = {work.id for work in store.runs.work() if work.cancel_requested}, latest_run(store, spec)
+    return run.id if run and (run.status == "done" or (run.active and run.id not in ending)) else None

@@ -29,7 +29,7 @@ from unlearn_core.store.result import Result
 Drawn = tuple[go.Figure, dict[str, Any]]
 
 _HEIGHT = 380
-_MAIN_MEASURES = ("forget_accuracy", "retain_accuracy", "attack_auc", "distance_to_retrained")
+_MAIN_MEASURES = ("forget_accuracy", "retain_accuracy", "distance_to_retrained")
 _RANKED = 18
 _MOVED = "The data has moved or changed since this run, so its samples cannot be shown."
 
@@ -185,12 +185,14 @@ def _relearning(scene: _Scene) -> Drawn:
 def _tests(scene: _Scene) -> Drawn:
     tests = scene.run.summary["tests"]
     seen = {"tests": len(tests), "telling": sum(each["tells_unlearned"] for each in tests)}
-    return audit.tests_against_retraining(tests), seen
+    return audit.tests_against_retraining(tests).update_layout(legend={"xref": "container"}), seen
 
 
 @_picture
 def _estimators(scene: _Scene) -> Drawn:
-    return source_free.against_retraining(scene.run, scene.files.read_table("estimators")), {}
+    figure = source_free.against_retraining(scene.run, scene.files.read_table("estimators"))
+    figure.for_each_annotation(lambda title: title.update(text=title.text.partition(" to ")[0]))
+    return figure.update_xaxes(nticks=3, tickangle=0), {}
 
 
 @_picture

@@ -88,4 +88,4 @@ def stream_accuracy(table: pd.DataFrame) -> go.Figure:
         )
     values = table[["released_accuracy", "retrained_accuracy"]].to_numpy()
     span = [max(0, values.min() - 0.02), min(1.005, values.max() + 0.02)]
-    return figure.update_xaxes(title="Request").update_yaxes(title="Test accuracy", tickformat=".0%", range=span)
+    return figure.update_xaxes(title="Request").update_yaxes(title="Test accuracy", tickformat=".1~%", range=span)

@@ -41,9 +41,9 @@ class Requests:
         query = f"SELECT id FROM runs WHERE parent IS NULL AND {asked if asker else own} ORDER BY rowid DESC LIMIT ?2"
         return self._column(query, asker, limit)
 
-    def statuses_of(self, asker: str) -> list[str]:
-        """Of the runs that were started for them."""
-        return self._column("SELECT status FROM runs WHERE asker = ?", asker)
+    def started_for(self, asker: str) -> list[str]:
+        """Without the runs that they only joined."""
+        return self._column("SELECT id FROM runs WHERE asker = ?", asker)
 
     def _column(self, query: str, *values: object) -> list[str]:
         with self._database.transaction() as connection:

@@ -1,6 +1,6 @@
 """Widgets generated from a spec's fields: their titles, help, choices and ranges."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -22,10 +22,13 @@ from unlearn_core.ui import state
 from unlearn_core.ui.text import plain
 
 
-def fields(section: type[Section], table: str, names: Iterable[str], columns: int = 1) -> None:
+def fields(section: type[Section], table: str, names: Collection[str], columns: int = 1) -> None:
     """Draws the fields `names` of the draft's `table`, and keeps their values in it."""
     values = state.draft().setdefault(table, {}) if table else state.draft()
-    for number, name in enumerate(name for name in names if visitors_choices(f"{table}.{name}") != ()):
+    closed = [name for name in names if visitors_choices(f"{table}.{name}") == ()]
+    for name in closed:  # the draft may be of the lecturer's run
+        values.pop(name, None)
+    for number, name in enumerate(name for name in names if name not in closed):
         if number % columns == 0:
             row = st.columns(columns, vertical_alignment="bottom")
         field = section.model_fields[name]
@@ -100,6 +103,10 @@ def visitors_choices(dotted: str) -> tuple[Any, ...] | None:
     return limits.choices_for(dotted) if state.is_visitor() else None
 
 
+def visitors_most(dotted: str) -> int | None:
+    return limits.most_for(dotted) if state.is_visitor() else None
+
+
 def _option_text(option: object) -> str:
     return "not set" if option is None else str(option)
 
@@ -109,7 +116,7 @@ def _number(field: FieldInfo, dotted: str, kind: Any, value: Any, optional: bool
     bounds = {
         name: kind(getattr(rule, name)) for rule in field.metadata for name in ("ge", "le") if hasattr(rule, name)
     }
-    if state.is_visitor() and (most := limits.most_for(dotted)):
+    if most := visitors_most(dotted):
         bounds["le"], value = most, value and min(value, most)
     if kind is float:
         # A step of the default's own size; shares move by points.

@@ -37,12 +37,13 @@ def guest() -> Guest | None:
     """None until the code is given."""
     if (door := _door()) is None:
         return OWNER
-    return door.holder_of(st.session_state.get("pass") or st.context.cookies.get(door.cookie_name, ""))
+    return door.holder_of(st.session_state.get("pass", st.context.cookies.get(door.cookie_name, "")))
 
 
 def ask_for_the_code() -> None:
     door = _door()
     assert door
+    keep_the_pass()
     _, middle, _ = st.columns([1, 2, 1])
     with middle:
         st.header("Unlearn Lab", anchor=False)
@@ -62,9 +63,21 @@ def ask_for_the_code() -> None:
 
 def keep_the_pass() -> None:
     """In a cookie, so that a reload or a link in a new tab finds the same visitor. Only a script can set one."""
-    if (door := _door()) and (ticket := st.session_state.get("pass")):
-        cookie = f"{door.cookie_name}={ticket}; Max-Age={_PASS_SECONDS}; Path=/; SameSite=Lax"
+    if (door := _door()) and (ticket := st.session_state.get("pass")) is not None:
+        cookie = f"{door.cookie_name}={ticket}; Max-Age={_PASS_SECONDS if ticket else 0}; Path=/; SameSite=Lax"
         st.html(f"<script>document.cookie = {json.dumps(cookie)}</script>", unsafe_allow_javascript=True)
+
+
+def leave_button() -> None:
+    if _door():
+        advice = "This browser forgets the code. A visitor who comes back can no longer change their earlier runs."
+        st.button("Sign out", type="tertiary", icon=":material/logout:", help=advice, on_click=_leave)
+
+
+def _leave() -> None:
+    """With all that the tab remembers, since the next person may be allowed less."""
+    st.session_state.clear()
+    st.session_state["pass"] = ""
 
 
 def _door() -> Door | None:

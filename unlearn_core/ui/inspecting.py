@@ -32,6 +32,9 @@ def work_out(
         draw(found)
     if not unfinished:
         return
+    if not state.is_allowed({key: run.spec[key] for key in ("data", "model")}):
+        status.info("This model is too large for a classroom. You can see what the lecturer has had worked out.")
+        return
     with status.container(horizontal=True, vertical_alignment="center"):
         bar = st.empty()
         paused = st.toggle("Pause", key=f"pause/{run.id}", help="What is done so far is kept.")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import plotly.graph_objects as go
 import streamlit as st
 
 from unlearn_core.classroom.sharing import latest_run
@@ -15,6 +16,12 @@ from unlearn_core.ui import gate, own_code, parts, presentation, state, status
 from unlearn_core.ui.launching import cost_line
 from unlearn_core.ui.run_list import home_page_of
 from unlearn_core.ui.text import plain
+
+# A talk should need no scrolling, whatever the projector.
+_FILL_THE_SCREEN = """<style>
+:has(> .st-key-picture) {height: clamp(20rem, 100vh - 13.5rem, 36rem) !important; flex: none !important}
+.st-key-picture {height: 100% !important; overflow: hidden}
+</style>"""
 
 
 def prediction_of(name: str, number: int) -> int | None:
@@ -40,18 +47,20 @@ def draw_step(name: str, lesson: Lesson, number: int) -> None:
             _before_the_answer(lesson, step)
         return
     with picture:
-        places = range(len(step.options))
-        chosen = st.segmented_control(
-            step.control,
-            places,
-            default=0,
-            required=True,
-            format_func=lambda at: step.options[at].label,
-            key=f"control/{name}/{number}",
-        )
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(step.control, width="content")
+            chosen = st.segmented_control(
+                step.control,
+                range(len(step.options)),
+                default=0,
+                required=True,
+                format_func=lambda at: step.options[at].label,
+                key=f"control/{name}/{number}",
+                label_visibility="collapsed",
+            )
         option = step.options[chosen]
         if outcome := _outcome(lesson, step, option):
-            parts.chart(outcome.figure, "lesson")
+            _fitted(outcome.figure, "lesson")
         else:
             _offer_to_compute(lesson, step, option)
     with words:
@@ -76,10 +85,16 @@ def _before_the_answer(lesson: Lesson, step: Step) -> None:
         _offer_to_compute(lesson, step, step.options[0])
     elif name := step.opening_picture:
         figure = parts.kept(run, f"lesson/{name}", lambda: PICTURES[name].draw(run, state.whole_store(), {})[0])
-        parts.chart(figure, "opening")
+        _fitted(figure, "opening")
     else:
         with st.container(border=True, height=360, horizontal_alignment="center", vertical_alignment="center"):
             st.caption("Make your prediction, and the result appears here.", width="content")
+
+
+def _fitted(figure: go.Figure, key: str) -> None:
+    st.html(_FILL_THE_SCREEN)
+    with st.container(height=400, border=False, key="picture"):
+        parts.chart(figure, key, height="stretch")
 
 
 def _judge(step: Step, guess: int, outcome: Outcome | None, votes: dict[str, int]) -> None:

@@ -65,6 +65,7 @@ def lesson_view(name: str, linked_step: str) -> None:
     presentation.hide_the_sidebar()
     count = len(lesson.steps)
     number = {str(each): each for each in range(1, count + 1)}.get(linked_step, None if linked_step == _END else 1)
+    st.html("<style>.st-key-lesson-title {margin-block: -1rem -0.5rem}</style>")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(f"{lesson.title} · {f'step {number} of {count}' if number else 'the end'}", width="stretch")
         if lesson.terms:
@@ -72,7 +73,7 @@ def lesson_view(name: str, linked_step: str) -> None:
                 st.markdown("\n\n".join(f"**{term}.** {glossary()[term].meaning}" for term in lesson.terms))
         presentation.button("lesson")
         _link("All lessons", None, icon="list")
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key="lesson-title"):
         st.header(lesson.steps[number - 1].title if number else "What to take away", anchor=False, width="stretch")
         if number != 1:
             _link("Back", name, (number or count + 1) - 1, "arrow_back")

@@ -70,17 +70,18 @@ def advance(run: Result, asked: Inspection) -> float:
 
 
 def ask_now(question: str, **arguments: Any) -> Any:
-    return _questions(state.store().home).ask(question, plugins(), **arguments)
+    return _questions(state.store().home, state.is_visitor()).ask(question, plugins(), **arguments)
 
 
 @st.cache_resource(ttl=120, max_entries=32, show_spinner="Checking the model…")
 def _answer(home: Path, question: str, spec_json: str, versions: str) -> Any:
     try:
-        return _questions(home).ask(question, plugins(), spec=json.loads(spec_json))
+        return _questions(home, state.is_visitor()).ask(question, plugins(), spec=json.loads(spec_json))
     except InputError as error:
         return error
 
 
 @st.cache_resource(show_spinner=False)
-def _questions(home: Path) -> Questions:
+def _questions(home: Path, for_visitors: bool) -> Questions:
+    """A room's questions do not hold up the lecturer's."""
     return Questions(home)

@@ -8,7 +8,6 @@ from typing import Any, Literal, TypeVar
 import plotly.graph_objects as go
 import streamlit as st
 
-from unlearn_core.errors import InputError
 from unlearn_core.paths import APP_ROOT
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.sections import ForgetSpec
@@ -46,10 +45,10 @@ def section(title: str, help: str | None = None) -> None:
     st.markdown(f"**{title}**", help=help)
 
 
-def chart(figure: go.Figure, key: str, **selection: Any) -> Any:
+def chart(figure: go.Figure, key: str, **options: Any) -> Any:
     config = {"displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"]]}
     return st.plotly_chart(
-        presentation.enlarged(figure) if presentation.is_on() else figure, key=key, config=config, **selection
+        presentation.enlarged(figure) if presentation.is_on() else figure, key=key, config=config, **options
     )
 
 
@@ -97,12 +96,9 @@ def preset_button(
     preset: str = state.DEMONSTRATION,
     look: Literal["primary", "secondary"] = "primary",
 ) -> None:
-    try:
-        state.check_allowed(load_spec(preset).to_dict())
-    except InputError:
+    if state.is_visitor() and not state.is_allowed(load_spec(preset).to_dict()):
         st.button(label, icon=":material/lock:", help="Only the lecturer can start this.", disabled=True)
-        return
-    if st.button(label, type=look, icon=":material/play_arrow:", key=f"preset/{preset}"):
+    elif st.button(label, type=look, icon=":material/play_arrow:", key=f"preset/{preset}"):
         launch(load_spec(preset))
 
 

@@ -10,9 +10,12 @@ _TYPE_SCALE, _HEIGHT_SCALE = 1.45, 1.35
 # Streamlit measures nearly everything in rem.
 _STYLE = """<style>
 html {font-size: clamp(20px, 1.35vw, 32px) !important}
-[data-testid=stMainBlockContainer] {padding-top: 2rem !important}
+[data-testid=stMainBlockContainer] {padding-top: 2.5rem !important}
 </style>"""
-_WITHOUT_SIDEBAR = "<style>[data-testid=stSidebar], [data-testid=stHeader] {display: none}</style>"
+_WITHOUT_SIDEBAR = """<style>
+[data-testid=stSidebar], [data-testid=stHeader] {display: none}
+[data-testid=stMain] [data-testid=stMainBlockContainer] {padding-block: 0 1rem !important}
+</style>"""
 
 
 def is_on() -> bool:

@@ -138,7 +138,9 @@ def _surround(screen: _Screen) -> None:
         with st.container():
             if screen.shows_a_run:
                 sidebar_status()
-        presentation.button("sidebar")
+        with st.container(horizontal=True):
+            presentation.button("sidebar")
+            gate.leave_button()
 
 
 def _see_to_the_worker() -> None:

@@ -70,6 +70,10 @@ def check_allowed(spec: Mapping[str, Any]) -> None:
         limits.check(spec)
 
 
+def is_allowed(spec: Mapping[str, Any]) -> bool:
+    return not is_visitor() or limits.is_within(spec)
+
+
 def can_open(run: Result) -> bool:
     return not is_visitor() or limits.is_built_in(run.spec)
 

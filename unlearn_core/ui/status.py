@@ -6,6 +6,7 @@ from unlearn_core.errors import LabError
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
 from unlearn_core.ui.text import plain
+from unlearn_core.wording import duration
 from unlearn_core.worker.client import revive
 from unlearn_core.worker.lane import lane_of
 
@@ -36,7 +37,9 @@ def progress(run: Result) -> None:
             f"This study was {'stopped' if run.status == 'cancelled' else 'interrupted'}. Its finished trials are kept."
         )
     elif run.status == "cancelled":
-        st.info("This run was cancelled. Launching it again reuses the stages that it finished.")
+        most = state.store().runs.launch_of(run.id).most_seconds
+        why = f", or reached a visitor's {duration(most)}" if most else ""
+        st.info(f"This run was cancelled{why}. Launching it again reuses the stages that it finished.")
     elif run.status != "done":
         st.error(f"This run {'failed' if run.status == 'failed' else 'was interrupted'}. {plain(run.error)}")
 

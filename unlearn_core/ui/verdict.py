@@ -5,10 +5,10 @@ from functools import partial
 import streamlit as st
 
 from unlearn_core.report.page import report_html
-from unlearn_core.spec.audit import LEAST_SHADOWS, VERDICTS, AuditSpec
+from unlearn_core.spec.audit import LEAST_REFERENCES, LEAST_SHADOWS, VERDICTS, AuditSpec
 from unlearn_core.spec.loading import apply_overrides
 from unlearn_core.store.result import Result
-from unlearn_core.ui import parts, state
+from unlearn_core.ui import forms, parts, state
 from unlearn_core.ui.launching import launcher_of
 from unlearn_core.ui.text import plain
 
@@ -51,18 +51,26 @@ def full_audit_launcher(run: Result) -> None:
     """It repeats the run, and so reuses every model that was trained for it."""
     audit, fields = run.spec["audit"], AuditSpec.model_fields
     with st.container(horizontal=True, gap="medium"):
+        most = forms.visitors_most("audit.references") or 100
         references = st.number_input(
-            "Retrained models", 3, 100, audit["references"], help=fields["references"].description, width=200
+            "Retrained models",
+            3,
+            most,
+            min(most, audit["references"]),
+            help=fields["references"].description,
+            width=200,
         )
         shadows = st.selectbox(
             "Shadow models (U-LiRA)",
-            _SHADOWS,
+            _SHADOWS[:1] if state.is_visitor() else _SHADOWS,
             format_func=lambda count: str(count or "None"),
             help=fields["shadows"].description,
             width=200,
         )
     changes = {"audit.level": "full", "audit.references": references, "audit.shadows": shadows}
-    values = apply_overrides(run.spec, {**changes, "reference.seeds": run.spec["reference"]["seeds"] or references})
+    values = apply_overrides(
+        run.spec, {**changes, "reference.seeds": run.spec["reference"]["seeds"] or LEAST_REFERENCES}
+    )
     launcher_of(lambda: values, "audit", "Run the full audit")
 
 
