@@ -24,7 +24,8 @@ def test_looking_after_a_full_store(runs, new_tab, home, tmp_path):  # noqa: F81
 
     tab.press("Find its samples")
     tab.sees("The ledger 'clothes' still holds")
-    expect(tab.main.locator("td", has_text=NAME).first).to_be_attached()
+    tab.sees("Stored models that still saw them")
+    expect(tab.field("The request of")).to_have_value(f"{NAME} · {runs['unlearn']}")
     tab.press("Purge")
     tab.sees("Purged 1 cached stage")
     store.cache.arrays("logits-2", lambda: {"a": np.ones(1000)})

@@ -20,7 +20,7 @@ def assert_whole(run_ids, expected):
     for run_id in run_ids:
         result, files = store.runs.get(run_id).model_dump(mode="json"), store.runs.files(run_id)
         assert {key: result[key] for key in expected[run_id]} == expected[run_id]
-        files.check(contents=True)
+        files.check_contents()
         assert set(files.seals) == {path.name for path in files.path.iterdir() if path.is_file()} != set()
         for path in map(Path, files.seals):
             if path.suffix == ".parquet":

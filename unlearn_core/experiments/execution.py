@@ -6,7 +6,7 @@ import torch
 
 from unlearn_core.experiments.conductors import bench_for, conductor
 from unlearn_core.experiments.ending import recording
-from unlearn_core.experiments.executor import Executor, InProcess, Site
+from unlearn_core.experiments.executor import Executor, InProcess, Site, Station
 from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.models.devices import resolve_device, unusable_card_warning
 from unlearn_core.models.warm_up import warm_up
@@ -33,7 +33,7 @@ def execute(
         warm_up(device)
         with _executor(ray, spec, Site(device, store, recorder), recorder) as executor:
             recorder.add(provenance={"on_ray": executor.is_remote and executor.device_type})
-            conductor(spec)(bench_for(spec, device, store, recorder, executor))
+            conductor(spec)(bench_for(spec, Station(device, store, recorder, executor)))
 
 
 def _executor(ray: str | None, spec: Spec, site: Site, recorder: Recorder) -> AbstractContextManager[Executor]:

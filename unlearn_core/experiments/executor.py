@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import torch
 
+from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.models.architectures import Weights
 from unlearn_core.monitor import Monitor, Relay
 from unlearn_core.store.cache import StageCache
@@ -43,6 +44,15 @@ class Executor(Protocol):
 
     def results(self, kit: Kit, tasks: Iterable[Task[T]], monitor: Monitor) -> Iterator[tuple[int, T]]:
         """Each task's number and result, as they finish. A task is drawn only when there is room to start it."""
+
+
+class Station(NamedTuple):
+    """Where a run is carried out, which every kind of bench is set up at."""
+
+    device: torch.device
+    store: Store
+    recorder: Recorder
+    executor: Executor
 
 
 class InProcess:

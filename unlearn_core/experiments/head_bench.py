@@ -18,11 +18,10 @@ from unlearn_core.data.dataset import Rows, SampleSet, digest_of
 from unlearn_core.data.request import Request
 from unlearn_core.errors import RunError
 from unlearn_core.experiments.datasets import open_dataset
-from unlearn_core.experiments.executor import Executor, Site
+from unlearn_core.experiments.executor import Site, Station
 from unlearn_core.experiments.head_features import Backbone, Features, head_features
 from unlearn_core.experiments.origins import cache_for
 from unlearn_core.experiments.provenance import about_data, setting_of
-from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.experiments.supply import ModelSupply
 from unlearn_core.experiments.trainings import model_identity
 from unlearn_core.experiments.workshop import Workshop
@@ -32,7 +31,6 @@ from unlearn_core.models.inputs import inputs_of
 from unlearn_core.spec.convex import ONLY_THE_HEAD
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.cache import stage_key
-from unlearn_core.store.home import Store
 
 _ROWS_FOR_SCALES = 64
 
@@ -40,16 +38,9 @@ _ROWS_FOR_SCALES = 64
 class HeadBench:
     """Each part is made when it is first asked for, since some runs have no dataset."""
 
-    def __init__(
-        self,
-        spec: Spec,
-        device: torch.device,
-        store: Store,
-        recorder: Recorder,
-        executor: Executor,
-        data: SampleSet | None = None,
-    ) -> None:
+    def __init__(self, spec: Spec, station: Station, data: SampleSet | None = None) -> None:
         """`data` takes the place of the spec's own."""
+        device, store, recorder, executor = station
         self.spec, self.store, self.recorder, self._executor, self._given = spec, store, recorder, executor, data
         self.device, self._network_device = float64_device(device), device
         only_the_head = spec.head.features == "trained"

@@ -61,9 +61,14 @@ def reopen(store: Store, run_id: str) -> Reopened:
     data = in_output_order(open_dataset(spec.data, spec.seed, store, request=forgotten), spec.model.classes)
     if data.digest != run.provenance["data_digest"]:
         raise InputError(f"The data in {spec.data.source} has changed since this run. Repeat the run to look at it.")
-    try:
-        device = resolve_device(spec.device)
-    except InputError:  # the store has moved to another machine
-        device = resolve_device("auto")
+    device = device_now(spec.device)
     inputs = inputs_of(data, spec, device)
     return Reopened(run, files, data, inputs, Network(spec.model, len(data.classes), inputs.shape), device)
+
+
+def device_now(setting: str) -> torch.device:
+    """The run's own, unless the run has come from another machine."""
+    try:
+        return resolve_device(setting)
+    except InputError:
+        return resolve_device("auto")

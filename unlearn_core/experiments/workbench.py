@@ -1,7 +1,5 @@
 """A spec's data on its device, and the cached stages that every kind of run is built from."""
 
-import torch
-
 from unlearn_core.audit.measures import likeness_of
 from unlearn_core.data.class_order import in_output_order
 from unlearn_core.data.dataset import SampleSet, digest_of
@@ -14,7 +12,7 @@ from unlearn_core.experiments.admission import (
 )
 from unlearn_core.experiments.caveats import checkpoint_caveats
 from unlearn_core.experiments.datasets import open_dataset
-from unlearn_core.experiments.executor import Executor, Site
+from unlearn_core.experiments.executor import Site, Station
 from unlearn_core.experiments.provenance import about_data, setting_of
 from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.experiments.supply import ModelSupply
@@ -22,22 +20,14 @@ from unlearn_core.experiments.workshop import Workshop
 from unlearn_core.models.inputs import Inputs, inputs_of
 from unlearn_core.models.task import Classification
 from unlearn_core.spec.run_spec import Spec
-from unlearn_core.store.home import Store
 
 
 class Workbench:
     data: SampleSet
     inputs: Inputs
 
-    def __init__(
-        self,
-        spec: Spec,
-        device: torch.device,
-        store: Store,
-        recorder: Recorder,
-        executor: Executor,
-        shared: "Workbench | None" = None,
-    ) -> None:
+    def __init__(self, spec: Spec, station: Station, shared: "Workbench | None" = None) -> None:
+        device, store, recorder, executor = self.station = station
         self.spec, self.device, self.store, self.recorder, self.executor = spec, device, store, recorder, executor
         if shared:
             self.data, self.inputs = shared.data, shared.inputs
@@ -69,7 +59,7 @@ class Workbench:
     def beside(self, spec: Spec, recorder: Recorder) -> "Workbench":
         """For another spec on the same device, with the data opened again only if it differs."""
         same_data = (spec.data, spec.seed) == (self.spec.data, self.spec.seed)
-        bench = Workbench(spec, self.device, self.store, recorder, self.executor, self if same_data else None)
+        bench = Workbench(spec, self.station._replace(recorder=recorder), self if same_data else None)
         bench.models.saved = self.models.saved
         return bench
 

@@ -34,7 +34,9 @@ def damaged_runs(store: Store, *, contents: bool, monitor: Monitor = SILENT) -> 
 def _check(store: Store, row: sqlite3.Row, contents: bool) -> None:
     if LOST_TRACES in result_of(row).warnings:
         raise DamagedRun(row["id"], "its curves cannot be read")
-    RunFiles(store.runs.folders.path(row["id"]), seals_of(row["id"], row["files"])).check(contents=contents)
+    files = RunFiles(store.runs.folders.path(row["id"]), seals_of(row["id"], row["files"]))
+    if contents:
+        files.check_contents()
 
 
 def unlisted_folders(store: Store) -> list[str]:

@@ -49,10 +49,7 @@ class Folder:
         return self.path / f"{name}.safetensors"
 
     def has(self, name: str) -> bool:
-        return any(self.expects(self.path / f"{name}.{kind}") for kind in ("parquet", "safetensors"))
-
-    def expects(self, path: Path) -> bool:
-        return path.exists()
+        return self.table_path(name).exists() or self.arrays_path(name).exists()
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[None]:

@@ -49,24 +49,20 @@ def sealed(folder: Path) -> Seals:
 
 
 class RunFiles(Folder):
-    """A file that the run wrote is never taken for one that it did not: reading it says that it is damaged."""
+    """Raises `DamagedRun` at once if a file is missing or of another size, and on reading one that has changed."""
 
     def __init__(self, path: Path, seals: Seals) -> None:
         super().__init__(path)
         self.seals = seals
-
-    def table_path(self, name: str) -> Path:
-        return self._whole(super().table_path(name))
-
-    def arrays_path(self, name: str) -> Path:
-        return self._whole(super().arrays_path(name))
-
-    def expects(self, path: Path) -> bool:
-        return path.name in self.seals or path.exists()
+        for name, seal in seals.items():
+            with self.reading(path / name):
+                size = (path / name).stat().st_size
+            if size != seal.size:
+                raise self._damaged(path / name, f"has {size:,} bytes, and was written with {seal.size:,}")
 
     def read_bytes(self, path: Path) -> bytes:
         with self.reading(path):
-            content = self._whole(path).read_bytes()
+            content = path.read_bytes()
         if path.name in self.seals:
             self._compare(path, hashlib.sha256(content).hexdigest())
         return content
@@ -84,25 +80,14 @@ class RunFiles(Folder):
         except Exception as error:  # each format has errors of its own
             raise self._damaged(path, "cannot be read" if path.exists() else "is missing") from error
 
-    def check(self, *, contents: bool) -> None:
-        """That every file is there at its size; with `contents`, also that no byte of it has changed."""
-        for path in map(self.path.joinpath, self.seals):
-            self._whole(path)
-            if contents:
-                self._check_content(path)
+    def check_contents(self) -> None:
+        for name in self.seals:
+            self._check_content(self.path / name)
 
     def _check_content(self, path: Path) -> None:
         if path.name in self.seals:
             with self.reading(path):
                 self._compare(path, seal_of(path).sha256)
-
-    def _whole(self, path: Path) -> Path:
-        if seal := self.seals.get(path.name):
-            with self.reading(path):
-                size = path.stat().st_size
-            if size != seal.size:
-                raise self._damaged(path, f"has {size:,} bytes, and was written with {seal.size:,}")
-        return path
 
     def _compare(self, path: Path, sha256: str) -> None:
         if sha256 != self.seals[path.name].sha256:

@@ -49,7 +49,7 @@ class Trials(BaseModel):
 def read_trials(files: Folder) -> Trials:
     path = files.path / TRIALS_FILE
     with files.reading(path):
-        return Trials.model_validate_json(files.read_bytes(path)) if files.expects(path) else Trials()
+        return Trials.model_validate_json(files.read_bytes(path)) if path.exists() else Trials()
 
 
 def write_trials(files: Folder, trials: Trials) -> None:

@@ -16,10 +16,9 @@ from unlearn_core.data.dataset import SampleSet
 from unlearn_core.experiments.continual.admission import check_stream
 from unlearn_core.experiments.continual.streams import stream_of
 from unlearn_core.experiments.datasets import open_dataset
-from unlearn_core.experiments.executor import Executor
+from unlearn_core.experiments.executor import Station
 from unlearn_core.experiments.networks import Network
 from unlearn_core.experiments.origins import cache_for
-from unlearn_core.experiments.recorder import Recorder
 from unlearn_core.experiments.trainings import course_key, stream_training
 from unlearn_core.geometry.evasion import Threat
 from unlearn_core.models.architectures import Weights, load_weights, weights_of
@@ -109,15 +108,8 @@ class Courses:
 
 
 class StreamBench(Courses):
-    def __init__(
-        self,
-        spec: Spec,
-        device: torch.device,
-        store: Store,
-        recorder: Recorder,
-        executor: Executor,
-        data: SampleSet | None = None,
-    ) -> None:
+    def __init__(self, spec: Spec, station: Station, data: SampleSet | None = None) -> None:
+        device, store, recorder, executor = station
         super().__init__(spec, device, store, recorder, data)
         if executor.is_remote and spec.continual.seeds > 1:
             recorder.warn(["Ray takes a study's trials, and not the streams of a single run. These were learnt here."])

@@ -1,14 +1,13 @@
 """A spec's text and language model on its device."""
 
 import pandas as pd
-import torch
 
 from unlearn_core.audit.text import examination
 from unlearn_core.audit.text.relearning import relearn
 from unlearn_core.data.text.corpus import digest_of_texts
 from unlearn_core.errors import RunError
 from unlearn_core.experiments.datasets import read_corpus
-from unlearn_core.experiments.executor import Executor, Site
+from unlearn_core.experiments.executor import Site, Station
 from unlearn_core.experiments.language.examination import check_fit
 from unlearn_core.experiments.language.material import Material
 from unlearn_core.experiments.language.shop import TextShop
@@ -23,7 +22,6 @@ from unlearn_core.models.modes import working_copy
 from unlearn_core.models.task import score
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.files import replacing
-from unlearn_core.store.home import Store
 
 VOCABULARY_FILE = "tokenizer.json"
 # Of the recipe's peak rate: enough to learn the taught half in a few steps.
@@ -33,15 +31,8 @@ _RELEARNING_SHARE, _MOST_RELEARNED = 0.25, 64
 class TextBench:
     material: Material
 
-    def __init__(
-        self,
-        spec: Spec,
-        device: torch.device,
-        store: Store,
-        recorder: Recorder,
-        executor: Executor,
-        shared: Material | None = None,
-    ) -> None:
+    def __init__(self, spec: Spec, station: Station, shared: Material | None = None) -> None:
+        device, store, recorder, executor = self.station = station
         self.spec, self.device, self.store, self.recorder, self.executor = spec, device, store, recorder, executor
         recorder.begin("Reading the text", 1)
         self.corpus = corpus = read_corpus(spec, store, recorder)
@@ -69,7 +60,7 @@ class TextBench:
                 )
 
     def beside(self, spec: Spec, recorder: Recorder) -> "TextBench":
-        bench = TextBench(spec, self.device, self.store, recorder, self.executor, self.material)
+        bench = TextBench(spec, self.station._replace(recorder=recorder), self.material)
         bench.models.saved = self.models.saved
         return bench
 

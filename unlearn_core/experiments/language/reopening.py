@@ -13,8 +13,9 @@ from unlearn_core.audit.text.damage import DamageJudge
 from unlearn_core.data.text.corpus import TRAINED_PARTS, Text
 from unlearn_core.errors import InputError
 from unlearn_core.experiments.language.bench import VOCABULARY_FILE
+from unlearn_core.experiments.reopening import device_now
 from unlearn_core.models.architectures import load_weights
-from unlearn_core.models.devices import CPU, resolve_device
+from unlearn_core.models.devices import CPU
 from unlearn_core.models.language.encoding import Encoded
 from unlearn_core.models.language.inference import continued, read
 from unlearn_core.models.language.loading import Loader, merged
@@ -31,7 +32,7 @@ class Reopened:
         self.loader = Loader(
             LanguageSpec.parse(self.run.spec["language"]),
             self.run.spec["text"]["max_tokens"],
-            self._files.read_bytes(vocabulary).decode() if self._files.expects(vocabulary) else None,
+            self._files.read_bytes(vocabulary).decode() if vocabulary.exists() else None,
         )
         self._asked: dict[str, LanguageModel] = {}
 
@@ -76,10 +77,7 @@ def ask(store: Store, run_id: str, asked: str, is_opening: bool = False) -> dict
         raise InputError(f"A question should have 1 to {MOST_QUESTION_CHARACTERS:,} characters.")
     roles = store.runs.get(run_id).language_roles()
     opened, replies = _latest(store, run_id, roles), {}
-    try:
-        device = resolve_device(opened.run.spec["device"])
-    except InputError:  # the store has moved to another machine
-        device = resolve_device("auto")
+    device = device_now(opened.run.spec["device"])
     codec, question = opened.loader.codec, asked.encode("utf-8", "replace").decode().strip()
     prompts = codec.prompts([Text("", question, "a", "prompt" if is_opening else "pair")])
     with opened.placed("original", device) as original:

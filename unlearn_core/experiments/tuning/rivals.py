@@ -26,7 +26,7 @@ def tuned_methods(bench: Workbench | TextBench) -> list[MethodSettings]:
         recorder.warn([RECUT])
 
     def conduct_one(own: Recorder, study: Spec) -> None:
-        conductor(study)(bench_for(study, bench.device, bench.store, own, bench.executor))
+        conductor(study)(bench_for(study, bench.station._replace(recorder=own)))
 
     rows = []
     for place, (label, study) in enumerate(studies.items()):

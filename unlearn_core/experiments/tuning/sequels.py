@@ -16,7 +16,7 @@ from unlearn_core.wording import counted
 def continued(study: Result, trials: int | None, store: Store) -> Spec:
     """With `trials` in all, or as many as it had planned."""
     _require_study(study)
-    store.runs.files(study.id).check(contents=True)  # or going on would seal the damage in
+    store.runs.files(study.id).check_contents()  # or going on would seal the damage in
     if study.parent:
         raise InputError(f"Run {study.id} is part of comparison {study.parent}, whose studies have an equal budget.")
     if trials is not None and study.spec["tune"]["search"] == "list":

@@ -9,7 +9,7 @@ from unlearn_core.data.dataset import SampleSet
 from unlearn_core.experiments.conductors import conductor
 from unlearn_core.experiments.continual.bench import StreamBench
 from unlearn_core.experiments.datasets import open_dataset
-from unlearn_core.experiments.executor import InProcess, Site
+from unlearn_core.experiments.executor import InProcess, Site, Station
 from unlearn_core.experiments.head_bench import HeadBench
 from unlearn_core.experiments.provenance import classes_are_people
 from unlearn_core.experiments.recorder import Recorder
@@ -64,7 +64,7 @@ class _Arena:
             with runs.start(spec.to_dict(), "Trial") as run_id:
                 recorder, executor = Recorder(runs, run_id, site.monitor), InProcess(site.device, site.store)
                 start = time.perf_counter()
-                conductor(spec)(bench(spec, site.device, site.store, recorder, executor, self.case.data))
+                conductor(spec)(bench(spec, Station(site.device, site.store, recorder, executor), self.case.data))
                 reading = reading_of(runs.get(run_id), runs.files(run_id))
         reading.metrics.setdefault("seconds", time.perf_counter() - start)  # for a kind that times nothing of its own
         return reading, ""
