@@ -40,7 +40,7 @@ with controls:
         path, advice = draft["method"].get("checkpoint", ""), "Of the original's architecture. No code in it is run."
         file_field("Unlearned checkpoint", "method.checkpoint", path, choose_checkpoint, UPLOAD_BYTES, advice)
     else:
-        st.caption(f"{plain(settings.about)} It uses {'' if 'retain' in settings.needs else 'no '}retain data.")
+        st.caption(f"{plain(settings.about)} It uses {'' if 'retain' in settings.needs else 'no '}retained data.")
     if name != RECOMMENDED_METHOD:
         advice = "In our measurements it is near retraining for the least time, untuned. It needs the retained data."
         change = ({"method.name": RECOMMENDED_METHOD},)
@@ -52,6 +52,7 @@ with controls:
             on_click=state.change_draft,
             args=change,
         )
+    launching = st.container()  # above the settings, where a laptop's screen shows it
     rates = suggested_rates(settings, draft["model"]["architecture"])
     draft["method"] = {**rates, **settings.implied_by(draft["method"]), **draft["method"]}
     main, rare = forms.main_and_rare(settings, draft["method"])
@@ -60,7 +61,8 @@ with controls:
         forms.fields(settings, "method", rare, columns=2)
         forms.fields(ReferenceSpec, "reference", ["seeds"])
         forms.fields(AuditSpec, "audit", AuditSpec.model_fields, columns=2)
-    launcher("unlearn", "Launch")
+    with launching:
+        launcher("unlearn", "Launch")
     parts.link("tune", "Or let a study find the settings", icon="target")
 
 

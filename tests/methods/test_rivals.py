@@ -142,7 +142,7 @@ def test_takes_unusual_networks_and_leaves_them_alone(method, network):
 @pytest.mark.parametrize(
     ("method", "given", "words"),
     [
-        ("finetune", [], "needs retain data"),
+        ("finetune", [], "needs retained data"),
         ("retrain", ["retain"], "training recipe"),
         ("head-only", ["validation"], "whole classes"),
     ],

@@ -180,7 +180,7 @@ def _warnings(settings: MethodSettings, steps: int, watch: Watch) -> list[str]:
     if _has_live_statistics(settings):
         warnings.append("BatchNorm statistics were live. That alone can lower forget accuracy, and is easily undone.")
     if watch.done and steps == 0:
-        warnings.append("The forget samples already counted as forgotten, so the model was left as it was.")
+        warnings.append("The samples already counted as forgotten, so the model was left as it was.")
     elif watch.stops and (shortfall := watch.shortfall()) and not watch.done:
         if isinstance(settings, SearchSettings):
             warnings.append(f"The strongest change left {shortfall}. Try another method.{settings.strength_key}.")

@@ -18,7 +18,7 @@ from unlearn_core.spec.method_settings import Need
 from unlearn_core.spec.methods import parse_method
 
 _LOOKS_LIKE_SAMPLES = (
-    "The retain data has classes of the forget set, which the method was told to get wrong altogether. To forget "
+    "The retained data has classes of the forget set, which the method was told to get wrong altogether. To forget "
     "samples and keep their classes, pass validation=(inputs, labels): unseen data like the forget set."
 )
 

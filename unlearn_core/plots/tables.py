@@ -88,7 +88,7 @@ def terms_of(run: Result) -> list[Terms]:
 def legend(run: Result, columns: Columns) -> str:
     spread = run.summary.get("seeds_vary", "One run. ± is the standard deviation over the retrained models.")
     parts = [_FIELD_LEGEND * (columns == "field"), spread, run.summary.get("tuning_note")]
-    return " ".join([*filter(None, parts), f"{RETAIN_MARK} uses retain data."])
+    return " ".join([*filter(None, parts), f"{RETAIN_MARK} uses retained data."])
 
 
 def rows_of(run: Result, terms: Terms) -> list[Row]:

@@ -12,7 +12,7 @@ Stop = Literal["forgotten", "settled", "budget"]
 Subject = Literal["classifiers", "text"]
 Need = Literal["retain", "classes", "recipe", "checkpoint"]
 NEEDS: dict[Need, str] = {
-    "retain": "retain data",
+    "retain": "retained data",
     "classes": "a request for whole classes",
     "recipe": "the original's training recipe",
     "checkpoint": "a checkpoint, named in a spec",
@@ -102,7 +102,7 @@ class StoppingSettings(MethodSettings):
         ge=0,
         le=1,
         title="Accuracy that counts as forgotten",
-        description="Classes are forgotten when accuracy on every watched set of forget samples is at most this.",
+        description="Classes are forgotten when accuracy on every watched set of forgotten samples is at most this.",
     )
     settle_steps: int = Field(
         20, ge=1, title="Steps to settle", description="Forgotten and not forgetting for this many steps is settled."

@@ -41,7 +41,7 @@ def comparison_form() -> None:
         if column.checkbox(title, label in entries and fits, key, plain(settings.about), disabled=not fits) and fits:
             ticked.append(entry)
     table["methods"] = ticked
-    st.caption(f"{RETAIN_MARK} uses retain data. For other settings, or a checkpoint, choose them on Forget first.")
+    st.caption(f"{RETAIN_MARK} uses retained data. For other settings, or a checkpoint, choose them on Forget first.")
     forms.fields(
         CompareSpec, "compare", ["seeds", "vary", "budget_steps", "budget_rate", "matched_accuracy"], columns=5
     )

@@ -10,6 +10,7 @@ _TYPE_SCALE, _HEIGHT_SCALE = 1.45, 1.35
 # Streamlit measures nearly everything in rem.
 _STYLE = """<style>
 html {font-size: clamp(20px, 1.35vw, 32px) !important}
+[data-testid=stSidebarNav] {zoom: 0.62}
 [data-testid=stMainBlockContainer] {padding-top: 2.5rem !important}
 </style>"""
 _WITHOUT_SIDEBAR = """<style>
@@ -49,21 +50,23 @@ def enlarged(figure: go.Figure) -> go.Figure:
     values = figure.to_dict()
     layout = values["layout"]
     layout.pop("template", None)
-    _scale_type(values)
+    _scale(values)
     layout["height"] = round(_HEIGHT_SCALE * layout.get("height", 450))
     layout["margin"] = {side: round(_TYPE_SCALE * size) for side, size in layout.get("margin", {}).items()}
     return go.Figure(values)
 
 
-def _scale_type(node: Any, is_font: bool = False) -> None:
+def _scale(node: Any, name: str = "") -> None:
+    """Type, marks and lines."""
     if isinstance(node, dict):
-        if is_font and isinstance(node.get("size"), int | float):
-            node["size"] *= _TYPE_SCALE
+        measure = "size" if name.endswith(("font", "marker")) else "width" if name == "line" else ""
+        if isinstance(node.get(measure), int | float):
+            node[measure] *= _TYPE_SCALE
         for key, child in node.items():
-            _scale_type(child, key.endswith("font"))
+            _scale(child, key)
     elif isinstance(node, list | tuple) and node and isinstance(node[0], dict):
         for child in node:
-            _scale_type(child)
+            _scale(child)
 
 
 def _switch() -> None:

@@ -16,8 +16,10 @@ def home_page_of(run: Result) -> str:
 
 
 def run_row(run: Result, *, manage: bool) -> None:
-    with st.container(border=True, horizontal=True, vertical_alignment="center", key=f"row-{run.id}"):
-        st.markdown(f"**{plain(run.name)}** {badge(run)}  \n:gray[:small[{_details(run)}]]", width="stretch")
+    with st.container(border=True, key=f"row-{run.id}"):
+        about, actions = st.columns([6, 6 if manage else 1], vertical_alignment="center")
+    about.markdown(f"**{plain(run.name)}** {badge(run)}  \n:gray[:small[{_details(run)}]]")
+    with actions, st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
         parts.link(home_page_of(run), "Open", run)
         if not manage:
             return

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import pandas as pd
 import streamlit as st
 
+from unlearn_core.classroom.access import OWNER
 from unlearn_core.plots.audit import Panel
 from unlearn_core.spec.kinds import SEPARATE_KINDS
 from unlearn_core.store.files import Folder
@@ -16,7 +17,7 @@ from unlearn_core.ui.text import plain
 
 
 def shown_run(kind: str) -> Result | None:
-    """The open run if it is of this kind, or else the newest that is, one's own first.
+    """The open run if it is of this kind, or else one's own newest that is, or else the lecturer's.
 
     Runs on text count as the kind `LANGUAGE`.
     """
@@ -26,10 +27,12 @@ def shown_run(kind: str) -> Result | None:
 
     if (opened := state.open_run()) and fits(opened):
         return opened
-    runs = state.store().runs
-    own = set(state.store().requests.runs_of(state.guest().name))
-    fitting = sorted((run.id for run in runs.headlines(children=False) if fits(run)), key=lambda it: it not in own)
-    return next(iter(runs.several(fitting[:1])), None)
+    runs, requests = state.store().runs, state.store().requests
+    fitting = [run.id for run in runs.headlines(children=False) if fits(run)]
+    for asker in (state.guest().name, OWNER.name):
+        if theirs := set(requests.runs_of(asker)) & set(fitting):
+            return next(iter(runs.several([min(theirs, key=fitting.index)])), None)
+    return None
 
 
 def run_with_settings(

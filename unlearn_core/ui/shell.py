@@ -66,8 +66,10 @@ _STYLE = """<style>
 [data-testid=stImage] {column-gap: 1rem}
 [data-testid=stSidebarHeader] {margin-bottom: 0}
 [data-testid=stSidebarNavItems] > div {display: grid; grid-template-columns: repeat(auto-fill, minmax(7.4rem, 1fr))}
-[data-testid=stNavSectionHeader] {grid-column: 1 / -1; margin: 0.2rem 0 0; line-height: 1.6}
-[data-testid=stSidebarNavLink] {margin-block: 0}
+[data-testid=stSidebarNavItems] * {margin-block: 0 !important}
+[data-testid=stNavSectionHeader] {grid-column: 1 / -1; padding-top: 0.25rem; line-height: 1.4}
+[data-testid=stSidebarNavLink] {line-height: 1.7}
+[data-testid=stSidebarUserContent] {padding-block: 0.5rem 1rem}
 </style>"""
 
 _inside = ContextVar("inside_shell", default=False)

@@ -30,7 +30,7 @@ class Settings(DescentSettings):
         gt=0,
         le=1,
         title="Causal share of the samples",
-        description="The paper's k: the share of sharpest forget samples that forms the causal set.",
+        description="The paper's k: the share of sharpest forgotten samples that forms the causal set.",
         json_schema_extra=MAIN,
     )
     mask_share: float = Field(

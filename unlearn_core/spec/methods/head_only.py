@@ -13,6 +13,6 @@ class Settings(MethodSettings):
         5.0,
         ge=0,
         title="Margin",
-        description="How far below another class's logit the forgotten ones end, on every forget sample.",
+        description="How far below another class's logit the forgotten ones end, on every forgotten sample.",
         json_schema_extra=MAIN,
     )

@@ -3,4 +3,4 @@ from unlearn_core.spec.method_settings import ControllableSettings
 
 class Settings(ControllableSettings):
     title = "Random labels"
-    about = "Trains the forget samples toward wrong labels, and the retained ones as usual (arXiv 2010.10981)."
+    about = "Trains the forgotten samples toward wrong labels, and the retained ones as usual (arXiv 2010.10981)."
