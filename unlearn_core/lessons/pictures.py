@@ -31,6 +31,7 @@ Drawn = tuple[go.Figure, dict[str, Any]]
 _HEIGHT = 380
 _MAIN_MEASURES = ("forget_accuracy", "retain_accuracy", "distance_to_retrained")
 _RANKED = 18
+_SHORTER = {"Multiplier λ": "λ", "Retain loss": "Retain"}
 _MOVED = "The data has moved or changed since this run, so its samples cannot be shown."
 
 
@@ -89,7 +90,7 @@ def _groups(scene: _Scene) -> Drawn:
 
 @_picture
 def _classes(scene: _Scene) -> Drawn:
-    return accuracy.by_class(scene.files.read_table("predictions"), None).update_layout(height=_HEIGHT), {}
+    return accuracy.by_class(scene.files.read_table("predictions"), None), {}
 
 
 @_picture
@@ -102,7 +103,7 @@ def _destinations(scene: _Scene) -> Drawn:
     predictions, forgotten = scene.files.read_table("predictions"), scene.run.summary["forget_classes"]
     largest = accuracy.destinations(predictions, forgotten).sort_values("mean").groupby("role").last()
     seen = {str(role): {"name": row["predicted"], "share": row["mean"]} for role, row in largest.iterrows()}
-    return accuracy.where_predictions_went(predictions, forgotten).update_layout(height=_HEIGHT), seen
+    return accuracy.where_predictions_went(predictions, forgotten), seen
 
 
 @_picture
@@ -114,7 +115,7 @@ def _measures(scene: _Scene) -> Drawn:
 @_picture
 def _membership(scene: _Scene) -> Drawn:
     figure = membership.score_histogram(scene.files.read_table("scores"), "loss", UNLEARNED, None)
-    return figure.update_layout(height=_HEIGHT, dragmode=False), {}
+    return figure.update_layout(dragmode=False), {}
 
 
 @_picture
@@ -168,7 +169,10 @@ def _curves(scene: _Scene) -> Drawn:
 def _multiplier(scene: _Scene) -> Drawn:
     found = scene.run.traces
     seen = {"peak": max(filter(None, found["forget_loss"])), "forgetting": sum(map(bool, found.get("forgetting", [])))}
-    return multiplier_chart(scene.run, []).update_layout(height=_HEIGHT + 80), seen
+    figure = multiplier_chart(scene.run, [])
+    return figure.for_each_yaxis(
+        lambda axis: axis.update(title_text=_SHORTER.get(axis.title.text, "Forget loss"))
+    ), seen
 
 
 @_picture
@@ -178,14 +182,15 @@ def _relearning(scene: _Scene) -> Drawn:
     if figure is None:
         raise InputError("Relearning needs one forgotten sample to train on, and another to measure.")
     seen = {"start": curves.iloc[0].to_dict(), "end": curves.iloc[-1].to_dict(), "steps": int(curves.index[-1])}
-    return figure.update_layout(height=_HEIGHT), seen
+    return figure, seen
 
 
 @_picture
 def _tests(scene: _Scene) -> Drawn:
     tests = scene.run.summary["tests"]
     seen = {"tests": len(tests), "telling": sum(each["tells_unlearned"] for each in tests)}
-    return audit.tests_against_retraining(tests).update_layout(legend={"xref": "container"}), seen
+    figure = audit.tests_against_retraining(tests).update_xaxes(showticklabels=False, showgrid=False)
+    return figure.update_traces(showlegend=False, selector={"type": "bar"}), seen
 
 
 @_picture
@@ -209,12 +214,12 @@ def _noise_cost(scene: _Scene, removed: int = 1) -> Drawn:
     seen = {
         end: {"size": int(means.index[at]), **means.iloc[at].to_dict()} for end, at in (("small", 0), ("large", -1))
     }
-    return certified.divergences(scene.run, table, "ged", removed), seen
+    return certified.cost_by_size(means), seen
 
 
 @_picture
 def _released(scene: _Scene) -> Drawn:
-    return certified.stream_accuracy(scene.files.read_table("stream")).update_layout(height=_HEIGHT), {}
+    return certified.stream_accuracy(scene.files.read_table("stream")), {}
 
 
 @_picture
@@ -223,7 +228,7 @@ def _tasks(scene: _Scene, variant: str = "er", measure: str = "class_clean") -> 
     cells = cells[cells["variant"] == variant]
     first = cells[cells["task"] == 0].groupby("after")[measure].mean()
     seen = {"first_learnt": first.iloc[0], "first_at_the_end": first.iloc[-1]}
-    return matrix(scene.run, cells, measure).update_layout(height=_HEIGHT), seen
+    return matrix(scene.run, cells, measure), seen
 
 
 @_picture

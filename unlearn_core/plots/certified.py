@@ -54,14 +54,26 @@ def divergences(run: Result, table: pd.DataFrame, measure: str, removed: int) ->
         part = table[np.all([table[key] == value for key, value in held.items() if key != across], axis=0)]
         for name, label in MECHANISMS.items():
             means = part[part["mechanism"] == name].groupby(across)[measure].mean()
-            line = {"color": _COLOURS[name], "dash": "dash" if name == "nothing" else "solid"}
-            look = {"name": label, "legendgroup": name, "line": line, "showlegend": column == 1}
+            look = {"name": label, "legendgroup": name, "line": _line_of(name), "showlegend": column == 1}
             figure.add_scatter(x=means.index, y=means, mode="lines+markers", **look, row=1, col=column)
         figure.update_xaxes(
             title=labels[across], type="log", tickvals=part[across].unique(), tickformat=".4~g", col=column
         )
     figure.update_yaxes(type="log", exponentformat="power", dtick=1).update_yaxes(title=measure.upper(), col=1)
     return titled(figure, 400)
+
+
+def cost_by_size(means: pd.DataFrame) -> go.Figure:
+    """`means` holds the GED, with a row for each size and a column for each mechanism."""
+    figure = styled(height=400)
+    for name, label in MECHANISMS.items():
+        figure.add_scatter(x=means.index, y=means[name], name=label, mode="lines+markers", line=_line_of(name))
+    figure.update_xaxes(title="Rows and features", type="log", tickvals=means.index)
+    return figure.update_yaxes(title="GED", type="log", exponentformat="power")
+
+
+def _line_of(mechanism: str) -> dict[str, Any]:
+    return {"color": _COLOURS[mechanism], "dash": "dash" if mechanism == "nothing" else "solid", "width": 2}
 
 
 def stream_errors(run: Result, table: pd.DataFrame) -> go.Figure:

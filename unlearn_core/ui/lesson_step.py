@@ -19,7 +19,7 @@ from unlearn_core.ui.text import plain
 
 # A talk should need no scrolling, whatever the projector.
 _FILL_THE_SCREEN = """<style>
-:has(> .st-key-picture) {height: clamp(20rem, 100vh - 13.5rem, 36rem) !important; flex: none !important}
+:has(> .st-key-picture) {height: clamp(20rem, 100vh - 12.5rem, 36rem) !important; flex: none !important}
 .st-key-picture {height: 100% !important; overflow: hidden}
 </style>"""
 
@@ -98,7 +98,7 @@ def _fitted(figure: go.Figure, key: str) -> None:
 
 
 def _judge(step: Step, guess: int, outcome: Outcome | None, votes: dict[str, int]) -> None:
-    counts, lines = Counter(votes.values()), []
+    counts, lines = Counter(list(votes.values())), []  # others may be voting
     for at, answer in enumerate(step.answers):
         is_right = outcome is not None and at == outcome.right
         text = (

@@ -65,7 +65,7 @@ def lesson_view(name: str, linked_step: str) -> None:
     presentation.hide_the_sidebar()
     count = len(lesson.steps)
     number = {str(each): each for each in range(1, count + 1)}.get(linked_step, None if linked_step == _END else 1)
-    st.html("<style>.st-key-lesson-title {margin-block: -1rem -0.5rem}</style>")
+    st.html("<style>.st-key-lesson-title {margin-block: -0.75rem -0.25rem}</style>")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(f"{lesson.title} · {f'step {number} of {count}' if number else 'the end'}", width="stretch")
         if lesson.terms:
