@@ -19,18 +19,21 @@ def server():
     server.kill()
 
 
+def errors_on_every_screen(server, run_id):
+    """The model that the run on text started from is not here, and the form for a next run rightly says so."""
+    return [error for page in PAGES for error in server.visit(page, run_id) if "example" not in error]
+
+
 def assert_only_damage_is_reported(server, runs, names, harm):
-    store, reported = Store(), set()
+    store = Store()
     for name in names:
         for row in store.runs.family(runs[name]):
             for path in store.runs.files(row["id"]).path.iterdir():
                 harm(path)
     for name in names:
-        for page in PAGES:
-            errors = server.visit(page, runs[name])
-            assert all("is damaged" in error for error in errors), (name, page)
-            reported |= {name} if errors else set()
-    assert reported == set(names)
+        errors = errors_on_every_screen(server, runs[name])
+        assert [error for error in errors if "is damaged" not in error] == [], name
+        assert any(f"Run {runs[name]} is damaged" in error for error in errors), name
 
 
 def test_a_damaged_run_is_reported_and_crashes_no_screen(server, runs, home):
@@ -54,6 +57,4 @@ def test_an_imported_run_of_any_kind_opens_in_every_screen(server, runs, tmp_pat
         answer("delete", runs[name], "--yes")
         answer("import", tmp_path / f"{name}.zip")
     for name in names:
-        # The model that the run on text started from is not here, and the form for a next run says so.
-        errors = [error for page in PAGES for error in server.visit(page, runs[name]) if "example" not in error]
-        assert errors == [], name
+        assert errors_on_every_screen(server, runs[name]) == [], name

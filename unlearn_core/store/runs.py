@@ -257,8 +257,8 @@ class Runs:
 
     def _notice_interruptions(self) -> None:
         change = (
-            "status = iif(cancel_requested, 'cancelled', 'interrupted'), error = iif(cancel_requested, NULL, ?), "
-            "progress = NULL"
+            "status = CASE WHEN cancel_requested THEN 'cancelled' ELSE 'interrupted' END, "
+            "error = CASE WHEN cancel_requested THEN NULL ELSE ? END, progress = NULL"
         )
         for (run_id,) in self._select("SELECT id FROM runs WHERE status = 'running'"):
             # A store that cannot be written can still be read.
