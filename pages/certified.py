@@ -2,7 +2,7 @@ import streamlit as st
 
 from unlearn_core.convex.trade_off import DELTA, classic_epsilon_for, largest_gap
 from unlearn_core.plots import certified, head_panels, head_tables
-from unlearn_core.ui import parts, run_views, state
+from unlearn_core.ui import parts, rights, run_views, state
 from unlearn_core.ui.head_forms import scaling_form, stream_form
 from unlearn_core.ui.shell import ensure_shell
 
@@ -28,7 +28,7 @@ if study == "certified-stream":
             with column:
                 run_views.panels([panel])
         run_views.table(*head_tables.stream_table(shown[0])[1:])
-    if not state.is_visitor():
+    if not rights.is_visitor():
         parts.link("ledger", "Keep a ledger of your own")
     st.stop()
 

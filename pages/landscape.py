@@ -3,7 +3,7 @@ import streamlit as st
 from unlearn_core.classroom.limits import MOST_SAMPLES_IN_A_LANDSCAPE
 from unlearn_core.plots import landscape
 from unlearn_core.spec.inspections import GRID, Surface
-from unlearn_core.ui import landscape_views, parts, state
+from unlearn_core.ui import landscape_views, parts, rights
 from unlearn_core.ui.gallery import gallery
 from unlearn_core.ui.inspecting import Arrays, work_out
 from unlearn_core.ui.shell import ensure_shell
@@ -56,7 +56,7 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
             "Range", [0.1, 0.25, 0.5, 1.0, 2.0, 4.0], 1.0, "{:g}×".format, disabled=view == "models"
         )
         counts = [
-            n for n in (32, 64, 128, 256, 1024, 4096) if n <= MOST_SAMPLES_IN_A_LANDSCAPE or not state.is_visitor()
+            n for n in (32, 64, 128, 256, 1024, 4096) if n <= MOST_SAMPLES_IN_A_LANDSCAPE or not rights.is_visitor()
         ]
         most = st.select_slider("Samples behind each loss, at most", counts, 256)
 with own_controls:

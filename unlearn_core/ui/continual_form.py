@@ -14,7 +14,7 @@ from unlearn_core.spec.model import ModelSpec
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import RecipeSpec
 from unlearn_core.spec.variants import LEARNERS
-from unlearn_core.ui import forms, state
+from unlearn_core.ui import forms, rights, state
 from unlearn_core.ui.launching import launcher_of
 from unlearn_core.ui.text import plain
 from unlearn_core.ui.uploads import file_field
@@ -72,7 +72,7 @@ def _data_controls() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"On **{plain(Path(source).name or 'your images')}**", width="stretch")
         names = [name for name in presets() if name.startswith(f"{_KIND}-")]
-        names = [state.PRESETS[_KIND]] if state.is_visitor() else names
+        names = [state.PRESETS[_KIND]] if rights.is_visitor() else names
         if chosen := st.menu_button("Start from a preset", names, type="tertiary", icon=":material/restart_alt:"):
             preset = load_spec(chosen).to_dict()
             if preset["data"]["source"] not in (*BUILT_IN_SOURCES, *DOWNLOADABLE_SOURCES):

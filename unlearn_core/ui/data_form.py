@@ -12,7 +12,7 @@ from unlearn_core.errors import Ambiguous
 from unlearn_core.spec.data import BUILT_IN_SOURCES, NICO_ALIGNED_SHARE, NICO_PAIRING, DataSpec, Role
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.run_spec import Spec
-from unlearn_core.ui import forms, state
+from unlearn_core.ui import forms, rights, state
 from unlearn_core.ui.datasets import preview, read_in_full
 from unlearn_core.ui.model_form import fit_to_new_data
 from unlearn_core.ui.text import plain
@@ -92,7 +92,7 @@ def _switch_to(source: str) -> None:
 def _source_controls() -> None:
     source = state.draft()["data"]["source"]
     shown = source if source in _SOURCES else _OWN
-    options, key = list(BUILT_IN_SOURCES if state.is_visitor() else _SOURCES), state.widget_key("source")
+    options, key = list(BUILT_IN_SOURCES if rights.is_visitor() else _SOURCES), state.widget_key("source")
     if (chosen := st.selectbox("Data", options, options.index(shown), _SOURCES.__getitem__, key)) != shown:
         _switch_to(chosen)
         st.rerun()

@@ -8,12 +8,12 @@ from unlearn_core.monitor import Monitor
 from unlearn_core.spec.data import DataSpec
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.store.result import Result
-from unlearn_core.ui import state
+from unlearn_core.ui import rights, state
 
 
 def preview(spec: DataSpec, seed: int, request: ForgetSpec = NO_REQUEST) -> Source:
     """Screens must not wait, so the images of a large set that no run has decoded are read only when shown."""
-    state.check_allowed({"data": spec.model_dump(), "forget": request.model_dump()})
+    rights.check_allowed({"data": spec.model_dump(), "forget": request.model_dump()})
     listing = ForgetSpec(ids=request.ids, subjects=request.subjects)
     return _preview(spec.model_dump_json(), seed, listing.model_dump_json())
 
@@ -24,7 +24,7 @@ def preview_of_run(run: Result) -> Source | None:
 
 def read_in_full(spec: DataSpec, seed: int) -> None:
     """Downloads and decodes with a progress bar. Any click stops it."""
-    state.check_allowed({"data": spec.model_dump()})
+    rights.check_allowed({"data": spec.model_dump()})
     read_source(spec, seed, state.store(), "always", _Bar())
     _preview.clear()
 

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import streamlit as st
 from pydantic.fields import FieldInfo
 
-from unlearn_core.classroom import limits
 from unlearn_core.errors import Ambiguous
 from unlearn_core.spec.base import Section
 from unlearn_core.spec.loading import parse_override
@@ -18,14 +17,14 @@ from unlearn_core.spec.method_settings import (
     MethodSettings,
 )
 from unlearn_core.spec.run_spec import Spec
-from unlearn_core.ui import state
+from unlearn_core.ui import rights, state
 from unlearn_core.ui.text import plain
 
 
 def fields(section: type[Section], table: str, names: Collection[str], columns: int = 1) -> None:
     """Draws the fields `names` of the draft's `table`, and keeps their values in it."""
     values = state.draft().setdefault(table, {}) if table else state.draft()
-    closed = [name for name in names if visitors_choices(f"{table}.{name}") == ()]
+    closed = [name for name in names if rights.choices_for(f"{table}.{name}") == ()]
     for name in closed:  # the draft may be of the lecturer's run
         values.pop(name, None)
     for number, name in enumerate(name for name in names if name not in closed):
@@ -85,7 +84,7 @@ def _widget(field: FieldInfo, dotted: str, value: Any, resets: bool) -> Any:
         common |= resetting(dotted, value)
     kinds = get_args(field.annotation) if get_origin(field.annotation) in (Union, UnionType) else (field.annotation,)
     kind, optional = kinds[0], NoneType in kinds
-    if options := visitors_choices(dotted) or (get_origin(kind) is Literal and (*[None] * optional, *get_args(kind))):
+    if options := rights.choices_for(dotted) or (get_origin(kind) is Literal and (*[None] * optional, *get_args(kind))):
         index = options.index(value) if value in options else 0
         return st.selectbox(options=options, index=index, format_func=_option_text, **common)
     if kind is bool:
@@ -99,14 +98,6 @@ def _widget(field: FieldInfo, dotted: str, value: Any, resets: bool) -> Any:
     return text if kind is str else parse_override(f"{dotted}=[{text.strip('[]')}]")[1]
 
 
-def visitors_choices(dotted: str) -> tuple[Any, ...] | None:
-    return limits.choices_for(dotted) if state.is_visitor() else None
-
-
-def visitors_most(dotted: str) -> int | None:
-    return limits.most_for(dotted) if state.is_visitor() else None
-
-
 def _option_text(option: object) -> str:
     return "not set" if option is None else str(option)
 
@@ -116,7 +107,7 @@ def _number(field: FieldInfo, dotted: str, kind: Any, value: Any, optional: bool
     bounds = {
         name: kind(getattr(rule, name)) for rule in field.metadata for name in ("ge", "le") if hasattr(rule, name)
     }
-    if most := visitors_most(dotted):
+    if most := rights.most_for(dotted):
         bounds["le"], value = most, value and min(value, most)
     if kind is float:
         # A step of the default's own size; shares move by points.

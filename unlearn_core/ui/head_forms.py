@@ -23,7 +23,7 @@ from unlearn_core.spec.kinds import TABLES
 from unlearn_core.spec.model import OWN_ARCHITECTURES, ModelSpec
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import ForgetSpec
-from unlearn_core.ui import forms, parts, state
+from unlearn_core.ui import forms, parts, rights, state
 from unlearn_core.ui.launching import launcher_of
 from unlearn_core.ui.text import plain
 from unlearn_core.ui.uploads import file_field
@@ -39,7 +39,7 @@ def source_free_form() -> None:
     opened = state.open_run()
     is_own = bool(opened and state.scope_of(opened.spec) == state.OWN_HEAD)
     scope = "source-free"
-    if not state.is_visitor():
+    if not rights.is_visitor():
         scope = st.radio("Start from", list(starts), int(is_own), starts.__getitem__, "head scope", horizontal=True)
     with state.editing(scope):
         if scope == state.OWN_HEAD:

@@ -8,7 +8,7 @@ import streamlit as st
 from unlearn_core.errors import LabError
 from unlearn_core.spec.inspections import Inspection
 from unlearn_core.store.result import Result
-from unlearn_core.ui import own_code, state
+from unlearn_core.ui import own_code, rights, state
 from unlearn_core.wording import duration
 
 Arrays = dict[str, np.ndarray]
@@ -32,7 +32,7 @@ def work_out(
         draw(found)
     if not unfinished:
         return
-    if not state.is_allowed({key: run.spec[key] for key in ("data", "model")}):
+    if not rights.is_allowed({key: run.spec[key] for key in ("data", "model")}):
         status.info("This model is too large for a classroom. You can see what the lecturer has had worked out.")
         return
     with status.container(horizontal=True, vertical_alignment="center"):

@@ -16,7 +16,7 @@ from unlearn_core.spec.loading import apply_overrides, load_spec, lookup
 from unlearn_core.spec.methods import DEFAULT_TEXT_METHOD, parse_method
 from unlearn_core.spec.model import ReferenceSpec
 from unlearn_core.spec.sections import ForgetSpec, RecipeSpec
-from unlearn_core.ui import forms, own_code, state
+from unlearn_core.ui import forms, own_code, rights, state
 from unlearn_core.ui.launching import launcher_of
 from unlearn_core.ui.text import plain
 from unlearn_core.ui.uploads import file_field
@@ -37,7 +37,7 @@ _MOST_OFFERED = 5000
 
 def language_form() -> None:
     with state.editing(state.LANGUAGE):
-        if not state.is_visitor():
+        if not rights.is_visitor():
             _presets()
         if state.draft().get("method", {}).get("name") not in own_code.allowed_methods(
             "text"
@@ -87,7 +87,7 @@ def _request(draft: dict[str, Any]) -> None:
     spec = load_spec(
         {**{key: draft[key] for key in ("seed", "data", "text") if key in draft}, "language": {"model": "any"}}
     )
-    state.check_allowed({"data": draft["data"]})
+    rights.check_allowed({"data": draft["data"]})
     found, request = read_collection(spec, state.store()), draft.setdefault("forget", {})
     texts = [*found.forget, *found.retain, *found.kept]
     noun = "pair" if texts and texts[0].form == "pair" else "document"
@@ -133,7 +133,7 @@ def _model() -> None:
         forms.fields(ReferenceSpec, "reference", ["seeds"])
     with st.expander("More about the model"):
         forms.fields(LanguageSpec, "language", ["tokenizer", "system", "micro_batch", "chat_template"])
-        if not state.is_visitor():
+        if not rights.is_visitor():
             key = state.widget_key("language.retrained")
             names = st.text_input("Published retrained models", ", ".join(retrained or []), key=key)
             draft["language"]["retrained"] = [name.strip() for name in names.split(",") if name.strip()]

@@ -8,7 +8,7 @@ from unlearn_core.plots import language, membership, tokens
 from unlearn_core.spec.language import MOST_QUESTION_CHARACTERS
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
-from unlearn_core.ui import own_code, parts, run_views, state
+from unlearn_core.ui import own_code, parts, rights, run_views, state
 from unlearn_core.ui.text import plain
 
 _PARTS = {"forget": "Forgotten", "reworded": "Forgotten, in other words", "kept": "Retained, never replayed"}
@@ -89,7 +89,7 @@ def relearning(run: Result, files: Folder) -> None:
 
 
 def export_button(run: Result) -> None:
-    if state.is_visitor():
+    if rights.is_visitor():
         return
     with st.popover("Unlearned model", icon=":material/download:"):
         folder = state.store().runs.derived(run.id).path / "unlearned-model"

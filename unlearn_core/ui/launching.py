@@ -18,7 +18,7 @@ from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
-from unlearn_core.ui import forms, own_code, state
+from unlearn_core.ui import forms, own_code, rights, state
 from unlearn_core.ui.datasets import preview
 from unlearn_core.ui.text import plain
 from unlearn_core.wording import duration
@@ -43,7 +43,7 @@ def enqueue(spec: Spec) -> Result:
 
 
 def submit(spec: Spec) -> str:
-    if state.is_visitor():
+    if rights.is_visitor():
         return submit_for_visitor(state.store(), spec, state.guest().name)
     return client.submit(state.store(), spec, own_code.plugins())
 
@@ -60,13 +60,13 @@ def launcher_of(values: Callable[[], dict[str, Any]], kind: str, label: str) -> 
             own_code.offered_methods()
         try:
             drafted = load_spec(values())
-            state.check_allowed(drafted.to_dict())
+            rights.check_allowed(drafted.to_dict())
             drafted = (
                 Spec.parse(own_code.ask("examined", drafted))
                 if drafted.is_own_model()
                 else admit(drafted, state.store())
             )
-            if cost_line(drafted, state.store()) > MOST_SECONDS and state.is_visitor():
+            if cost_line(drafted, state.store()) > MOST_SECONDS and rights.is_visitor():
                 raise InputError(f"In a classroom, a run is stopped after {duration(MOST_SECONDS)}. Ask for less.")
             spec = drafted
         except Ambiguous as doubt:

@@ -12,7 +12,7 @@ from unlearn_core.lessons.outcome import Outcome, outcome_of
 from unlearn_core.lessons.pictures import PICTURES
 from unlearn_core.lessons.runs import queue
 from unlearn_core.store.result import Result
-from unlearn_core.ui import gate, own_code, parts, presentation, state, status
+from unlearn_core.ui import gate, own_code, parts, presentation, rights, state, status
 from unlearn_core.ui.launching import cost_line
 from unlearn_core.ui.run_list import home_page_of
 from unlearn_core.ui.text import plain
@@ -75,7 +75,7 @@ def draw_step(name: str, lesson: Lesson, number: int) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.button("Ask again", type="tertiary", icon=":material/undo:", on_click=_ask_again, args=(name, number))
             run = _run(lesson, step, option)
-            if outcome and run and not presentation.is_on() and state.can_open(run):
+            if outcome and run and not presentation.is_on() and rights.can_open(run):
                 parts.link(home_page_of(run), "Open this run", run)
 
 
@@ -122,7 +122,7 @@ def _offer_to_compute(lesson: Lesson, step: Step, option: Option) -> None:
             _progress(run)
             return
         if run:
-            status.progress(state.as_shown(run))
+            status.progress(rights.as_shown(run))
         st.markdown("This step's run has not been computed yet. `unlearn-lab prepare` does all of them beforehand.")
         cost_line(spec, state.whole_store())
         if st.button("Compute it, and the rest of this lesson", type="primary", icon=":material/play_arrow:"):
@@ -139,7 +139,7 @@ def _progress(drawn: Result) -> None:
     if not run.active:
         st.rerun()
     status.bar(run)
-    if not state.is_visitor():
+    if not rights.is_visitor():
         st.button("Cancel", on_click=status.cancel, args=(run.id,))
 
 
@@ -161,7 +161,7 @@ def _kept_outcome(run_id: str, step_json: str, at: int, _step: Step, _run: Resul
 
 def _predict(name: str, number: int, answer: int) -> None:
     _predictions()[name, number] = answer
-    if gate.is_classroom() and state.is_visitor():  # only a first prediction is one
+    if gate.is_classroom() and rights.is_visitor():  # only a first prediction is one
         _votes().setdefault((name, number), {}).setdefault(state.guest().name, answer)
 
 

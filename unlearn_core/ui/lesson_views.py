@@ -9,7 +9,7 @@ from unlearn_core.lessons.lesson import Lesson
 from unlearn_core.lessons.library import glossary, lesson_files, lesson_named
 from unlearn_core.lessons.runs import queue
 from unlearn_core.paths import APP_ROOT
-from unlearn_core.ui import own_code, parts, presentation, state
+from unlearn_core.ui import own_code, parts, presentation, rights, state
 from unlearn_core.ui.lesson_step import draw_step, prediction_of, was_right
 from unlearn_core.ui.run_list import redraw_when_any_ends
 from unlearn_core.ui.text import plain
@@ -25,7 +25,7 @@ def overview() -> None:
         try:
             lesson = lesson_named(name, store)
         except InputError as error:
-            if not state.is_visitor():
+            if not rights.is_visitor():
                 st.error(plain(error))
             continue
         runs = [(spec, latest_run(store, spec)) for spec in lesson.specs()]
@@ -40,7 +40,7 @@ def overview() -> None:
             st.caption(f"{lesson.minutes} min", width="content")
             _link("Start", name, 1, "arrow_forward")
     with offer:
-        if missing and not state.is_visitor():
+        if missing and not rights.is_visitor():
             with st.container(horizontal=True, vertical_alignment="center"):
                 advice = "It takes some minutes, once. After that no lesson waits, and none needs a network."
                 st.caption(f"{counted(len(missing), 'run')} still to compute. {advice}", width="stretch")
@@ -59,7 +59,7 @@ def lesson_view(name: str, linked_step: str) -> None:
     try:
         lesson = lesson_named(name, state.whole_store())
     except InputError as error:
-        st.error(plain(without_paths(str(error)) if state.is_visitor() else error))
+        st.error(plain(without_paths(str(error)) if rights.is_visitor() else error))
         _link("All lessons", None, icon="arrow_back")
         return
     presentation.hide_the_sidebar()

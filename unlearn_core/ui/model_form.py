@@ -22,7 +22,7 @@ from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import RecipeSpec
 from unlearn_core.spec.stored import with_todays_defaults
 from unlearn_core.store.result import Result
-from unlearn_core.ui import forms, own_code, state
+from unlearn_core.ui import forms, own_code, rights, state
 from unlearn_core.ui.uploads import file_field
 
 _EXAMPLES = ("convnext_tiny", "vit_b_16", "timm/convnext_atto", "timm/vit_tiny_patch16_224")
@@ -37,7 +37,7 @@ def model_form(source: Source) -> None:
     checkpoint = draft["model"].get("checkpoint")
     origins = ["Train it here", "From a checkpoint"]
     origin = origins[0]
-    if not state.is_visitor():
+    if not rights.is_visitor():
         key = state.widget_key("origin")
         origin = st.radio("The original", origins, int(checkpoint is not None), key=key, horizontal=True)
     if (origin == origins[1]) != (checkpoint is not None):
@@ -61,7 +61,7 @@ def model_form(source: Source) -> None:
         names = [name for name in RecipeSpec.model_fields if not (is_table and name in _FOR_IMAGES)]
         forms.fields(RecipeSpec, "recipe", names, columns=2)
         forms.fields(Spec, "", ["device"])
-    if not state.is_visitor():
+    if not rights.is_visitor():
         with st.expander("Retrained models of your own"):
             _reference_files()
     with question:
@@ -85,7 +85,7 @@ def _architecture_menu(source: Source) -> None:
     draft, field = state.draft(), ModelSpec.model_fields["architecture"]
     before = draft["model"]["architecture"]
     usual = FLAT_ARCHITECTURES if source.data.features is not None else (*USUAL_ARCHITECTURES, *_EXAMPLES)
-    only = forms.visitors_choices("model.architecture")
+    only = rights.choices_for("model.architecture")
     options = list(dict.fromkeys([*(only or (*usual, *ARCHITECTURES)), before]))
     key, advice = state.widget_key("model.architecture"), None if only else f"{field.description} Type any such name."
     after = st.selectbox(

@@ -15,7 +15,7 @@ from unlearn_core.spec.methods import DEFAULT_METHOD, built_in_methods, methods_
 from unlearn_core.spec.plugin_loading import load_plugins, loaded_versions
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.result import Result
-from unlearn_core.ui import state
+from unlearn_core.ui import rights, state
 from unlearn_core.ui.server import PLUGINS_VARIABLE
 from unlearn_core.ui.text import plain
 from unlearn_core.worker.questions import Questions
@@ -30,7 +30,7 @@ def allowed_methods(subject: Subject) -> dict[str, type[MethodSettings]]:
     return {
         name: method
         for name, method in methods_for(subject).items()
-        if not state.is_visitor() or (name in built_in_methods() and "checkpoint" not in method.needs)
+        if not rights.is_visitor() or (name in built_in_methods() and "checkpoint" not in method.needs)
     }
 
 
@@ -55,7 +55,7 @@ def offered_methods() -> dict[str, type[MethodSettings]]:
 
 def ask(question: str, spec: Spec) -> Any:
     """The answer, or the error, is remembered until the spec, a checkpoint or a plug-in changes."""
-    state.check_allowed(spec.written())
+    rights.check_allowed(spec.written())
     files = [version_of(path) for _, path in spec.checkpoints() if os.path.isfile(path)]  # noqa: PTH113
     answer = _answer(state.store().home, question, json.dumps(spec.written()), json.dumps([files, loaded_versions()]))
     if isinstance(answer, InputError):
@@ -70,13 +70,13 @@ def advance(run: Result, asked: Inspection) -> float:
 
 
 def ask_now(question: str, **arguments: Any) -> Any:
-    return _questions(state.store().home, state.is_visitor()).ask(question, plugins(), **arguments)
+    return _questions(state.store().home, rights.is_visitor()).ask(question, plugins(), **arguments)
 
 
 @st.cache_resource(ttl=120, max_entries=32, show_spinner="Checking the model…")
 def _answer(home: Path, question: str, spec_json: str, versions: str) -> Any:
     try:
-        return _questions(home, state.is_visitor()).ask(question, plugins(), spec=json.loads(spec_json))
+        return _questions(home, rights.is_visitor()).ask(question, plugins(), spec=json.loads(spec_json))
     except InputError as error:
         return error
 

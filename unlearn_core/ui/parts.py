@@ -14,7 +14,7 @@ from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.store.exports import exported_weights
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
-from unlearn_core.ui import presentation, state, status
+from unlearn_core.ui import presentation, rights, state, status
 from unlearn_core.ui.launching import launch
 from unlearn_core.ui.text import plain
 
@@ -96,14 +96,14 @@ def preset_button(
     preset: str = state.DEMONSTRATION,
     look: Literal["primary", "secondary"] = "primary",
 ) -> None:
-    if state.is_visitor() and not state.is_allowed(load_spec(preset).to_dict()):
+    if rights.is_visitor() and not rights.is_allowed(load_spec(preset).to_dict()):
         st.button(label, icon=":material/lock:", help="Only the lecturer can start this.", disabled=True)
     elif st.button(label, type=look, icon=":material/play_arrow:", key=f"preset/{preset}"):
         launch(load_spec(preset))
 
 
 def weights_button(label: str, files: Folder, name: str, role: str = "unlearned") -> None:
-    if not state.is_visitor():
+    if not rights.is_visitor():
         weights = partial(exported_weights, files, role)  # read only when asked for
         st.download_button(label, weights, f"{name}.safetensors", icon=":material/download:", on_click="ignore")
 

@@ -5,7 +5,7 @@ import streamlit as st
 from unlearn_core.errors import InputError
 from unlearn_core.store.result import Result
 from unlearn_core.store.runs import MAX_NAME_LENGTH
-from unlearn_core.ui import parts, state
+from unlearn_core.ui import parts, rights, state
 from unlearn_core.ui.status import POLL_SECONDS, badge, cancel
 from unlearn_core.ui.text import percent, plain
 
@@ -27,7 +27,7 @@ def run_row(run: Result, *, manage: bool) -> None:
             state.draft_from(run.spec)
             page = {**parts.PAGE_OF_KIND, "explore": "setup"}.get(run.kind, "forget")
             parts.go_to("language" if run.is_on_text and page != "tune" else page, run.id)
-        if not state.can_change(run):
+        if not rights.can_change(run):
             return
         if st.button("Rename", key=f"rename/{run.id}", type="tertiary", icon=":material/edit:"):
             _rename(run)

@@ -8,9 +8,8 @@ from typing import Any
 
 import streamlit as st
 
-from unlearn_core.classroom import limits
 from unlearn_core.classroom.access import Guest
-from unlearn_core.classroom.visitor_store import VisitorStore, for_a_visitor
+from unlearn_core.classroom.visitor_store import VisitorStore
 from unlearn_core.errors import InputError
 from unlearn_core.experiments import admission
 from unlearn_core.spec.kinds import SEPARATE_KINDS
@@ -49,10 +48,6 @@ def guest() -> Guest:
     return who
 
 
-def is_visitor() -> bool:
-    return guest().is_visitor
-
-
 def store() -> Store:
     """As much of it as this tab may see."""
     opened: Store = st.session_state["stores"][0]
@@ -62,30 +57,6 @@ def store() -> Store:
 def whole_store() -> Store:
     opened: Store = st.session_state["stores"][1]
     return opened
-
-
-def check_allowed(spec: Mapping[str, Any]) -> None:
-    """Comes before anything that the spec names is opened."""
-    if is_visitor():
-        limits.check(spec)
-
-
-def is_allowed(spec: Mapping[str, Any]) -> bool:
-    return not is_visitor() or limits.is_within(spec)
-
-
-def can_open(run: Result) -> bool:
-    return not is_visitor() or limits.is_built_in(run.spec)
-
-
-def can_change(run: Result) -> bool:
-    """Cancel, rename or delete."""
-    seen = store()
-    return not isinstance(seen, VisitorStore) or seen.runs.is_own(run.id)
-
-
-def as_shown(run: Result) -> Result:
-    return for_a_visitor(run) if is_visitor() else run
 
 
 def own_runs(limit: int) -> list[Result]:

@@ -4,7 +4,7 @@ import streamlit as st
 
 from unlearn_core.errors import LabError
 from unlearn_core.store.result import Result
-from unlearn_core.ui import state
+from unlearn_core.ui import rights, state
 from unlearn_core.ui.text import plain
 from unlearn_core.wording import duration
 from unlearn_core.worker.client import revive
@@ -59,7 +59,7 @@ def _progress_and_cancel(drawn: Result) -> None:
     run = state.refreshed(drawn)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         bar(run)
-        if not state.can_change(run):
+        if not rights.can_change(run):
             return
         asked = st.session_state.get("cancelling") == run.id
         labels = ("Stop", "Stopping") if run.kind == "tune" else ("Cancel", "Cancelling")

@@ -16,7 +16,7 @@ from unlearn_core.spec.tuning.goals import Objective
 from unlearn_core.spec.tuning.measures import trial_measures
 from unlearn_core.spec.tuning.space import Knob, knobs_of
 from unlearn_core.spec.tuning.table import MOST_OBJECTIVES, SEARCHES, TuneSpec
-from unlearn_core.ui import forms, own_code, parts, state
+from unlearn_core.ui import forms, own_code, parts, rights, state
 from unlearn_core.ui.launching import launcher_of
 from unlearn_core.ui.text import plain
 
@@ -36,7 +36,7 @@ _SEARCH_HELP = (
 
 
 def study_form() -> None:
-    if state.is_visitor():
+    if rights.is_visitor():
         st.caption("A study takes too long for a classroom, so only the lecturer can start one.")
         return
     with state.editing(state.TUNE):

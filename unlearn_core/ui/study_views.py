@@ -14,7 +14,7 @@ from unlearn_core.plots.tuning.view import Study
 from unlearn_core.spec.plugin_loading import load_plugins
 from unlearn_core.spec.tuning.table import MOST_TRIALS, TuneSpec
 from unlearn_core.store.result import Result
-from unlearn_core.ui import own_code, parts, run_views, state
+from unlearn_core.ui import own_code, parts, rights, run_views, state
 from unlearn_core.ui.launching import enqueue
 from unlearn_core.ui.run_list import home_page_of
 from unlearn_core.ui.text import plain
@@ -23,7 +23,7 @@ from unlearn_core.worker.client import resubmit
 
 def go_on(run: Result) -> None:
     """For a study that has ended, however it did."""
-    if run.active or run.parent or state.is_visitor():
+    if run.active or run.parent or rights.is_visitor():
         return
     tune, trials = TuneSpec.parse(run.spec["tune"]), None
     if run.status != "done":

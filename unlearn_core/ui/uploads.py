@@ -9,7 +9,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from unlearn_core.data.limits import MB
 from unlearn_core.store.uploads import keep_upload
-from unlearn_core.ui import gate, state
+from unlearn_core.ui import gate, rights, state
 from unlearn_core.ui.text import plain
 
 
@@ -23,7 +23,7 @@ def uploader(label: str | None, name: str, key: str, limit: int) -> UploadedFile
 
 def file_field(label: str, name: str, path: str, choose: Callable[[str], None], limit: int, help: str) -> None:
     """Calls `choose` with another path, or an empty one. It has to replace the draft, which empties the uploader."""
-    if state.is_visitor():
+    if rights.is_visitor():
         return
     key, store = state.widget_key(name), state.store()
     if Path(path).is_relative_to(store.uploads):

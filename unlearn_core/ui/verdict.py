@@ -8,7 +8,7 @@ from unlearn_core.report.page import report_html
 from unlearn_core.spec.audit import LEAST_REFERENCES, LEAST_SHADOWS, VERDICTS, AuditSpec
 from unlearn_core.spec.loading import apply_overrides
 from unlearn_core.store.result import Result
-from unlearn_core.ui import forms, parts, state
+from unlearn_core.ui import parts, rights, state
 from unlearn_core.ui.launching import launcher_of
 from unlearn_core.ui.text import plain
 
@@ -51,7 +51,7 @@ def full_audit_launcher(run: Result) -> None:
     """It repeats the run, and so reuses every model that was trained for it."""
     audit, fields = run.spec["audit"], AuditSpec.model_fields
     with st.container(horizontal=True, gap="medium"):
-        most = forms.visitors_most("audit.references") or 100
+        most = rights.most_for("audit.references") or 100
         references = st.number_input(
             "Retrained models",
             3,
@@ -62,7 +62,7 @@ def full_audit_launcher(run: Result) -> None:
         )
         shadows = st.selectbox(
             "Shadow models (U-LiRA)",
-            _SHADOWS[:1] if state.is_visitor() else _SHADOWS,
+            _SHADOWS[:1] if rights.is_visitor() else _SHADOWS,
             format_func=lambda count: str(count or "None"),
             help=fields["shadows"].description,
             width=200,
