@@ -63,7 +63,7 @@ def test_methods_lists_needs_and_settings(capsys):
     assert for_text == {"gradient-difference", "kl", "npo", "simnpo", "rmu"}
     assert switchable == {"neggrad-plus", "random-labels", "salun", "bad-teacher", "scrub", *for_text}
     assert main(["methods"]) == 0
-    assert "Needs retain data." in capsys.readouterr().out
+    assert "Needs retained data." in capsys.readouterr().out
 
 
 def test_a_port_in_use(capsys):
