@@ -7,6 +7,7 @@ from unlearn_core.plots.sharpness import histogram, log_sharpness
 from unlearn_core.ui import parts, state
 from unlearn_core.ui.gallery import GALLERY_SIZE, gallery
 from unlearn_core.ui.landscape_views import OPENED_SAMPLE
+from unlearn_core.ui.reporting import reporting
 from unlearn_core.ui.shell import ensure_shell
 from unlearn_core.ui.text import percent
 
@@ -32,6 +33,7 @@ selected = dragged.ends
 
 
 @st.fragment
+@reporting()
 def partition() -> None:
     """The slider leaves the galleries alone, and a new range does not."""
     if parts.RangeOf("histogram", run.id).ends != selected:

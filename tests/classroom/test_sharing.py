@@ -97,6 +97,11 @@ def test_the_queue_takes_askers_in_turn_and_starves_none(store):
         served.append(serve())
     assert "".join(served) == "ababab"
 
+    visitors, lecturers = [add("a"), add("b")], add("")
+    assert [work.id for work in store.runs.work()][:1] == [lecturers]
+    with store.runs.claim(visitors[1]):
+        assert [work.id for work in store.runs.work()] == [visitors[1], lecturers, visitors[0]]
+
 
 def test_a_run_past_its_time_is_stopped(store):
     run_id = client.enqueue(store, admit(toy_spec(ENDLESS), store), Launch({}, [], asker="a", most_seconds=0.5))

@@ -20,7 +20,7 @@ from unlearn_core.store.result import Result
 from unlearn_core.wording import counted, duration
 
 
-def prepare_lessons(names: list[str], plugins: list[str]) -> None:
+def prepare_lessons(names: list[str]) -> None:
     """A lesson that fails does not hold up the others."""
     store, failures = Store(), []
     for name in names or lesson_files(store):

@@ -32,7 +32,8 @@ def serve(args: Namespace) -> None:
 def prepare(args: Namespace) -> None:
     from unlearn_core.cli.preparing import prepare_lessons
 
-    prepare_lessons(args.lessons, load_given_plugins(args))
+    load_given_plugins(args)
+    prepare_lessons(args.lessons)
 
 
 def run(args: Namespace) -> None:

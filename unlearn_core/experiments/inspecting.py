@@ -18,7 +18,7 @@ _KINDS: dict[str, Any] = {"Surface": (Surface, surfaces.fill), "Attribution": (A
 _MOMENT_SECONDS = 0.6
 # What is under way, by run and file. Setting one up again can take far longer than a moment.
 _unfinished: dict[tuple[str, str], tuple[dict[str, np.ndarray], Iterator[float]]] = {}
-_MOST_UNFINISHED = 3
+_MOST_UNFINISHED = 12  # a classroom has many open at once
 
 
 def advance(store: Store, run_id: str, kind: str, settings: dict[str, Any]) -> float:

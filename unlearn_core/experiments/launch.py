@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from unlearn_core.errors import RunError
-from unlearn_core.experiments.admission import admit, kept_in_training, outline
+from unlearn_core.experiments.admission import admit, kept_in_training, outline, run_name
 from unlearn_core.experiments.cluster.address import check_address
 from unlearn_core.experiments.cost import Estimate, estimate
 from unlearn_core.experiments.datasets import read_source
@@ -65,7 +65,7 @@ def run_here(spec: Spec, started: Callable[[str], None] = lambda run_id: None, r
     store = Store()
     check_address(ray)
     spec = checked(spec, store)
-    return _carry_out(store, spec, partial(store.runs.start, spec.to_dict(), spec.default_name()), started, ray)
+    return _carry_out(store, spec, partial(store.runs.start, spec.to_dict(), run_name(spec, store)), started, ray)
 
 
 def resume_here(

@@ -238,11 +238,11 @@ class Runs:
         )
 
     def work(self) -> list[Work]:
-        """In the order of the queue."""
+        """In the order of the queue: what runs, then the owner's, and then everyone else's in turn."""
         self._notice_interruptions()
         rows = self._select(
             f"SELECT id, status, cancel_requested, process, coalesce({of_spec('device')}, 'cpu') FROM runs "
-            "WHERE status IN ('queued', 'running') AND detached ORDER BY turn, rowid"
+            "WHERE status IN ('queued', 'running') AND detached ORDER BY status = 'queued', asker != '', turn, rowid"
         )
         return [Work(row[0], row[1], row[2], row[3] and tuple(json.loads(row[3])), row[4]) for row in rows]
 

@@ -14,6 +14,7 @@ from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
 from unlearn_core.ui import parts, run_views, state
 from unlearn_core.ui.datasets import preview_of_run
+from unlearn_core.ui.reporting import reporting
 from unlearn_core.ui.status import POLL_SECONDS
 
 _PICTURE_ROWS, _PICTURE_COLUMNS = 10, 8
@@ -28,6 +29,7 @@ def task_by_task(run: Result, files: Folder) -> None:
         key = st.selectbox("Accuracy", ACCURACIES, format_func=STREAM_MEASURES.__getitem__)
 
     @st.fragment(run_every=POLL_SECONDS if run.active else None)
+    @reporting()
     def draw() -> None:
         if is_live and not files.has("latest"):
             st.caption("It fills in after each task." if run.active else "This run ended before its first task did.")

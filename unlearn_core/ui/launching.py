@@ -20,6 +20,7 @@ from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
 from unlearn_core.ui import forms, own_code, rights, state
 from unlearn_core.ui.datasets import preview
+from unlearn_core.ui.reporting import reporting
 from unlearn_core.ui.text import plain
 from unlearn_core.wording import duration
 from unlearn_core.worker import client
@@ -138,6 +139,7 @@ def _await_device(message: str) -> None:
 
 
 @st.fragment(run_every=1.0)
+@reporting()
 def _poll_device() -> None:
     if device_report(state.store()):
         st.rerun()

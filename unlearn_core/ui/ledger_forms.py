@@ -9,7 +9,6 @@ from typing import Any
 import streamlit as st
 
 from unlearn_core.data import limits
-from unlearn_core.errors import LabError
 from unlearn_core.ledger.folder import LedgerFolder
 from unlearn_core.ledger.overview import Receipt, Verification
 from unlearn_core.spec.convex import CertifiedSpec
@@ -18,6 +17,7 @@ from unlearn_core.spec.loading import load_spec
 from unlearn_core.store.uploads import keep_upload
 from unlearn_core.ui import forms, own_code, state
 from unlearn_core.ui.head_forms import drafted, head_fields
+from unlearn_core.ui.reporting import reporting
 from unlearn_core.ui.text import plain
 from unlearn_core.ui.uploads import uploader
 
@@ -38,10 +38,8 @@ def creation_form() -> None:
         name = naming.text_input("Name", "clothes", key=_key("name"), help="Letters, digits, - and _.").strip()
         about = "A table, a folder or an archive on this machine, or the built-in fashion."
         typed = typing.text_input("Data", "fashion", key=_key("data"), help=about).strip().strip("\"'")
-        with uploading.container(key="upload-ledger-data"):
-            upload = st.file_uploader(
-                "Or upload it", key=_key("upload"), max_upload_size=limits.UPLOAD_BYTES // limits.MB
-            )
+        with uploading:
+            upload = uploader("Or upload it", "ledger-data", _key("upload"), limits.UPLOAD_BYTES)
         forms.fields(CertifiedSpec, "certified", CertifiedSpec.model_fields, 4)
         head_fields(["features", "dimension", "loss"])
         with st.expander("How the data is read"):
@@ -98,11 +96,8 @@ def _done(said: list[tuple[str, str]]) -> None:
 
 @contextmanager
 def _reporting(doing: str) -> Iterator[None]:
-    try:
-        with st.spinner(doing):
-            yield
-    except LabError as error:
-        st.error(plain(error))
+    with reporting(), st.spinner(doing):
+        yield
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from unlearn_core.lessons.runs import queue
 from unlearn_core.store.result import Result
 from unlearn_core.ui import gate, own_code, parts, presentation, rights, state, status
 from unlearn_core.ui.launching import cost_line
+from unlearn_core.ui.reporting import reporting
 from unlearn_core.ui.run_list import home_page_of
 from unlearn_core.ui.text import plain
 
@@ -131,6 +132,7 @@ def _offer_to_compute(lesson: Lesson, step: Step, option: Option) -> None:
 
 
 @st.fragment(run_every=status.POLL_SECONDS)
+@reporting()
 def _progress(drawn: Result) -> None:
     try:
         run = state.whole_store().runs.get(drawn.id)

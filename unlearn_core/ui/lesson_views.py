@@ -3,7 +3,6 @@
 import streamlit as st
 
 from unlearn_core.classroom.sharing import latest_run
-from unlearn_core.classroom.visitor_store import without_paths
 from unlearn_core.errors import InputError
 from unlearn_core.lessons.lesson import Lesson
 from unlearn_core.lessons.library import glossary, lesson_files, lesson_named
@@ -11,6 +10,7 @@ from unlearn_core.lessons.runs import queue
 from unlearn_core.paths import APP_ROOT
 from unlearn_core.ui import own_code, parts, presentation, rights, state
 from unlearn_core.ui.lesson_step import draw_step, prediction_of, was_right
+from unlearn_core.ui.reporting import worded
 from unlearn_core.ui.run_list import redraw_when_any_ends
 from unlearn_core.ui.text import plain
 from unlearn_core.wording import counted
@@ -59,7 +59,7 @@ def lesson_view(name: str, linked_step: str) -> None:
     try:
         lesson = lesson_named(name, state.whole_store())
     except InputError as error:
-        st.error(plain(without_paths(str(error)) if rights.is_visitor() else error))
+        st.error(worded(error))
         _link("All lessons", None, icon="arrow_back")
         return
     presentation.hide_the_sidebar()

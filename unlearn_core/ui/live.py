@@ -6,6 +6,7 @@ import streamlit as st
 
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
+from unlearn_core.ui.reporting import reporting
 from unlearn_core.ui.status import POLL_SECONDS
 
 
@@ -14,6 +15,7 @@ def follow(draw: Callable[..., None], *runs: Result, paused: bool = False) -> No
     growing = any(map(_is_growing, runs)) and not paused
 
     @st.fragment(run_every=POLL_SECONDS if growing else None)
+    @reporting()
     def redraw() -> None:
         now = [state.refreshed(run) for run in runs] if growing else runs
         if growing and not any(map(_is_growing, now)):

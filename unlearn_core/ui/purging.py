@@ -6,7 +6,8 @@ import streamlit as st
 from unlearn_core.experiments.purging import NOT_TOUCHED, Purge, planned_purge, purge
 from unlearn_core.store.disk import bytes_text
 from unlearn_core.ui import parts, state
-from unlearn_core.ui.storage import announce, ended_runs, reporting, run_choice
+from unlearn_core.ui.reporting import reporting
+from unlearn_core.ui.storage import announce, ended_runs, run_choice
 from unlearn_core.ui.text import plain
 
 _LOOKED_FOR = "storage/looked for"

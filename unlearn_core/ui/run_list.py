@@ -6,6 +6,7 @@ from unlearn_core.errors import InputError
 from unlearn_core.store.result import Result
 from unlearn_core.store.runs import MAX_NAME_LENGTH
 from unlearn_core.ui import parts, rights, state
+from unlearn_core.ui.reporting import reporting
 from unlearn_core.ui.status import POLL_SECONDS, badge, cancel
 from unlearn_core.ui.text import percent, plain
 
@@ -40,6 +41,7 @@ def run_row(run: Result, *, manage: bool) -> None:
 
 
 @st.fragment(run_every=2 * POLL_SECONDS)
+@reporting()
 def redraw_when_any_ends(runs: list[Result]) -> None:
     if any(state.refreshed(run).status != run.status for run in runs):
         st.rerun()

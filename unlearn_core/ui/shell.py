@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from unlearn_core.classroom.visitor_store import without_paths
 from unlearn_core.errors import LabError
 from unlearn_core.paths import APP_ROOT, ASSETS
 from unlearn_core.ui import gate, presentation, state
 from unlearn_core.ui.launching import reserve_polling_place
+from unlearn_core.ui.reporting import worded
 from unlearn_core.ui.server import forbid_address_lookups
 from unlearn_core.ui.status import sidebar_status
-from unlearn_core.ui.text import plain
 from unlearn_core.worker.client import revive, warm_worker
 
 
@@ -81,7 +80,7 @@ def run_app() -> None:
     st.set_page_config(page_icon=logo, layout="wide")
     st.logo(logo, size="large")
     st.html(_STYLE)
-    token, is_visitor = _inside.set(True), True
+    token = _inside.set(True)
     try:
         guest = gate.guest()
         is_visitor = guest is None or guest.is_visitor
@@ -100,7 +99,7 @@ def run_app() -> None:
         else:
             page.run()
     except LabError as error:
-        st.error(plain(without_paths(str(error)) if is_visitor else error))
+        st.error(worded(error))
     finally:
         _inside.reset(token)
 

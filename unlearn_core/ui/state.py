@@ -10,7 +10,7 @@ import streamlit as st
 
 from unlearn_core.classroom.access import Guest
 from unlearn_core.classroom.visitor_store import VisitorStore
-from unlearn_core.errors import InputError
+from unlearn_core.errors import DamagedRun, InputError
 from unlearn_core.experiments import admission
 from unlearn_core.spec.kinds import SEPARATE_KINDS
 from unlearn_core.spec.loading import apply_overrides, load_spec
@@ -66,12 +66,17 @@ def own_runs(limit: int) -> list[Result]:
 
 def settle_open_run() -> None:
     """The run in the address, else the one that this tab had open, else its own newest. The address then names it."""
-    linked = st.query_params.get("run")
-    found = _find(linked)
-    if linked and not found and linked != st.session_state.get("run_id"):
-        st.warning(f"This store has no run {plain(linked[:40])}. It may have been deleted.")
-    found = found or _find(st.session_state.get("run_id")) or next(iter(own_runs(1)), None)
-    st.session_state["run"] = found and store().runs.get(found.id)
+    linked, had_open, found = st.query_params.get("run"), st.session_state.get("run_id"), None
+    for run_id in dict.fromkeys([linked, had_open, *store().requests.runs_of(guest().name, 2)]):
+        try:
+            if found := _find(run_id):
+                break
+        except DamagedRun as damage:
+            st.warning(plain(damage))
+        else:
+            if run_id and run_id == linked != had_open:
+                st.warning(f"This store has no run {plain(run_id[:40])}. It may have been deleted.")
+    st.session_state["run"] = found
     set_open_run(found.id if found else None)
 
 

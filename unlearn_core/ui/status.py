@@ -5,6 +5,7 @@ import streamlit as st
 from unlearn_core.errors import LabError
 from unlearn_core.store.result import Result
 from unlearn_core.ui import rights, state
+from unlearn_core.ui.reporting import reporting, worded
 from unlearn_core.ui.text import plain
 from unlearn_core.wording import duration
 from unlearn_core.worker.client import revive
@@ -45,6 +46,7 @@ def progress(run: Result) -> None:
 
 
 @st.fragment(run_every=POLL_SECONDS)
+@reporting()
 def _progress_line(drawn: Result) -> None:
     """Also draws the whole page again whenever the run has something new to show."""
     run = state.refreshed(drawn)
@@ -55,6 +57,7 @@ def _progress_line(drawn: Result) -> None:
 
 
 @st.fragment(run_every=POLL_SECONDS)
+@reporting()
 def _progress_and_cancel(drawn: Result) -> None:
     run = state.refreshed(drawn)
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -70,7 +73,7 @@ def cancel(run_id: str) -> None:
     try:
         state.store().runs.cancel(run_id)
     except LabError as error:  # a callback runs outside the shell, which shows other errors
-        st.toast(plain(error))
+        st.toast(worded(error))
     else:
         st.session_state["cancelling"] = run_id
 

@@ -1,18 +1,17 @@
 """The Storage screen's disk use and damaged runs, and what its forms share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import streamlit as st
 
-from unlearn_core.errors import DamagedRun, LabError
+from unlearn_core.errors import DamagedRun
 from unlearn_core.store.damage import damaged_runs
 from unlearn_core.store.disk import bytes_text
 from unlearn_core.store.housekeeping import PARTS, Usage, clear_caches, clear_uploads, usage
 from unlearn_core.store.result import Result
 from unlearn_core.ui import parts, state
+from unlearn_core.ui.reporting import reporting
 from unlearn_core.ui.text import plain
 
 _NOTICE = "storage/notice"
@@ -40,15 +39,6 @@ def announce(sentence: str) -> None:
     st.session_state[_NOTICE] = sentence
     _looked_through.clear()
     st.rerun()
-
-
-@contextmanager
-def reporting() -> Iterator[None]:
-    """An error shows beside what caused it, and the rest of the screen stays usable."""
-    try:
-        yield
-    except LabError as error:
-        st.error(plain(error))
 
 
 def run_choice(label: str, runs: list[Result]) -> Result:

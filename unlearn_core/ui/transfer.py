@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from unlearn_core.data.limits import MB, UPLOAD_BYTES
+from unlearn_core.data.limits import UPLOAD_BYTES
 from unlearn_core.store.archive.contents import PRIVATE
 from unlearn_core.store.archive.reading import import_run
 from unlearn_core.store.archive.writing import export_run
@@ -13,8 +13,10 @@ from unlearn_core.store.damage import check_run
 from unlearn_core.store.disk import bytes_text, size_of
 from unlearn_core.store.home import Store
 from unlearn_core.store.run_files import results_in
-from unlearn_core.ui import parts, state
-from unlearn_core.ui.storage import announce, ended_runs, reporting, run_choice
+from unlearn_core.ui import gate, parts, state
+from unlearn_core.ui.reporting import reporting
+from unlearn_core.ui.storage import announce, ended_runs, run_choice
+from unlearn_core.ui.uploads import uploader
 
 _IMPORTS = "storage/imports"
 
@@ -42,14 +44,9 @@ def export_form() -> None:
 def import_form() -> None:
     parts.section("Import a run")
     count = st.session_state.get(_IMPORTS, 0)  # a new key empties the field
-    with st.container(key="upload-run"):
-        upload = st.file_uploader(
-            "An exported run",
-            "zip",
-            key=f"import/{count}",
-            max_upload_size=UPLOAD_BYTES // MB,
-            label_visibility="collapsed",
-        )
+    upload = uploader(None, "run", f"import/{count}", UPLOAD_BYTES)
+    if gate.is_classroom():
+        st.caption("A classroom takes no uploads. Use `unlearn-lab import FILE.zip`.")
     with reporting():
         if upload:
             imported = import_run(state.store(), upload, upload.name)

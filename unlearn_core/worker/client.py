@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from filelock import Timeout
 
 from unlearn_core.errors import RunError
-from unlearn_core.experiments.admission import admit
+from unlearn_core.experiments.admission import admit, run_name
 from unlearn_core.experiments.tuning.sequels import continued
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.disk import if_free
@@ -37,7 +37,7 @@ def submit(store: Store, spec: Spec, plugins: Sequence[str] = (), ray: str | Non
 
 def enqueue(store: Store, admitted: Spec, launch: Launch) -> str:
     with _served(store):
-        return store.runs.enqueue(admitted.to_dict(), admitted.default_name(), launch)
+        return store.runs.enqueue(admitted.to_dict(), run_name(admitted, store), launch)
 
 
 def resubmit(

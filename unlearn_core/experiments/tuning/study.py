@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from unlearn_core.errors import RunError
+from unlearn_core.errors import DamagedRun, RunError
 from unlearn_core.experiments.conductors import StudyBench
 from unlearn_core.experiments.executor import Task
 from unlearn_core.experiments.language.bench import TextBench
@@ -22,6 +23,7 @@ from unlearn_core.spec.stored import with_todays_defaults
 from unlearn_core.spec.tuning.measures import trial_measures
 from unlearn_core.spec.tuning.space import knobs_of
 from unlearn_core.store.cache import stage_key
+from unlearn_core.store.runs import Runs
 from unlearn_core.store.trials import Trial, Trials, read_trials, write_trials
 from unlearn_core.wording import counted
 
@@ -70,6 +72,12 @@ def _cases(bench: StudyBench) -> Iterator[Case]:
             yield text.case_of(own) if isinstance(own, TextBench) else classifier.case_of(own)
 
 
+def _trials_if_sound(runs: Runs, run_id: str) -> Trials:
+    with suppress(DamagedRun):
+        return read_trials(runs.files(run_id))
+    return Trials()
+
+
 def _earlier_trials(bench: StudyBench, cases: Cases) -> Trials:
     """Its own; or for a comparison that is repeated, those of the same study inside the earlier one."""
     spec, runs, recorder = bench.spec, bench.store.runs, bench.recorder
@@ -82,7 +90,7 @@ def _earlier_trials(bench: StudyBench, cases: Cases) -> Trials:
     record = read_trials(recorder.files)
     if not record.trials and runs.get(recorder.run_id).parent:
         studies, values = (run for run in runs.newest() if run.kind == "tune"), spec.to_dict()
-        twins = (read_trials(runs.files(run.id)) for run in studies if with_todays_defaults(run.spec) == values)
+        twins = (_trials_if_sound(runs, run.id) for run in studies if with_todays_defaults(run.spec) == values)
         record = next((twin for twin in twins if (twin.ground, twin.models) == (now.ground, now.models)), record)
     if record.trials and record.ground != now.ground:
         raise RunError(

@@ -1,0 +1,24 @@
+"""Showing an error where it happened, so that the rest of the screen stays usable."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from unlearn_core.classroom.visitor_store import without_paths
+from unlearn_core.errors import LabError
+from unlearn_core.ui.text import plain
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Also decorates fragments, whose errors never reach the shell."""
+    try:
+        yield
+    except LabError as error:
+        st.error(worded(error))
+
+
+def worded(error: LabError) -> str:
+    guest = st.session_state.get("guest")  # a stranger is none yet
+    return plain(error if guest and not guest.is_visitor else without_paths(str(error)))
