@@ -27,10 +27,19 @@ def waited(condition: Callable[[], T | None]) -> T:
     return value
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return int(free.getsockname()[1])
+
+
+def listens(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Server:
     def __init__(self) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._port = free.getsockname()[1]
+        self._port = free_port()
         self.process: subprocess.Popen[bytes] | None = None
 
     def visit(self, page: str = "runs", run_id: str = "") -> list[str]:
@@ -38,7 +47,7 @@ class Server:
         if self.process is None or self.process.poll() is not None:
             command = [sys.executable, "-m", "unlearn_core.cli.main", "--no-browser", "--port", str(self._port)]
             self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            waited(self._listens)
+            waited(lambda: listens(self._port))
         asked, errors = BackMsg(), []
         asked.rerun_script.page_name, asked.rerun_script.query_string = page, f"run={run_id}" * bool(run_id)
         address = f"ws://127.0.0.1:{self._port}/_stcore/stream"
@@ -58,7 +67,3 @@ class Server:
         if self.process:
             self.process.kill()
             self.process.wait()
-
-    def _listens(self) -> bool:
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", self._port)) == 0

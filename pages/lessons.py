@@ -1,12 +1,11 @@
 import streamlit as st
 
-from unlearn_core.spec.plugin_loading import load_plugins
 from unlearn_core.ui import lesson_views, own_code, parts
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()
 
-load_plugins(own_code.plugins())  # a lesson may use them
+own_code.load_now_and_then()  # a lesson may use plug-ins
 if name := st.query_params.get("lesson"):
     lesson_views.lesson_view(name, st.query_params.get("step", "1"))
 else:

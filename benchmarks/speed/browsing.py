@@ -1,7 +1,6 @@
 """A server on loopback, a tab in Chromium, and the time from a user's action until the screen has stopped changing."""
 
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import Browser, sync_playwright
 
+from benchmarks.headless import free_port, listens
 from unlearn_core.paths import APP_ROOT
 
 _LISTEN = """window.WebSocket = class extends WebSocket {
@@ -64,11 +64,10 @@ def served(script: Path) -> AbstractContextManager[tuple[str, psutil.Process]]:
 @contextmanager
 def served_by(command: Callable[[int], list[str]]) -> Iterator[tuple[str, psutil.Process]]:
     """From the app's folder, so that its settings hold for the baseline too."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     with subprocess.Popen(command(port), cwd=APP_ROOT, stdout=subprocess.DEVNULL) as process:
         try:
-            while not _listens(port):
+            while not listens(port):
                 if process.poll() is not None:
                     raise SystemExit("The server did not start.")
                 time.sleep(0.1)
@@ -111,8 +110,3 @@ class Tab:
 
     def _count(self, size: int) -> None:
         self.received += size
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0

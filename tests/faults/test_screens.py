@@ -1,4 +1,4 @@
-"""Every screen of the real server, on runs that are damaged or imported."""
+"""Every screen of the real server, on runs that are old, damaged or imported."""
 
 import os
 
@@ -8,6 +8,7 @@ from benchmarks.headless import Server
 from tests.support import change_row, cut_short
 from unlearn_core.paths import APP_ROOT
 from unlearn_core.store.home import Store
+from unlearn_core.ui.run_list import home_page_of
 
 PAGES = sorted(path.stem.replace("home", "") for path in APP_ROOT.glob("pages/*.py"))
 
@@ -41,6 +42,11 @@ def test_a_damaged_run_is_reported_and_crashes_no_screen(server, runs, home):
     assert f"Run {runs['text']} is damaged" in server.visit("language", runs["text"])[0]
     assert_only_damage_is_reported(server, runs, ["unlearn"], cut_short)
     assert server.visit("runs") == server.visit("audit", runs["audited"]) == []
+
+
+def test_every_run_of_the_first_release_opens_on_its_own_screen(server, runs):
+    for run in Store().runs.several(runs.values()):
+        assert [error for error in server.visit(home_page_of(run), run.id) if "example" not in error] == [], run.kind
 
 
 @pytest.mark.slow

@@ -31,7 +31,8 @@ def prediction_of(name: str, number: int) -> int | None:
 
 def was_right(name: str, lesson: Lesson, number: int) -> bool:
     step, guess = lesson.steps[number - 1], prediction_of(name, number)
-    return guess is not None and (first := _outcome(lesson, step, step.options[0])) is not None and first.right == guess
+    first = None if guess is None else _outcome(step, 0, _run(lesson, step, step.options[0]))
+    return first is not None and first.right == guess
 
 
 def draw_step(name: str, lesson: Lesson, number: int) -> None:
@@ -60,7 +61,8 @@ def draw_step(name: str, lesson: Lesson, number: int) -> None:
                 label_visibility="collapsed",
             )
         option = step.options[chosen]
-        if outcome := _outcome(lesson, step, option):
+        run = _run(lesson, step, option)
+        if outcome := _outcome(step, chosen, run):
             _fitted(outcome.figure, "lesson")
         else:
             _offer_to_compute(lesson, step, option)
@@ -75,7 +77,6 @@ def draw_step(name: str, lesson: Lesson, number: int) -> None:
                 st.markdown(outcome.explanation)
         with st.container(horizontal=True, vertical_alignment="center"):
             st.button("Ask again", type="tertiary", icon=":material/undo:", on_click=_ask_again, args=(name, number))
-            run = _run(lesson, step, option)
             if outcome and run and not presentation.is_on() and rights.can_open(run):
                 parts.link(home_page_of(run), "Open this run", run)
 
@@ -150,10 +151,10 @@ def _run(lesson: Lesson, step: Step, option: Option) -> Result | None:
     return latest_run(state.whole_store(), lesson.spec_of(step, option))
 
 
-def _outcome(lesson: Lesson, step: Step, option: Option) -> Outcome | None:
-    if (run := _run(lesson, step, option)) is None or run.status != "done":
+def _outcome(step: Step, at: int, run: Result | None) -> Outcome | None:
+    if run is None or run.status != "done":
         return None
-    return _kept_outcome(run.id, step.model_dump_json(), step.options.index(option), step, run)
+    return _kept_outcome(run.id, step.model_dump_json(), at, step, run)
 
 
 @st.cache_resource(max_entries=256, show_spinner=False)

@@ -26,6 +26,12 @@ def plugins() -> list[str]:
     return paths
 
 
+@st.cache_resource(ttl=10, show_spinner=False)
+def load_now_and_then() -> None:
+    """Looking for installed plug-ins would take a quarter of each click's time."""
+    load_plugins(plugins())
+
+
 def allowed_methods(subject: Subject) -> dict[str, type[MethodSettings]]:
     return {
         name: method

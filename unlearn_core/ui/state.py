@@ -72,7 +72,7 @@ def settle_open_run() -> None:
             if found := _find(run_id):
                 break
         except DamagedRun as damage:
-            st.warning(plain(damage))
+            st.error(plain(damage))
         else:
             if run_id and run_id == linked != had_open:
                 st.warning(f"This store has no run {plain(run_id[:40])}. It may have been deleted.")
