@@ -85,6 +85,9 @@ def test_a_read_only_disk_is_shown_and_not_changed(disk, answer, tmp_path):
     assert answer("show", runs["unlearn"], "--json")[0] == expected["results"][runs["unlearn"]]
     answer("report", runs["unlearn"], "--out", tmp_path / "report.html", "--include-samples")
     answer("export", runs["tune"], "--out", tmp_path / "saved.zip")
+    assert answer("ledger", "verify", "clothes", "--json")[0]["ok"]
+    assert "clothes" in answer("ledger", "list")[0]
+    answer("ledger", "export", "clothes", "--out", tmp_path / "released.safetensors")
     warm_worker(store), revive(store)
     refused = [
         ["run", "cupid-fashion", *set_flags(QUICK)],
@@ -93,6 +96,8 @@ def test_a_read_only_disk_is_shown_and_not_changed(disk, answer, tmp_path):
         ["import", path / "exported.zip"],
         ["purge", runs["unlearn"]],
         ["clear"],
+        ["ledger", "delete", "clothes", *expected["ledger"]["ids"]],
+        ["ledger", "discard", "clothes", "--yes"],
     ]
     for arguments in refused:
         said = answer(*arguments, status=1)[1]
@@ -116,6 +121,7 @@ def test_a_home_without_permission_to_write(runs, home, tmp_path):
         for path in paths:
             path.chmod(0o555)
         assert runs["unlearn"] in [each["id"] for each in json.loads(lab("runs", "--json").stdout)]
+        assert json.loads(lab("ledger", "verify", "clothes", "--json").stdout)["ok"]
         for refused in (lab("delete", runs["unlearn"], "--yes"), lab("runs", UNLEARN_LAB_HOME=str(home / "new"))):
             assert (refused.returncode, refused.stderr.count("\n")) == (1, 1) and "UNLEARN_LAB_HOME" in refused.stderr
     finally:

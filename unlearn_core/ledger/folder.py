@@ -6,6 +6,7 @@ what was left over, such as the state from before a request whose process was ki
 
 import errno
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,7 +21,7 @@ from safetensors.numpy import save_file
 
 from unlearn_core.errors import InputError, RunError, suggest
 from unlearn_core.ledger.records import FORMAT, Book
-from unlearn_core.store.disk import disk_full, flush, is_full
+from unlearn_core.store.disk import disk_full, flush, is_full, unusable
 from unlearn_core.store.files import Folder, replacing
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -61,7 +62,8 @@ class LedgerFolder:
 
     @contextmanager
     def _held(self, timeout: float = -1) -> Iterator[None]:
-        if self._lock.is_locked:
+        # Where nothing can be written, there is nothing to guard or to sweep, and perhaps no way to take the lock.
+        if self._lock.is_locked or self._is_read_only():
             yield
             return
         try:
@@ -141,6 +143,7 @@ class LedgerFolder:
         self._write(_CONSTANTS, constants, {"format": str(FORMAT)})
 
     def commit(self, book: Book, state: Arrays) -> None:
+        self._require_writable()
         self._write(_state_name(book), state, {"digest": book.last.digest})
         flush(self.path)
         with replacing(self.path / _BOOK) as temporary:
@@ -150,8 +153,16 @@ class LedgerFolder:
 
     def discard(self) -> None:
         with self.locked():
+            self._require_writable()
             (self.path / _UNFINISHED).touch()
             (self.path / _BOOK).unlink(missing_ok=True)
+
+    def _is_read_only(self) -> bool:
+        return self.path.exists() and not os.access(self.path, os.W_OK)
+
+    def _require_writable(self) -> None:
+        if self._is_read_only():
+            raise unusable(self.path.parent.parent, f"the ledger '{self.name}' is read-only")
 
     def _unknown(self) -> InputError:
         others = [path.parent.name for path in sorted(self.path.parent.glob(f"*/{_BOOK}"))]
