@@ -41,7 +41,9 @@ def test_a_damaged_run_is_reported_and_crashes_no_screen(server, runs, home):
     change_row(home, runs["text"], "spec", "{")
     assert f"Run {runs['text']} is damaged" in server.visit("language", runs["text"])[0]
     assert_only_damage_is_reported(server, runs, ["unlearn"], cut_short)
-    assert server.visit("runs") == server.visit("audit", runs["audited"]) == []
+    assert server.visit("runs", runs["audited"]) == server.visit("audit", runs["audited"]) == []
+    (error,) = server.visit("runs")  # without a link, a tab opens the newest run
+    assert f"Run {runs['text']} is damaged" in error
 
 
 def test_every_run_of_the_first_release_opens_on_its_own_screen(server, runs):
