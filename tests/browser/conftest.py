@@ -17,6 +17,8 @@ still.replaceSync(`* {
 }`);
 document.adoptedStyleSheets = [still];
 """
+# Refusing other hosts here, and not by routing each request through Playwright, keeps the browser's cache on.
+_FLAGS = ["--disable-gpu-compositing", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
 @pytest.fixture(scope="package")
@@ -27,7 +29,7 @@ def browser():
         if not found:
             stop = pytest.fail if os.environ.get("UNLEARN_LAB_REQUIRE_BROWSER") else pytest.skip
             stop("browser tests need Chromium: install it, or run `playwright install chromium` in .venv")
-        chromium = playwright.chromium.launch(executable_path=Path(found), args=["--disable-gpu-compositing"])
+        chromium = playwright.chromium.launch(executable_path=Path(found), args=_FLAGS)
         yield chromium
         chromium.close()
 
@@ -47,11 +49,9 @@ def new_tab(browser, server):
     context = browser.new_context(viewport={"width": 1440, "height": 1300}, reduced_motion="reduce")
     context.add_init_script(_STILL)
     context.set_default_timeout(60_000)
-    foreign = []
+    asked = []
     context.on("weberror", lambda error: print(f"The page threw: {error.error.stack}"))
-    context.route(
-        lambda url: not url.startswith(server.url), lambda route: (foreign.append(route.request.url), route.abort())
-    )
+    context.on("request", lambda request: asked.append(request.url))
     yield lambda address="": Tab(context.new_page(), f"{server.url}/{address}")
     context.close()
-    assert foreign == []
+    assert [url for url in asked if not url.removeprefix("blob:").startswith((f"{server.url}/", "data:"))] == []

@@ -221,7 +221,7 @@ def test_refused_before_a_run_is_made(store, overrides, words):
     assert store.runs.newest() == []
 
 
-BACKBONES = ["resnet18", "timm/test_convnext", "timm/test_vit"]
+BACKBONES = [pytest.param("resnet18", marks=pytest.mark.slow), "timm/test_convnext", "timm/test_vit"]
 
 
 @pytest.mark.parametrize("architecture", BACKBONES)
