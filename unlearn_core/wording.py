@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def some_of(names: Sequence[str], most: int = 10) -> str:
-    shown = ", ".join(name if len(name) <= 200 else f"{name[:200]}…" for name in names[:most])
+    shown = ", ".join(shortened(name, 200) for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 

@@ -47,6 +47,11 @@ def test_rename_and_delete_touch_one_run(store):
     assert not store.runs.files(first).path.exists()
 
 
+def test_a_name_that_is_cut_shows_it(store):
+    names = [store.runs.get(store.runs.enqueue(SPEC, "x" * length)).name for length in (120, 121)]
+    assert names == ["x" * 120, "x" * 119 + "…"]
+
+
 @pytest.mark.parametrize("wanted", ["", "%", "r", "../x"])
 def test_an_id_must_pick_out_one_run(store, wanted):
     ids = [store.runs.enqueue(SPEC, "name") for _ in range(2)]

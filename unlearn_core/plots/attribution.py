@@ -10,6 +10,7 @@ from PIL import Image
 from unlearn_core.plots.bands import add_bars
 from unlearn_core.plots.images import Pictures, as_source, enlarged
 from unlearn_core.plots.style import GUIDE, literal, styled
+from unlearn_core.wording import shortened
 
 _TILE, _GAP, _CAPTION = 56, 4, 13
 # Clear at zero, so that the picture shows through.
@@ -32,7 +33,7 @@ def heat_sheet(
             canvas.paste(tile.convert("L").point(lambda level: 140 + level * 115 // 255), (left, row * down))
             heat[row * down :, left:][:_TILE, :_TILE] = np.asarray(enlarged(values, _TILE))
         for row, text in enumerate([headings[column], *(f"says {name}" for name in answers[column])]):
-            short = literal(text if len(text) < 20 else f"{text[:18]}…")
+            short = literal(shortened(text, 19))
             figure.add_annotation(
                 x=left + _TILE / 2, y=row * down + _TILE + 4, text=short, showarrow=False, font_size=13
             )

@@ -25,6 +25,7 @@ from unlearn_core.store.result import Progress, Result, Status
 from unlearn_core.store.rows import UNREADABLE, WITHOUT_TRACES, of_spec, readable, result_of, seals_of
 from unlearn_core.store.run_files import LAUNCH_FILE, SEALS, RunFiles, sealed
 from unlearn_core.store.run_folders import DERIVED, RunFolders
+from unlearn_core.wording import shortened
 
 MAX_NAME_LENGTH = 120
 _INTERRUPTED = "Its process ended before the run did. Repeating it reuses the stages that were finished."
@@ -308,7 +309,7 @@ class Runs:
     ) -> None:
         row = {
             "id": run_id,
-            "name": name[:MAX_NAME_LENGTH],
+            "name": shortened(name, MAX_NAME_LENGTH),
             "kind": spec["kind"],
             "parent": parent,
             "status": status,
