@@ -127,6 +127,7 @@ def test_a_visitor_has_built_in_data_and_their_own_runs(person, server, store, t
     assert [store.runs.get(each).status for each in (own, shared)] == ["cancelled", "queued"]
 
     lecturer = person(server.own_code, f"forget?run={endless}")
+    lecturer.sees("Pause the charts")  # it moves the button as it loads
     lecturer.press("Cancel")
     lecturer.sees("This run was cancelled")
     lecturer.visit("Runs")

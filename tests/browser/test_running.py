@@ -31,6 +31,7 @@ def test_a_run_outlives_its_tab_and_the_server_and_can_be_cancelled(new_tab, ser
     tab = new_tab(f"forget?run={endless}")  # a deep link, on a cold server
     tab.sees_status("running")
     expect(tab.page.get_by_test_id("stSidebarNav").get_by_text("Look inside")).to_be_visible()
+    tab.sees_charts(2)  # until the page's parts have loaded, the button moves from under the pointer
     tab.press("Cancel")
     tab.sees("This run was cancelled")
     assert store.runs.get(endless).status == "cancelled"

@@ -188,6 +188,8 @@ def test_a_comparison_tunes_every_method_first_on_another_seed(shared_home):
 def test_other_kinds_of_run_are_tuned_on_validation_data(store, preset):
     toy, kind = TOY_HEADS.get(preset, TOY_STREAM), load_spec(preset).kind
     overrides = {**toy, "kind": "tune", "tune": {"of": kind, "trials": 2, "confirm": 1}}
+    if kind == "certified-stream":  # its noise takes no seed, and at the preset's ε can make two trials tie
+        overrides["certified.epsilon"] = 100.0
     result = run(preset, overrides)
     (first, second), key = trials_of(result), result.spec["tune"]["objectives"][0]
     assert first.state == second.state == "complete" and first.metrics[key] != second.metrics[key]
