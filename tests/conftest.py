@@ -12,14 +12,6 @@ from unlearn_core.store.home import Store
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # workers that each use every core slow each other down severalfold
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-else:  # the workers, and whatever they start, inherit these
-    startup = str(Path(__file__).parent / "startup")
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [startup, os.environ.get("PYTHONPATH")]))
-    # Otherwise glibc hands each freed tensor back to the system, and the next one is faulted in page by page.
-    os.environ.setdefault(
-        "GLIBC_TUNABLES",
-        f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**28}",
-    )
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
