@@ -1,18 +1,17 @@
 """The real server, and the things that a user does in a tab."""
 
-import socket
 import subprocess
 from urllib.parse import parse_qs, urlparse
 
 from playwright.sync_api import expect
 
+from benchmarks.headless import free_port, listens
 from tests.support import eventually, lab_command
 
 
 class Server:
     def __init__(self, log):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.log, self.url = log, f"http://127.0.0.1:{self.port}"
 
     def start(self, command=None):
@@ -27,8 +26,7 @@ class Server:
 
     def _listening(self):
         assert self.process.poll() is None, self.log.read_text(encoding="utf-8")
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", self.port)) == 0
+        return listens(self.port)
 
 
 class Tab:
