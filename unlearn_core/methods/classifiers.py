@@ -6,8 +6,6 @@ from torch.nn import functional
 
 from unlearn_core.errors import InputError
 from unlearn_core.methods.job import Job
-from unlearn_core.models.devices import CPU
-from unlearn_core.models.examples import Batch
 from unlearn_core.models.layers import dense_calls
 from unlearn_core.models.modes import evaluating, working_copy
 from unlearn_core.spec.method_settings import MethodSettings
@@ -25,13 +23,6 @@ def divergence(teacher_logits: Tensor, student_logits: Tensor, temperature: floa
 
 def without_true_class(logits: Tensor, labels: Tensor) -> Tensor:
     return logits.scatter(1, labels[:, None], -torch.inf)
-
-
-def random_label_loss(job: Job[MethodSettings], batch: Batch) -> Tensor:
-    """Toward one of the other classes, drawn afresh each time."""
-    logits = job.model(batch.inputs)
-    offsets = torch.randint(1, logits.shape[1], batch.labels.shape, generator=job.generator, device=CPU)
-    return functional.cross_entropy(logits, (batch.labels + offsets.to(logits.device)) % logits.shape[1])
 
 
 def output_layer(job: Job[MethodSettings]) -> nn.Linear:

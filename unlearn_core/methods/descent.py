@@ -19,7 +19,13 @@ Term = Callable[[Batch], Tensor]
 
 def endless(job: Job[DescentSettings], examples: Examples) -> Iterator[Batch]:
     """The shared loop decides when there have been enough."""
-    return examples.endless(job.settings.batch_size, job.generator)
+    return (augmented(job, batch) for batch in examples.endless(job.settings.batch_size, job.generator))
+
+
+def augmented(job: Job[DescentSettings], batch: Batch) -> Batch:
+    if not (job.settings.augment and job.schooling.augment):
+        return batch
+    return batch._replace(inputs=job.schooling.augment(batch.inputs, job.schooling.recipe, job.generator))
 
 
 def weights_of(job: Job[MethodSettings]) -> list[nn.Parameter]:

@@ -158,6 +158,9 @@ class DescentSettings(StoppingSettings):
         description="Live statistics follow the data that the method sees. That alone can look like forgetting.",
         json_schema_extra=MAIN,
     )
+    augment: bool = Field(
+        False, title="Augment the batches", description="With the recipe's random crops and flips, if it has any."
+    )
 
     def budget(self, forget_count: int, retain_count: int) -> int:
         count = forget_count if self.epoch_of == "forget" else retain_count
@@ -224,6 +227,28 @@ class ControllableSettings(ConstraintSettings):
         return self
 
 
+class RelabellingSettings(ControllableSettings):
+    """For methods that train the forgotten samples toward random labels."""
+
+    batches: Literal["paired", "in-turn"] = Field(
+        "paired",
+        title="Batches",
+        description="paired: each step takes a forgotten and a retained batch. in-turn: as SalUn's authors train, "
+        "each epoch passes over the forgotten data, and then over all the retained data.",
+    )
+
+    def budget(self, forget_count: int, retain_count: int) -> int:
+        if self.batches == "paired" or not self.epochs:
+            return super().budget(forget_count, retain_count)
+        return self.epochs * sum(-(-count // self.batch_size) for count in (forget_count, retain_count))
+
+    @model_validator(mode="after")
+    def _controller_has_pairs(self) -> Self:
+        if self.controller and self.batches != "paired":
+            raise InputError("method.batches: the controller weighs one term against the other, so it needs 'paired'.")
+        return self
+
+
 class TextRivalSettings(ControllableSettings):
     works_on = frozenset({"text"})
 
@@ -231,6 +256,6 @@ class TextRivalSettings(ControllableSettings):
         1.0,
         gt=0,
         title="Weight of the retain term",
-        description="Beside a forget term of 1. Under the controller, Adam cancels it.",
+        description="Under the controller, Adam cancels it.",
         json_schema_extra=MAIN,
     )

@@ -34,6 +34,8 @@ def with_todays_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _completed_method(table: dict[str, Any]) -> dict[str, Any]:
+    if table.get("name") == "simnpo":  # before the forget term had a weight, it counted once
+        table = {"forget_weight": 1.0, **table}
     with suppress(InputError):
         return _filled(table, parse_method(table).model_dump(mode="json", exclude_none=True))
     return table

@@ -1,9 +1,9 @@
 from pydantic import Field
 
-from unlearn_core.spec.method_settings import MAIN, ControllableSettings
+from unlearn_core.spec.method_settings import MAIN, RelabellingSettings
 
 
-class Settings(ControllableSettings):
+class Settings(RelabellingSettings):
     title = "SalUn"
     about = "Random labels, moving only the weights that matter most to the forget set (arXiv 2310.12508)."
 

@@ -9,4 +9,6 @@ class Settings(TextRivalSettings):
 
     beta: float = Field(2.5, gt=0, title="β", description="Higher values ease off sooner.", json_schema_extra=MAIN)
     margin: float = Field(0.0, ge=0, title="Margin", description="γ: it eases off where β times the loss passes this.")
-    retain_weight: float = TextRivalSettings.with_default("retain_weight", 0.14)
+    forget_weight: float = Field(
+        0.1375, gt=0, title="Weight of the forget term", description="The default is its authors' for 5 % of TOFU."
+    )
