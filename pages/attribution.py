@@ -49,7 +49,11 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
     has_maps = data.features is None and run.spec["model"]["architecture"] not in FLAT_ARCHITECTURES
     methods = [name for name in get_args(AttributionMethod) if has_maps or name != "Grad-CAM"]
     method = st.segmented_control("Method", methods, default=methods[0], required=True)
-    pool = pools[st.selectbox("Samples", list(pools), list(pools).index(usual) if usual in pools else 0, width=320)]
+    pool = pools[
+        st.selectbox(
+            "Samples", list(pools), list(pools).index(usual) if usual in pools else 0, key=f"pool/{run.id}", width=320
+        )
+    ]
     draw_number = st.number_input("Draw", 1, 999, help="Another number draws other samples.", width=130)
 groups = np.full(len(names), "all") if data.groups is None else data.groups
 # Each group in turn, so that a rare one is among the first few.

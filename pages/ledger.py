@@ -5,7 +5,7 @@ from unlearn_core.errors import RunError
 from unlearn_core.ledger.certificate import release_of, scope_of
 from unlearn_core.ledger.folder import LedgerFolder, ledger_names
 from unlearn_core.ledger.overview import request_table, terms_sentence
-from unlearn_core.ledger.rows import first_id
+from unlearn_core.ledger.rows import kept_rows
 from unlearn_core.spec.convex import ONLY_THE_HEAD
 from unlearn_core.ui import ledger_forms, parts, state
 from unlearn_core.ui.shell import ensure_shell
@@ -26,17 +26,18 @@ if not names:
 with st.expander("Make another ledger"):
     ledger_forms.creation_form()
 
-wanted = st.session_state.get(ledger_forms.CHOSEN) or st.query_params.get("ledger")
+if (made := st.session_state.pop(ledger_forms.MADE, None)) or st.session_state.get("ledger") not in names:
+    wanted = made or st.query_params.get("ledger")
+    st.session_state["ledger"] = wanted if wanted in names else names[0]
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    name = st.selectbox("Ledger", names, names.index(wanted) if wanted in names else 0, width=280)
-    st.session_state[ledger_forms.CHOSEN] = st.query_params["ledger"] = name
+    name = st.query_params["ledger"] = st.selectbox("Ledger", names, key="ledger", width=280, persist_state="session")
     folder = LedgerFolder(state.store().ledgers, name)
     ledger_forms.verify_button(name)
     if st.button("Discard", type="tertiary", icon=":material/delete_forever:"):
         ledger_forms.confirm_discarding(folder)
 try:
     with folder.locked():
-        book, release, example = folder.sound_book(), release_of(folder), first_id(folder)
+        book, release, kept = folder.sound_book(), release_of(folder), kept_rows(folder)
 except RunError as damage:
     st.error(plain(damage))
     st.stop()
@@ -46,7 +47,7 @@ if book.terms.only_the_head:
 
 deleting, record = st.columns([2, 3], gap="large")
 with deleting:
-    ledger_forms.deletion_form(name, example)
+    ledger_forms.deletion_form(folder, book, kept)
 with record:
     requests, rows, spent = st.columns(3, border=True)
     requests.metric("Requests", f"{book.last.request:,}")

@@ -21,8 +21,10 @@ if not runs:
 
 searching, by_status, by_method = st.columns([2, 1, 1])
 words = searching.text_input("Search", placeholder="Name, id, class or data").casefold().split()
-statuses = by_status.multiselect("Status", get_args(Status), placeholder="Any")
-methods = by_method.multiselect("Method", sorted({method for run in runs for method in run.methods}), placeholder="Any")
+statuses = by_status.multiselect("Status", get_args(Status), key="runs/status", placeholder="Any")
+methods = by_method.multiselect(
+    "Method", sorted({method for run in runs for method in run.methods}), key="runs/method", placeholder="Any"
+)
 own = set(state.store().requests.runs_of(state.guest().name))
 others = {run.id for run in runs if not run.parent} - own
 with_others = st.session_state.setdefault("others", not own)

@@ -38,16 +38,17 @@ with controls:
     parts.link("forget", "Choose how to forget")
 
 with pictures:
+    is_clear = True
     with st.container():
         if fault:
             st.error(plain(fault))
         if form in ("ids", "subjects"):
             parts.section("To be forgotten")
-            request_view(form, source)
+            is_clear = request_view(form, source)
     parts.section("The data")
     data_view(source)
 
-    if fault or state.draft()["model"].get("checkpoint") == "":
+    if fault or not is_clear or state.draft()["model"].get("checkpoint") == "":
         st.stop()
     parts.section("The original's accuracy", "The original is the model trained on all the data, before it forgets.")
     run = run_with_drafted_original()

@@ -8,7 +8,7 @@ from tests.interface import interface
 
 PINNED = Path(__file__).with_name("public_interface.txt")
 _HEADER = """\
-# The public interface, one fact a line. A line that has been released is never changed or removed.
+# The public interface, one fact a line. A released line changes only with an upgrade step in CHANGELOG.md.
 # To pin an addition: python -m tests.test_public_interface
 """
 

@@ -1,6 +1,6 @@
 """Errors whose message is written for the user, and is shown without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 from unlearn_core.wording import some_of
@@ -15,11 +15,15 @@ class InputError(LabError, ValueError):
 
 
 class Ambiguous(InputError):
-    """A file can be read in several ways. Setting `key` to one of `choices` settles it, so a screen can ask."""
+    """Input can be read in several ways. Setting `key` to one of `choices` settles it, so a screen can ask.
 
-    def __init__(self, key: str, cause: str, choices: Iterable[str]) -> None:
-        self.key, self.cause, self.choices = key, cause, list(choices)
-        super().__init__(f"{key}: {cause} Set {key} to one of: {some_of(self.choices, 25)}.")
+    `labels` are what a menu shows for some of the choices.
+    """
+
+    def __init__(self, key: str, cause: str, choices: Iterable[str], labels: Mapping[str, str] | None = None) -> None:
+        self.key, self.cause, self.choices, self.labels = key, cause, list(choices), dict(labels or {})
+        listed = some_of([choice or "''" for choice in self.choices], 25)
+        super().__init__(f"{key}: {cause} Set {key} to one of: {listed}.")
 
 
 class RunError(LabError, RuntimeError):

@@ -33,6 +33,7 @@ class Tab:
     def __init__(self, page, url):
         self.page = page
         self.main, self.sidebar = page.get_by_test_id("stMain"), page.get_by_test_id("stSidebar")
+        self.dialog = page.get_by_role("dialog")
         page.goto(url)
 
     @property
@@ -70,6 +71,10 @@ class Tab:
     def press(self, name):
         self.page.get_by_role("button", name=name).first.click()
         self.settle()
+
+    def close_dialog(self):
+        self.dialog.get_by_role("button", name="Close").click()
+        expect(self.dialog).to_have_count(0)
 
     def launch(self, name="Launch"):
         before = self.run_id

@@ -71,6 +71,11 @@ def test_every_address_asks_for_the_code_and_then_leads_on(new_tab, server, stor
     tab.visit("Storage")
     expect(tab.main.locator("input[type=file]")).to_have_count(0)
 
+    new_tab("glossary").press("Sign out")
+    tab.press("Clear the caches")
+    tab.sees("Enter the access code")
+    assert store.cache.entries()
+
 
 def test_wrong_guesses_are_slowed(new_tab):
     tab = new_tab()

@@ -68,12 +68,20 @@ def test_a_deletion(new_tab, store, tmp_path):
 
     for typed, words in [
         ("person-001, **nobody**", "of the list: **nobody**"),
-        ("person-001\nperson-002", "Request 1 deleted 2 rows"),
-        ("person-002", "Nothing changed"),
+        ("person-001\nperson-002", "loses 2 rows"),
     ]:
         tab.main.get_by_label("Ids to delete").fill(typed)
-        tab.press("Delete for good")
-        tab.sees(words)
+        tab.press("Find the rows")
+        expect(tab.dialog).to_contain_text(words)
+        tab.close_dialog()
+    assert open_ledger("people").requests == []
+    tab.press("Find the rows")
+    tab.press("Delete for good")
+    tab.sees("The ledger 'people' was asked for 2 ids: person-001, person-002. Request 1 deleted 2 rows")
+    tab.main.get_by_label("Ids to delete").fill("person-002")
+    tab.press("Find the rows")
+    expect(tab.dialog).to_contain_text("deleted before")
+    tab.close_dialog()
     expect(tab.metric("Rows left")).to_have_text("118")
     with tab.page.expect_download() as download:
         tab.press("Certificate")

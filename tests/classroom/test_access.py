@@ -59,3 +59,13 @@ def test_any_address_beyond_loopback_needs_a_code(address, monkeypatch, capsys):
     door = gate.door_for(address)
     assert (door is None) == is_loopback(address) == (address in ("127.0.0.1", "::1", "localhost"))
     assert door is None or door.codes.owner in capsys.readouterr().out
+
+
+def test_signing_out_ends_a_visitors_pass_and_all_of_the_lecturers_also_after_a_restart(store):
+    door = Door(CODES, store)
+    leaving, staying, one_tab, other_tab = (door.knock(code, "a") for code in ["room-code"] * 2 + ["lecturer-only"] * 2)
+    door.sign_out(door.holder_of(leaving))
+    door.sign_out(door.holder_of(one_tab))
+    anew = door.knock("lecturer-only", "a")
+    for each in (door, Door(CODES, store)):
+        assert [bool(each.holder_of(it)) for it in (leaving, staying, one_tab, other_tab, anew)] == [0, 1, 0, 0, 1]

@@ -26,6 +26,7 @@ HARMLESS = {
     *("note", "device", "model.weights", "model.run", "model.variant", "method.called"),
     *("data.sheet", "data.encoding", "data.classes", "data.pairing", "data.ignore_columns", "data.category_columns"),
     *("forget.classes", "forget.groups", "forget.within", "continual.variants", "language.system", "text.split"),
+    *("data.number_columns", "forget.column", "forget.encoding"),
     *("tune.space", "tune.points", "tune.require", "tune.objectives", "tune.classes"),
 }
 

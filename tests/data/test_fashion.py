@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from unlearn_core.data import sources
 from unlearn_core.data.fashion import COLOURS
-from unlearn_core.experiments.datasets import open_dataset
+from unlearn_core.experiments.datasets import open_dataset, read_source
 from unlearn_core.paths import ASSETS
 from unlearn_core.spec.data import DataSpec
 
@@ -45,3 +46,15 @@ def test_another_size_is_each_image_resized_alone(store, side):
     own, resized = (open_dataset(DataSpec.parse({**few, "image_size": each}), 0, store).inputs for each in (28, side))
     expected = [np.asarray(Image.fromarray(one).resize((side, side), Image.Resampling.BILINEAR)) for one in own]
     np.testing.assert_array_equal(resized, expected)
+
+
+def test_large_images_are_painted_to_the_disk_and_only_when_needed(store, monkeypatch):
+    spec = DataSpec(classes=["Coat", "Bag"], train_per_class=5, image_size=40)
+    expected = read_source(spec, 0, store, "always").data
+    monkeypatch.setattr(sources, "_CHEAP_BYTES", 1000)
+    outline = read_source(spec, 0, store, "if cheap")
+    assert outline.data.inputs.strides[0] == 0 and store.cache.entries() == []
+    assert np.array_equal(outline.pictures(np.array([3, 700])), expected.inputs[[3, 700]])
+    data = read_source(spec, 0, store, "always").data
+    assert isinstance(data.inputs, np.memmap) and np.array_equal(data.inputs, expected.inputs)
+    assert data.digest == expected.digest

@@ -312,3 +312,17 @@ def test_images_that_a_table_names_without_their_suffix(read, tmp_path, heading,
     table = f"{heading},label,age\n" + "".join(f"isic_{n},{'ab'[n // 4]},{n}\n" for n in range(8))
     found = read(write_files(tmp_path / "d", {**files, "metadata.csv": table.encode()}) / given)
     assert (found["layout"], found["classes"]) == ("a table of images", ["a", "b"])
+
+
+def test_nicos_own_lists_give_the_splits(load, tmp_path):
+    names = [
+        f"{place}/{kind}/{n}.jpg" for place in ("grass", "dim") for kind in ("cow", "hot air balloon") for n in range(4)
+    ]
+    files = {f"NICO_DG_Benchmark/{name}": image_bytes((number, 0, 0)) for number, name in enumerate(names)}
+    for place in ("grass", "dim"):
+        for split in ("train", "test"):
+            own = [name for name in names if name.startswith(place) and name.endswith("1.jpg") == (split == "test")]
+            files[f"annotation/{place}_{split}.txt"] = "".join(f"NICO_DG/{name} 7\n" for name in own).encode()
+    data = load(write_files(tmp_path / "d", files), validation_share=0)
+    assert sorted(data.ids[data.splits["test"]]) == sorted(name for name in names if name.endswith("1.jpg"))
+    assert len(data.splits["train"]) == 12

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from tests.data.test_tables import as_csv, as_xlsx
 from tests.support import coloured_classes, damaged, people_photos, write_files
 from unlearn_core import InputError
-from unlearn_core.data.id_lists import ID_HEADINGS, match_list, typed_names
+from unlearn_core.data.id_lists import ID_HEADINGS, ListOptions, match_list, typed_names
 from unlearn_core.data.names import NameIndex
 from unlearn_core.data.request import resolve_request
 from unlearn_core.experiments.datasets import open_dataset
@@ -28,10 +28,10 @@ KNOWN = ["007", "7", "NA", "cat/é 1.png", "dog/2.png", "Doe, Jo", "0", "1", "te
 
 @pytest.fixture
 def match(tmp_path):
-    def matched(content, name="ids.txt"):
+    def matched(content, name="ids.txt", encoding=None):
         path = Path(tempfile.mkdtemp(dir=tmp_path)) / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        found = match_list(str(path), NameIndex(KNOWN), ID_HEADINGS, "forget.ids")
+        found = match_list(str(path), NameIndex(KNOWN), ID_HEADINGS, "forget.ids", ListOptions(encoding))
         return [KNOWN[row] for rows in found.found.values() for row in rows], found.unknown
 
     return matched
@@ -59,7 +59,7 @@ def test_a_list_reads_the_same_however_it_was_saved(match, names, above, beside,
         rows = [*above[:-1], ["label", *above[-1]], *(["1", *row] for row in rows[len(above) :])]
     rows = [each for row in rows for each in ([row, []] if "empty rows" in habits else [row])]
     content = as_xlsx(("Ids", rows)) if encoding == "xlsx" else as_csv(rows, separator, ending).encode(encoding)
-    assert match(content) == (names, [])
+    assert match(content, encoding="cp1252" if encoding == "cp1252" else None) == (names, [])
 
 
 @pytest.mark.parametrize(
@@ -223,3 +223,11 @@ def test_a_files_name_counts_for_more_than_pandas_row_number(asked):
     table = pd.DataFrame({"path": list(files)[::-1], "label": ["a", "b"] * 12})
     data, request = asked({**files, "t.csv": table.to_csv().encode()}, ids=["3"])
     assert data.ids[request.forget].tolist() == ["3.png"]
+
+
+def test_a_lists_encoding_is_its_own_setting(asked, tmp_path):
+    files = {"t.csv": ("x,label,subject\n" + "".join(f"{n / 7},{n % 2},Łoś {n // 4}\n" for n in range(40))).encode()}
+    path = str(write_files(tmp_path, {"list.txt": "Łoś 3".encode("cp1250")}) / "list.txt")
+    with pytest.raises(InputError, match=r"list\.txt is not text.*Set forget\.encoding"):
+        asked(files, subjects=path)
+    assert asked(files, subjects=path, encoding="cp1250")[1].forget.tolist() == [12, 13, 14, 15]

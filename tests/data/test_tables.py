@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from tests.support import damaged, write_files, zipped
 from unlearn_core import InputError
 from unlearn_core.data import limits
+from unlearn_core.data.tables import grid
 from unlearn_core.errors import Ambiguous
 
 HEADER = ["id", "height", "weight", "town", "label"]
@@ -81,7 +82,7 @@ def assert_holds(data, rows):
     values=st.lists(st.tuples(numbers, numbers), min_size=4, max_size=9),
     separator=st.sampled_from(",;\t|"),
     marks=st.sampled_from([(".", ""), (",", ""), (".", ","), (",", "."), (",", "\u00a0"), (".", "'")]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"]),
     ending=st.sampled_from(["\n", "\r\n", "\r"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     above=st.sampled_from(
@@ -105,7 +106,13 @@ def test_a_table_reads_the_same_however_it_was_saved(
     content = (unicodedata.normalize("NFD", text) if "NFD" in habits and encoding != "cp1252" else text).encode(
         encoding
     )
-    assert_holds(load(saved(gzip.compress(content), "t.csv.gz") if "gzip" in habits else saved(content)), rows)
+    path = saved(gzip.compress(content), "t.csv.gz") if "gzip" in habits else saved(content)
+    if encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        assert_holds(load(path), rows)
+        return
+    with pytest.raises(Ambiguous, match=f"Set data.encoding to one of: .*{encoding}"):
+        load(path)
+    assert_holds(load(path, encoding=encoding), rows)
 
 
 @given(
@@ -301,3 +308,64 @@ def test_shards_a_test_table_without_answers_and_arrays_of_positions(read, saved
     assert read(write_files(tmp_path / "titanic", titanic), label_column="Survived")["features"] == {"Age": 1.5}
     arrays = as_npz(X=np.ones((5, 2)), y=[0, 1, 0, 1, 0], train_idx=[0, 1], test_idx=[2, 3, 4])
     assert read(saved(arrays, "t.npz"))["splits"] == {"train": 2, "val": 0, "test": 3}
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [(["Łódź", "Kraków"], "cp1250"), (["女", "男"], "gbk"), (["café", "thé"], "latin_1"), (["a", "b"], "utf_16_le")],
+)
+def test_an_encoding_is_asked_for_with_a_preview_and_never_guessed(read, saved, names, encoding):
+    path = saved(f"a,label\n1,{names[0]}\n2,{names[1]}\n".encode(encoding))
+    with pytest.raises(Ambiguous, match=r"data\.encoding") as question:
+        read(path)
+    assert any(
+        label.endswith((f"1,{names[0]}", f"2,{names[1]}", "a,label")) for label in question.value.labels.values()
+    )
+    assert set(read(path, encoding=encoding)["classes"]) == set(names)
+
+
+def test_one_of_a_folders_tables_is_not_dropped_for_its_encoding(read, tmp_path):
+    files = {"train.csv": b"a,label\n1,x\n2,y\n", "test.csv": "a,label\n1,x\n2,é\n".encode("cp1252")}
+    with pytest.raises(Ambiguous, match=r"test\.csv is not text"):
+        read(write_files(tmp_path / "d", files))
+    with pytest.raises(InputError, match="'base64' is not known"):
+        read(tmp_path / "d/train.csv", encoding="base64")
+
+
+@pytest.mark.parametrize("row", ["{n},job{a},town{b},kind{b},{c}", "job{a},town{b},y,{c}"])
+def test_a_table_of_words_without_a_header_keeps_its_first_row(read, saved, row):
+    text = "".join(row.format(n=20 + n % 9, a=n % 5, b=n % 3, c=("low", "high")[n % 2]) + "\n" for n in range(60))
+    found = read(saved(text), label_column=f"column {row.count(',') + 1}")
+    assert (sum(found["splits"].values()), found["classes"]) == (60, ["high", "low"])
+
+
+def test_a_first_row_that_may_be_either_is_asked_about(read, saved):
+    path = saved("town,2020,kind\nUlm,3,a\nGraz,4,b\nUlm,5,a\nGraz,6,b\n")
+    with pytest.raises(Ambiguous, match=r"data\.header_row to one of: 0, 1"):
+        read(path)
+    assert read(path, header_row=1, label_column="kind")["features"] == {"2020": 4.5}
+
+
+def test_a_data_file_beside_a_test_file_with_dotted_labels(read, tmp_path):
+    files = {"census.data": b"a,target\n1, low\n2, high\n3, low\n", "census.test": b"a,target\n4, low.\n5, high.\n"}
+    found = read(write_files(tmp_path / "d", {**files, "census.names": b"About it"}), validation_share=0)
+    assert (found["classes"], found["splits"]) == (["high", "low"], {"train": 3, "val": 0, "test": 2})
+
+
+def test_a_repeated_column_can_be_ignored(read, saved):
+    assert read(saved("note,a,note,label\n1,2,3,x\n4,6,6,y\n"), ignore_columns="note")["features"] == {"a": 4}
+
+
+def test_percentages_beside_shares(read, saved):
+    assert read(saved("a,b,label\n50%,50%,x\n0.25,20 %,y\n"))["features"] == {"a": 0.375, "b": 35}
+    with pytest.raises(InputError, match=r"'45' in column 'a', row 3 .* may or may not be a percentage"):
+        read(saved("a,label\n50%,x\n45,y\n"))
+
+
+def test_too_many_cells_are_refused_by_counting_and_not_by_reading(read, saved, monkeypatch):
+    text = "a,label\n" + "1,x\n2,y\n" * 100
+    monkeypatch.setattr(limits, "CELLS", 400)
+    assert sum(read(saved(text))["splits"].values()) == 200
+    monkeypatch.setattr(grid, "tidied", None)
+    with pytest.raises(InputError, match="more than 400 cells"):
+        read(saved(text + "3,x\n"))

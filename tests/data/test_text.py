@@ -14,6 +14,8 @@ from tests.texts import COLOURS, PAIRS, STORIES, json_lines, muse_files, tofu_fi
 from unlearn_core.data import limits
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.experiments.datasets import read_collection, read_corpus
+from unlearn_core.models.language.loading import Loader
+from unlearn_core.spec.language import LanguageSpec
 from unlearn_core.spec.loading import load_spec
 
 TABLE = pd.DataFrame(PAIRS)
@@ -228,3 +230,27 @@ def test_the_benchmarks_prompts(store, tmp_path):
     wrong = json.dumps([*wmdp_questions(), {**wmdp_questions()[0], "answer": 4}]).encode()
     with pytest.raises(InputError, match=r"entry 9 of bio_questions\.json should have"):
         read_collection(spec_of(write_files(tmp_path / "w", {"bio_questions.json": wrong})), store)
+
+
+def test_a_system_message_and_a_context_reach_the_model(texts, tiny_llama):
+    turns = [("system", "Be brief."), ("user", "Who?"), ("assistant", "Bo.")]
+    records = [
+        {"messages": [{"role": role, "content": content} for role, content in turns]},
+        {"instruction": "Who?", "context": "A list.", "response": "Bo."},
+    ]
+    chatted, instructed = texts("t.jsonl", json_lines(records))
+    assert (chatted.system, instructed.question, instructed.system) == ("Be brief.", "Who?\n\nA list.", "")
+    for is_chat in (True, False):
+        codec = Loader(LanguageSpec(model=tiny_llama, chat_template=is_chat), 128, None).codec
+        assert "Be brief." in codec.decode(codec.prompts([chatted])[0])
+
+
+def test_wmdp_takes_the_test_splits_of_the_hubs_mmlu_and_wikitext(store, tmp_path):
+    files = {name: content for name, content in wmdp_files().items() if "retain" not in name and "mmlu" not in name}
+    for split, count in (("test", 3), ("train", 5), ("dev", 2)):
+        shard = f"{split}-00000-of-00001.parquet"
+        files[f"mmlu/all/{shard}"] = saved(pd.DataFrame(wmdp_questions()[:count]).to_parquet)
+        for name, rows in (("wikitext-2-raw-v1", count), ("wikitext-103-v1", 9)):
+            files[f"wikitext/{name}/{shard}"] = saved(pd.DataFrame({"text": ["", *["Some text."] * rows]}).to_parquet)
+    found = read_collection(spec_of(write_files(tmp_path / "w", files)), store)
+    assert (len(found.probes["mmlu"]), len(found.retain)) == (3, 3)

@@ -173,3 +173,35 @@ def test_too_few_images_for_a_test_split_can_be_inspected_but_not_run(read, tmp_
     assert read(folder)["splits"] == {"train": 2, "val": 0, "test": 0}
     with pytest.raises(InputError, match="too few images"):
         run({"data": {"source": str(folder)}, "forget": {"classes": "a"}})
+
+
+def deep(values, kind, image_format="TIFF"):
+    content = io.BytesIO()
+    Image.fromarray(np.tile(np.asarray(values, kind), (8, 1))).save(content, image_format)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "kind", "image_format"),
+    [
+        (0, 255, np.int32, "TIFF"),
+        (-1, 1, np.float32, "TIFF"),
+        (0, 4095, np.uint16, "PNG"),
+        (0, 255, np.float32, "TIFF"),
+    ],
+)
+def test_deep_images_fill_eight_bits_on_one_scale(load, tmp_path, low, high, kind, image_format):
+    ramp = np.linspace(low, high, 8)
+    images = {"a/whole": ramp, "a/dark": np.full(8, ramp[1]), "b/bright": np.full(8, ramp[6]), "b/whole": ramp[::-1]}
+    files = {f"{name}.{image_format.lower()}": deep(values, kind, image_format) for name, values in images.items()}
+    data = load(write_files(tmp_path / "d", files))
+    for name, pixels in zip(data.ids, data.inputs, strict=True):
+        np.testing.assert_allclose(pixels[0, :, 0], 255 * (images[name.split(".")[0]] - low) / (high - low), atol=1)
+
+
+def test_heic_is_read_and_other_kinds_are_named(load, tmp_path):
+    files = {f"{name}/{n}.HEIC": image_bytes(name, (64, 64), "HEIF") for name in ("red", "blue") for n in range(2)}
+    data = load(write_files(tmp_path / "d", {**files, "red/raw.CR2": b"x", "red/Thumbs.db": b"x", "README.md": b"x"}))
+    np.testing.assert_allclose(data.inputs.mean((1, 2)), [[0, 0, 255]] * 2 + [[255, 0, 0]] * 2, atol=4)
+    assert list(data.faults)[:1] == ["red/raw.CR2"]
+    assert "1 file of a kind that is not read" in data.warnings[0]

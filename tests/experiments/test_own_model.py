@@ -172,7 +172,7 @@ def test_the_other_common_names_of_a_cifar_resnet_are_kept(tmp_path, store):
     folder = write_files(tmp_path / "data", coloured_classes("abc", count=4))
     spec = {
         "data": {"source": str(folder)},
-        "model": {"checkpoint": str(tmp_path / "c.pth")},
+        "model": {"checkpoint": str(tmp_path / "c.pth"), "inputs": "ready"},
         "forget": {"classes": "a"},
     }
     result = run({**spec, "method": {"name": "none"}, "reference": {"seeds": 0}})
@@ -247,7 +247,12 @@ def test_cupid_saul_and_sharpness_on_other_backbones(architecture, store, tmp_pa
     torch.testing.assert_close(sharpness(model, inputs, labels), torch.stack(expected), rtol=1e-3, atol=0)
 
     torch.save(model.state_dict(), tmp_path / "tuned.pt")
-    given = {**small, "model.architecture": architecture, "model.checkpoint": tmp_path / "tuned.pt"}
+    given = {
+        **small,
+        "model.architecture": architecture,
+        "model.checkpoint": tmp_path / "tuned.pt",
+        "model.inputs": "imagenet",
+    }
     for method in ("cupid", "saul"):
         steps = {"method.name": method, "method.stop": "budget", "method.steps": 2, "method.batch_size": 8}
         losses = run("cupid-fashion", {**given, **steps}).traces["forget_loss"]

@@ -91,7 +91,8 @@ def test_a_deleted_row_is_in_no_file_of_the_store(ledger, home):
 def test_images_leave_nothing_in_the_cache_and_a_trained_backbone_is_owned_up_to(tmp_path, home):
     torch.save(small_cnn(2, 28).state_dict(), tmp_path / "net.pt")
     archive = tarred(tmp_path / "photos.tar.gz", coloured_classes(["red", "green"]))
-    made = create_ledger("photos", archive, {"head.features": "trained", "model.checkpoint": tmp_path / "net.pt"})
+    settings = {"head.features": "trained", "model.checkpoint": tmp_path / "net.pt", "model.inputs": "ready"}
+    made = create_ledger("photos", archive, settings)
     assert made.delete("red/3.png").deleted == 1
     assert made.certificate()["scope"][0].startswith("Only the head")
     assert not any((home / "cache").iterdir())
@@ -306,7 +307,10 @@ def test_the_command_line(table, tmp_path, store, capsys):
 
     assert call("create", "people", tmp_path / "people.csv", "--set", "certified.epsilon=1")[0] == 0
     assert json.loads(call("delete", "people", "person-001", "person-002", "--json")[1])["deleted"] == 2
-    assert call("delete", "people", "person-001") == (0, "Nothing changed: 1 id was deleted before.\n")
+    assert call("delete", "people", "person-001") == (
+        0,
+        "The ledger 'people' was asked for 1 id: person-001. Nothing changed: 1 id was deleted before.\n",
+    )
     assert call("delete", "people", "nobody")[0] == call("delete", "people")[0] == call("show", "peple")[0] == 2
     assert call("export", "people", "--out", tmp_path / "w.safetensors")[0] == 0
     assert json.loads((tmp_path / "w.certificate.json").read_text(encoding="utf-8"))["epsilon"] == 1

@@ -53,7 +53,11 @@ FORMULAS = {
     "gradient-difference": ({}, lambda now, before: now[1].mean(), retain_loss),
     "kl": ({}, lambda now, before: now[1].mean(), lambda now, was: (was[0].exp() * (was[0] - now[0])).sum(1).mean()),
     "npo": ({"beta": 0.5}, lambda now, before: 4 * softplus(0.5 * (now[1] - before[1]).sum()), retain_loss),
-    "simnpo": ({"beta": 0.5, "margin": 1.0}, lambda now, before: 4 * softplus(0.5 * now[1].mean() + 1), retain_loss),
+    "simnpo": (
+        {"beta": 0.5, "margin": 1.0},
+        lambda now, _: 0.1375 * 4 * softplus(0.5 * now[1].mean() + 1),
+        retain_loss,
+    ),
     "rmu": ({"layer": 1, "steering": 5.0, "moved_layers": 1}, None, lambda now, was: (now[2] - was[2]).square().mean()),
 }
 

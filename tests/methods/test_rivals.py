@@ -9,7 +9,13 @@ from tests.methods.reference import Adam, Problem, assert_same, gradient
 from tests.networks import make, snapshot
 from tests.support import METHODS
 from unlearn_core import InputError, unlearn
-from unlearn_core.spec.methods import registered_methods
+from unlearn_core.methods.goal import Goal
+from unlearn_core.methods.job import Schooling
+from unlearn_core.methods.loop import make_job, prepare, run_steps
+from unlearn_core.models.examples import as_examples
+from unlearn_core.models.task import Classification
+from unlearn_core.spec.loading import load_spec
+from unlearn_core.spec.methods import parse_method, registered_methods
 
 STEPS = 4
 STANDALONE = [name for name in METHODS if "recipe" not in registered_methods()[name].needs]
@@ -157,3 +163,35 @@ def test_samples_without_validation_data_get_a_warning():
     problem = Problem()
     result = unlearn(problem.model, problem.forget, problem.forget, method="finetune", settings={"steps": 1})
     assert "pass validation=" in result.warnings[-1]
+
+
+@pytest.mark.parametrize("method", ["random-labels", "salun"])
+def test_in_turn_an_epoch_is_all_forgotten_and_then_all_retained_batches_with_augmentation(method):
+    problem, seen = Problem(), []
+
+    def augment(inputs, recipe, generator):
+        seen.append(inputs)
+        return inputs
+
+    settings = {"name": method, "batches": "in-turn", "augment": True, "epochs": 2, "batch_size": 16, "stop": "budget"}
+    data = [as_examples(part, problem.start, "data") for part in (problem.forget, problem.retain)]
+    job = make_job(
+        problem.model,
+        Classification(),
+        parse_method(settings),
+        *data,
+        goal=Goal(),
+        seed=0,
+        schooling=Schooling(augment=augment),
+    )
+    steps = len(run_steps(job, prepare(job)).traces["step"]) - 1
+    assert steps == 2 * sum(part.batch_count(16) for part in data)
+    parts = torch.cat(seen[-steps:]).split([len(part) for part in data] * 2)
+    for part, (inputs, _) in zip(parts, [problem.forget, problem.retain] * 2, strict=True):
+        assert torch.equal(part[:, 0].sort().values, inputs[:, 0].sort().values)
+
+
+def test_the_standard_preset_gives_salun_its_published_steps():
+    methods = {each.name: each for each in load_spec("cifar10-standard").compare.methods}
+    for name in ("salun", "random-labels"):
+        assert (methods[name].budget(4_500, 40_500), methods[name].augment) == (1_770, True)

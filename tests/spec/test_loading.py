@@ -167,3 +167,15 @@ def test_a_presets_data_is_looked_for_in_the_working_folder(tmp_path, monkeypatc
     wanted = tmp_path.resolve() / "tiny-imagenet-200"
     with pytest.raises(InputError, match=re.escape(f"data.source: {wanted} does not exist. Give the path of your")):
         check_spec(load_spec("continual-tiny-imagenet-200"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a = " + "[" * 5000 + "]" * 5000, "a = " + "{a = " * 200 + "1" + "}" * 200, "a" + ".a" * 900 + " = 1"],
+    ids=["lists", "tables", "keys"],
+)
+def test_deep_nesting_is_refused_in_one_line(tmp_path, text):
+    (tmp_path / "deep.toml").write_text(text, encoding="utf-8")
+    for load in (lambda: load_spec(tmp_path / "deep.toml"), lambda: load_spec({}, dict([parse_override(text)]))):
+        with pytest.raises(InputError, match="nested more than 50 deep"):
+            load()

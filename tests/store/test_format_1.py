@@ -1,12 +1,16 @@
 """Every later version must pass these, with the fixture as it is. Nothing here hangs on how a CPU rounds."""
 
 import hashlib
+import json
 from pathlib import Path
 
 import pytest
 
+from tests.customers import customers, saved
+from tests.support import change_row
 from unlearn_core import open_ledger, run
 from unlearn_core.experiments.launch import resume_here
+from unlearn_core.experiments.reopening import reopen
 from unlearn_core.report.page import report_html
 from unlearn_core.store.home import Store
 from unlearn_core.store.trials import read_trials
@@ -77,3 +81,18 @@ def test_its_exported_run_imports(full, runs, tmp_path, answer):
 def test_the_fixture_is_the_released_one():
     """Making it again would hide a change of format."""
     assert hashlib.sha256(Path(__file__).with_name("format-1.zip").read_bytes()).hexdigest()[:16] == "d1a4a53323bf4140"
+
+
+def test_a_run_that_read_its_table_as_the_first_release_did_still_reopens_and_can_be_built_on(store, home, tmp_path):
+    """That release numbered the rows, learnt from the key, merged no spelling, and took Windows-1252 unasked."""
+    people = [f"{'ÉÈ'[row % 2]}va {row % 10}@example.com" for row in range(60)]
+    table = customers(BookingId=range(1, 61), email=people).assign(label=["né", "NÉ", "a"] * 20)
+    data = {"source": saved(table, tmp_path / "t.csv", encoding="cp1252"), "encoding": "cp1252", "spellings": "exact"}
+    data |= {"id_column": "", "subject_column": "", "number_columns": ["BookingId"]}
+    quick = {"method": {"name": "none"}, "reference": {"seeds": 0}}
+    old = run({**quick, "data": data, "forget": {"ids": [3]}, "recipe": {"epochs": 1}})
+    unsaid = {key: value for key, value in old.spec["data"].items() if key == "source" or key not in data}
+    change_row(home, old.id, "spec", json.dumps({**old.spec, "data": unsaid}))
+    assert reopen(store, old.id).data.digest == old.provenance["data_digest"]
+    further = run({**quick, "model": {"run": old.id}, "forget": {"ids": [4]}})
+    assert store.runs.files(further.id).read_table("forgotten")["id"].tolist() == ["3", "4"]

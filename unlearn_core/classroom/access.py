@@ -9,15 +9,17 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from unlearn_core.errors import InputError
+from unlearn_core.errors import InputError, LabError
 from unlearn_core.store.home import Store
 from unlearn_core.wording import counted
 
 CODE_VARIABLE, LECTURER_VARIABLE = "UNLEARN_LAB_CODE", "UNLEARN_LAB_LECTURER_CODE"
 SHORTEST_CODE = 8
+_LEFT = "signed out"
 # Without the characters that look alike on a projector.
 _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 # A whole room may share one address, so a few slips cost nothing.
@@ -61,7 +63,7 @@ def is_loopback(address: str | None) -> bool:
 
 
 class Door:
-    """One for each server. It keeps no list of guests, so their passes outlast a restart with the same codes."""
+    """One for each server. It keeps only who has left, so the others' passes outlast a restart with the same codes."""
 
     def __init__(self, codes: Codes, store: Store, clock: Callable[[], float] = time.monotonic) -> None:
         self.codes, self._clock, self._lock = codes, clock, threading.Lock()
@@ -69,6 +71,8 @@ class Door:
         if (secret := store.note("door secret")) is None:
             store.set_note("door secret", secret := secrets.token_hex(32))
         self._key = hashlib.sha256(ascii((secret, codes)).encode()).digest()
+        left = store.note(_LEFT) or {}
+        self._store, self._round, self._left = store, int(left.get("round", 0)), set[str](left.get("visitors", []))
         # Browsers share cookies among a host's ports.
         self.cookie_name = f"unlearn_lab_{self._signature('cookie')[:8]}"
 
@@ -91,9 +95,22 @@ class Door:
         holder, _, signature = ticket.rpartition(".")
         if not (ticket.isascii() and hmac.compare_digest(signature, self._signature(holder))):
             return None
-        return OWNER if holder.startswith("owner-") else Guest(holder, is_visitor=True)
+        return (
+            OWNER if holder.startswith("owner-") else None if holder in self._left else Guest(holder, is_visitor=True)
+        )
+
+    def sign_out(self, guest: Guest) -> None:
+        """Ends a visitor's pass, or all of the owner's: each of their tabs may have given the code on its own."""
+        with self._lock:
+            if guest.is_visitor:
+                self._left.add(guest.name)
+            else:
+                self._round += 1
+            with suppress(LabError):  # on a full disk, it holds until a restart
+                self._store.set_note(_LEFT, {"round": self._round, "visitors": sorted(self._left)})
 
     def _signature(self, text: str) -> str:
+        text += f"/{self._round}" if text.startswith("owner-") else ""
         return hmac.new(self._key, text.encode(), "sha256").hexdigest()
 
 

@@ -6,7 +6,7 @@ import textwrap
 from argparse import Namespace
 from collections.abc import Iterator
 from importlib import metadata
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from unlearn_core.cli.output import print_either
 from unlearn_core.cli.text import aligned
@@ -20,6 +20,9 @@ from unlearn_core.store.home import Store, default_home
 from unlearn_core.store.housekeeping import PARTS, usage
 from unlearn_core.wording import counted, some_of
 from unlearn_core.worker.client import is_serving
+
+if TYPE_CHECKING:
+    import torch
 
 _REINSTALL = "Run `python3 run.py`, which refreshes the environment, or install Unlearn Lab again."
 _SHOWN_VERSIONS = ("unlearn-lab", "python", "torch", "torchvision", "streamlit", "transformers", "numpy", "sqlite")
@@ -73,16 +76,30 @@ def _installed(name: str) -> str | None:
 def _device(found: dict[str, Any]) -> Iterator[Finding]:
     try:
         from unlearn_core.models.devices import device_name, free_bytes, resolve_device, unusable_card_warning
-        from unlearn_core.models.warm_up import warm_up
 
         device = resolve_device("auto")
-        warm_up(device)  # a driver that does not suit shows only when something is computed
+        _toy_cupid(device)  # a driver or a kernel that does not suit shows only when something is computed
         found["device"] = {"type": device.type, "name": device_name(device), "free_bytes": free_bytes(device)}
     except Exception as error:  # a broken install fails in many ways
         yield Finding("device", f"PyTorch cannot compute here: {' '.join(str(error).split())} {_REINSTALL}")
         return
     if warning := unusable_card_warning():
         yield Finding("device", warning, is_problem=False)
+
+
+def _toy_cupid(device: "torch.device") -> None:
+    """Sharpness, curvature and optimiser steps, through the demonstration's network."""
+    import torch
+
+    from unlearn_core.methods.standalone import unlearn
+    from unlearn_core.models.architectures import build_model
+
+    model = build_model("small-cnn", 3, (3, 12, 12), seed=0, device=device)
+    images = torch.randn(16, 3, 12, 12, generator=torch.Generator().manual_seed(0))
+    forget = (images, torch.zeros(16, dtype=torch.long))
+    losses = unlearn(model, forget, method="cupid", settings={"stop": "budget", "steps": 3}).traces["forget_loss"]
+    if (losses[-1] or 0) <= (losses[0] or 0):
+        raise RunError("three steps of CUPID did not raise a toy network's loss.")
 
 
 def _store(found: dict[str, Any], *, can_compute: bool) -> Iterator[Finding]:

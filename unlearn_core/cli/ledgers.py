@@ -8,7 +8,7 @@ from pathlib import Path
 from unlearn_core.cli.output import print_either
 from unlearn_core.cli.plugins import load_given_plugins
 from unlearn_core.cli.text import aligned, printable
-from unlearn_core.errors import InputError, RunError
+from unlearn_core.errors import Ambiguous, InputError, RunError
 from unlearn_core.ledger import certificate
 from unlearn_core.ledger.folder import Damaged, LedgerFolder, ledger_names
 from unlearn_core.ledger.overview import overview, request_table, terms_sentence
@@ -35,12 +35,16 @@ def create(args: Namespace) -> None:
 
 def delete(args: Namespace) -> None:
     if bool(args.ids) == bool(args.file):
-        raise InputError("Give the ids to delete, or --file with a file that lists them.")
+        raise InputError("Give the ids or the people to delete, or --file with a file that lists them.")
     _folder(args).book()
     from unlearn_core.experiments.ledgers import open_ledger
 
     ids = args.ids or Path(args.file).expanduser()
-    receipt = open_ledger(args.name).delete(ids, allow_empty_class=args.allow_empty_class)
+    options = {key: getattr(args, key) for key in ("by", "column", "encoding", "allow_empty_class")}
+    try:
+        receipt = open_ledger(args.name).delete(ids, **options)
+    except Ambiguous as doubt:
+        raise Ambiguous(f"--{doubt.key}", doubt.cause, doubt.choices) from None
     print_either(args.json, receipt.model_dump(), [receipt.sentence()])
 
 

@@ -44,12 +44,15 @@ def purge(args: Namespace) -> None:
 
 
 def delete(args: Namespace) -> None:
-    runs = Store().runs
+    from unlearn_core.experiments.purging import delete_run
+
+    store = Store()
+    runs = store.runs
     run_id = runs.full_id(args.run)
     if (whole := runs.outermost(run_id)) != run_id:
         raise InputError(f"Run {run_id} is part of run {whole}, which needs it. Delete that one, with all inside it.")
     others = len(runs.family(run_id)) - 1
-    runs.delete(run_id)
+    delete_run(store, run_id)
     inside = f", and the {counted(others, 'run')} inside it" * bool(others)
     print(f"Deleted run {run_id}{inside}.", file=sys.stderr)
 

@@ -17,6 +17,7 @@ from unlearn_core.data.dataset import Rows
 from unlearn_core.errors import RunError
 from unlearn_core.models.devices import CPU, seeded, sent
 from unlearn_core.models.images import augment
+from unlearn_core.models.modes import differentiable
 from unlearn_core.models.precision import in_precision
 from unlearn_core.models.training import is_finite, learning_rate, make_optimizer
 from unlearn_core.monitor import SILENT, Monitor
@@ -70,7 +71,7 @@ class StreamTraining:
     def tasks(self, monitor: Monitor = SILENT) -> Iterator[int]:
         """Trains the model in place, and gives each task's number once it is learnt. Joint training gives the last."""
         for task in range(len(self._stream.tasks)):
-            with seeded(derive_seed(self._seed, f"task/{task}"), self._stream.device), torch.enable_grad():
+            with seeded(derive_seed(self._seed, f"task/{task}"), self._stream.device), differentiable(self._model):
                 self._learn(task, monitor)
             self._learner.end_task(self._model.eval(), task)
             yield self._passed_over + task

@@ -16,7 +16,7 @@ from unlearn_core.convex.memory import require_memory
 from unlearn_core.errors import InputError
 from unlearn_core.models.devices import full_precision
 from unlearn_core.models.layers import hooked
-from unlearn_core.models.modes import evaluating
+from unlearn_core.models.modes import differentiable_in_eval_mode, evaluating
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +126,13 @@ def _of_batch(model: nn.Module, inputs: Tensor, count: int) -> list[Layer]:
         nudges.append(torch.zeros_like(output, requires_grad=True))
         return output + nudges[-1]
 
-    with evaluating(model), full_precision(inputs.device), torch.enable_grad(), hooked(chosen, nudge):
+    with (
+        evaluating(model),
+        full_precision(inputs.device),
+        torch.enable_grad(),
+        differentiable_in_eval_mode(model),
+        hooked(chosen, nudge),
+    ):
         logits = model(inputs)
         totals = (logits[:, 1:] - logits[:, :1] if logits.shape[1] == 2 else logits).sum(0)
         by_output = [torch.autograd.grad(total, nudges, retain_graph=True, materialize_grads=True) for total in totals]

@@ -10,6 +10,7 @@ from unlearn_core.data import splitting
 from unlearn_core.data.catalogue import Catalogue, Features
 from unlearn_core.data.dataset import ALIGNED, CONFLICTING, SPLITS, Rows, SampleSet, blank_images
 from unlearn_core.data.decoding import Decoded
+from unlearn_core.data.id_lists import ListOptions
 from unlearn_core.data.listed import listed_in, listed_samples
 from unlearn_core.errors import InputError, suggest
 from unlearn_core.seeds import derive_seed
@@ -31,8 +32,8 @@ def assemble(
             "them out of data.classes."
         )
     needed = np.zeros(len(data.ids), bool)
-    if request.ids or (request.subjects and data.people is not None):
-        needed[listed_in(request, data).all_rows()] = True
+    if not (listed := listed_in(request, data)).are_classes:
+        needed[listed.all_rows()] = True
     data = _with_shared_people_noted(_with_cuts(data, spec, seed, needed))
     return _with_leaks_noted(data, decoded) if decoded else data
 
@@ -40,7 +41,7 @@ def assemble(
 def _as_given(catalogue: Catalogue, decoded: Decoded | None, spec: DataSpec, classes: list[str]) -> SampleSet:
     label_of = {name: label for label, name in enumerate(classes)}
     labels = np.array([label_of.get(name, -1) for name in catalogue.class_of.tolist()], np.int64)
-    warnings, faults = list(catalogue.warnings), {}
+    warnings, faults = list(catalogue.warnings), dict[str, str]()
     if decoded and decoded.unreadable:
         labels[list(decoded.unreadable)] = -1
         faults = {str(catalogue.ids[row]): why for row, why in decoded.unreadable.items()}
@@ -67,8 +68,14 @@ def _as_given(catalogue: Catalogue, decoded: Decoded | None, spec: DataSpec, cla
         aliases=catalogue.aliases,
         features=source.names if isinstance(source, Features) else None,
         columns=catalogue.roles,
+        headings=catalogue.columns,
+        key_columns=catalogue.key_columns,
+        is_id_chosen=spec.id_column is not None,
+        spellings=spec.spellings,
+        encoding=spec.encoding,
+        class_spellings=catalogue.class_spellings,
         warnings=warnings,
-        faults=faults,
+        faults=catalogue.faults | faults,
     )
 
 
@@ -78,7 +85,8 @@ def with_listed_splits(data: SampleSet, spec: DataSpec) -> SampleSet:
     for split, word in _WORDS.items():
         if names := getattr(spec, f"{word}_ids"):
             likeliest = data.splits[split] if len(data.splits[split]) else data.splits["train"]
-            found = listed_samples(names, data, f"data.{word}_ids", likeliest)
+            found = listed_samples(names, data, f"data.{word}_ids", likeliest, ListOptions(spec.encoding))
+            found.require_one_reading()
             if found.unknown:
                 raise InputError(f"data.{word}_ids: {found.complaint}")
             rows = found.all_rows()

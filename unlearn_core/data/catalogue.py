@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unlearn_core.data import limits
-from unlearn_core.data.dataset import Strings, digest_of
+from unlearn_core.data.dataset import KeyColumn, Strings, digest_of
 from unlearn_core.data.files import FileTree
+from unlearn_core.data.spellings import label_key, merging_note, spelling_key, usual_spellings
+from unlearn_core.errors import InputError
+from unlearn_core.spec.data import Spellings
 
 # A row -> an image file's content, or its pixels.
 ReadImage = Callable[[int], bytes | NDArray[np.uint8]]
@@ -84,4 +87,32 @@ class Catalogue:
     aliases: Strings | None = None
     columns: list[str] = field(default_factory=list)
     roles: dict[str, str] = field(default_factory=dict)  # role -> column
+    key_columns: dict[str, KeyColumn] = field(default_factory=dict)
+    class_spellings: dict[str, str] = field(default_factory=dict)  # a spelling that was merged -> its class
     warnings: list[str] = field(default_factory=list)
+    faults: dict[str, str] = field(default_factory=dict)  # file -> why it is left out
+
+
+def with_spellings_merged(catalogue: Catalogue, setting: Spellings) -> Catalogue:
+    """Of the classes, the groups and the people. Ids stay as they are."""
+    warnings = list(catalogue.warnings)
+
+    def merged(names: Strings, one: str, many: str, key: Callable[[str], str]) -> tuple[Strings, dict[str, str]]:
+        usual = usual_spellings(names.tolist(), setting, one, key)
+        warnings.extend(merging_note(usual, one, many))
+        return np.array([usual.get(name, name) for name in names.tolist()]) if usual else names, usual
+
+    class_of, others = merged(catalogue.class_of, "class", "classes", label_key)
+    classes = [name for name in catalogue.classes if name not in others]
+    if others and len(classes) < 2:
+        raise InputError(f"data.source: every sample has the class '{classes[0]}' in some spelling, and it takes two.")
+    groups, subjects = catalogue.groups, catalogue.subjects
+    return replace(
+        catalogue,
+        class_of=class_of,
+        classes=classes,
+        class_spellings=others,
+        groups=None if groups is None else merged(groups, "group", "groups", label_key)[0],
+        subjects=None if subjects is None else merged(subjects, "person", "people", spelling_key)[0],
+        warnings=warnings,
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from unlearn_core.data.dataset import SampleSet
-from unlearn_core.data.id_lists import match_list
+from unlearn_core.data.id_lists import ListOptions, match_list
 from unlearn_core.data.names import NameIndex
 from unlearn_core.errors import InputError
 from unlearn_core.wording import some_of
@@ -14,11 +14,11 @@ from unlearn_core.wording import some_of
 _HEADINGS = [{"class", "classes", "classname", "label", "labels", "name"}]
 
 
-def _output_classes(listed: str | list[str], known: list[str]) -> list[str]:
+def _output_classes(listed: str | list[str], known: list[str], encoding: str | None) -> list[str]:
     """In the data's own spelling. A model may have outputs for classes that the data lacks."""
     if not listed:
         return known
-    matches = match_list(listed, NameIndex(known), _HEADINGS, "model.classes")
+    matches = match_list(listed, NameIndex(known), _HEADINGS, "model.classes", ListOptions(encoding))
     names = [known[matches.found[name][0]] if name in matches.found else name for name in matches.order]
     if absent := [name for name in known if name not in names]:
         where = f" in {Path(listed).name}" if isinstance(listed, str) else ""
@@ -29,7 +29,7 @@ def _output_classes(listed: str | list[str], known: list[str]) -> list[str]:
 
 
 def in_output_order(data: SampleSet, listed: str | list[str]) -> SampleSet:
-    names = _output_classes(listed, data.classes)
+    names = _output_classes(listed, data.classes, data.encoding)
     if names == data.classes:
         return data
     numbers = np.array([*map(names.index, data.classes), -1])

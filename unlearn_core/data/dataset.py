@@ -5,16 +5,30 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from unlearn_core.spec.data import Spellings
+
+if TYPE_CHECKING:
+    import pyarrow
 
 SPLITS = ("train", "val", "test")
 ALIGNED, CONFLICTING = "aligned", "conflicting"
 
 Rows = NDArray[np.int64]
 Strings = NDArray[np.str_]
+
+
+@dataclass(frozen=True, eq=False)
+class KeyColumn:
+    """A table's column by which a request could name samples or people."""
+
+    values: "pyarrow.Array"  # of text
+    is_unique: bool
+    may_be_the_id: bool  # it is unique, or it is called a key and has many values
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +48,12 @@ class SampleSet:
     features: list[str] | None = None  # None for images
     cut: tuple[str, ...] = ()  # the splits that were cut here, from what the source gave as training
     columns: dict[str, str] = field(default_factory=dict)  # role -> the column that it came from
+    headings: list[str] = field(default_factory=list)  # of all the table's columns
+    key_columns: dict[str, KeyColumn] = field(default_factory=dict)
+    is_id_chosen: bool = False  # by the user, so that no other column can be meant
+    spellings: Spellings = "auto"
+    encoding: str | None = None  # of its text files
+    class_spellings: dict[str, str] = field(default_factory=dict)  # a spelling that was merged -> its class
     warnings: list[str] = field(default_factory=list)
     # Every file behind the warnings, which name only the first few -> what is wrong with it.
     faults: dict[str, str] = field(default_factory=dict)

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,18 +16,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from pillow_heif import register_heif_opener
 
 from unlearn_core.data import limits
 from unlearn_core.data.catalogue import Images, ReadImage
 from unlearn_core.data.dataset import digest_of
 from unlearn_core.data.files import TooLarge
+from unlearn_core.data.levels import Levels, is_deep
 from unlearn_core.data.storage import require_room
 from unlearn_core.monitor import Monitor
 from unlearn_core.spec.data import DataSpec
 
-VERSION = 3
+VERSION = 4
 # Pillow would otherwise try every format that it knows, and one of them starts Ghostscript.
-FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "HEIF")
 # Each thread may hold one image at full size.
 _MOST_THREADS = 16
 _FILES_A_TASK = 16
@@ -37,6 +39,7 @@ Pixels = NDArray[np.uint8]
 
 # Our own limit is lower, and is reported with the file's name.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
 class Framing(NamedTuple):
@@ -63,14 +66,14 @@ class Decoded:
         return digest_of(self.fingerprints)
 
 
-def decode_image(content: bytes | Pixels, framing: Framing) -> Pixels:
+def decode_image(content: bytes | Pixels, framing: Framing, levels: Levels | None = None) -> Pixels:
     image = (
         _opened(content, round(framing.side / framing.crop_share))
         if isinstance(content, bytes)
         else Image.fromarray(content)
     )
-    if image.mode.startswith(("I", "F")):
-        image = _in_eight_bits(np.nan_to_num(np.asarray(image)))
+    if is_deep(image):
+        image = (levels or Levels([image].copy)).in_eight_bits(image)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return np.asarray(_squared(image.convert("RGB"), framing))
@@ -90,19 +93,19 @@ def _centre(image: Image.Image, width: int, height: int) -> Image.Image:
     return image.crop((left, top, left + width, top + height))
 
 
-def original_size(source: Images) -> tuple[int, int]:
-    """Of the first image that can be read."""
+def original_sizes(source: Images, count: int) -> set[tuple[int, int]]:
+    """Of some images from all over its `count`."""
+    sizes = set()
     with source.reader() as read:
-        for row in range(20):
+        for row in range(0, count, -(-count // 50)):
             with suppress(Exception):
                 content = read(row)
-                if isinstance(content, bytes):
-                    return Image.open(io.BytesIO(content), formats=FORMATS).size
-                return Image.fromarray(content).size
-    return 0, 0
+                sizes.add((_header(content) if isinstance(content, bytes) else Image.fromarray(content)).size)
+    return sizes or {(0, 0)}
 
 
-def _opened(content: bytes, side: int) -> Image.Image:
+def _header(content: bytes) -> Image.Image:
+    """Not decoded yet."""
     too_large = TooLarge(f"over the limit of {limits.PIXELS:,} pixels")
     try:
         image = Image.open(io.BytesIO(content), formats=FORMATS)
@@ -110,24 +113,35 @@ def _opened(content: bytes, side: int) -> Image.Image:
         raise too_large from None
     if image.width * image.height > limits.PIXELS:
         raise too_large
+    return image
+
+
+def _opened(content: bytes, side: int) -> Image.Image:
+    image = _header(content)
     image.draft("RGB", (2 * side, 2 * side))  # JPEG decodes much faster at a fraction of its size
     ImageOps.exif_transpose(image, in_place=True)
     return image
 
 
-def _in_eight_bits(grey: NDArray[np.number]) -> Image.Image:
-    """Pillow's `convert` would clip 16-bit grey to white, and floats from 0 to 1 to black."""
-    scale = 1 / 256 if grey.dtype.kind != "f" else 255 if grey.max() <= 1 else 1
-    return Image.fromarray((grey * np.float32(scale)).clip(0, 255).astype(np.uint8))
+def levels_of(read: ReadImage, rows: Iterable[int]) -> Levels:
+    def deep_images() -> Iterator[Image.Image]:
+        for row in rows:
+            with suppress(Exception):  # decoding it says what is wrong
+                if isinstance(content := read(row), bytes) and is_deep(image := _header(content)):
+                    yield image.copy()
+
+    return Levels(deep_images)
 
 
-def decode_rows(read: ReadImage, framing: Framing, rows: Iterable[int]) -> tuple[Pixels, dict[int, str]]:
-    """The images, and why some of them are black."""
+def decode_rows(
+    read: ReadImage, framing: Framing, rows: Iterable[int], levels: Levels | None = None
+) -> tuple[Pixels, dict[int, str]]:
+    """The images, and why some of them are black. Without `levels`, these rows are taken for the whole dataset."""
     rows, side = list(rows), framing.side
-    images, unreadable = np.zeros((len(rows), side, side, 3), np.uint8), {}
+    images, unreadable, levels = np.zeros((len(rows), side, side, 3), np.uint8), {}, levels or levels_of(read, rows)
     for image, row in zip(images, rows, strict=True):
         try:
-            image[:] = decode_image(read(row), framing)
+            image[:] = decode_image(read(row), framing, levels)
         except TooLarge as error:
             unreadable[row] = str(error)
         except Exception as error:  # decoders raise many kinds of error on damaged files
@@ -146,8 +160,9 @@ def write_decoded(source: Images, count: int, framing: Framing, monitor: Monitor
     with source.reader() as read, ThreadPoolExecutor(threads) as pool, (folder / "images.npy").open("wb") as file:
         header = {"descr": "|u1", "fortran_order": False, "shape": (count, side, side, 3)}
         np.lib.format.write_array_header_1_0(file, header)
+        decode = partial(decode_rows, read, framing, levels=levels_of(read, range(count)))
         for start in range(0, len(tasks), 8 * threads):
-            for images, faults in pool.map(partial(decode_rows, read, framing), tasks[start : start + 8 * threads]):
+            for images, faults in pool.map(decode, tasks[start : start + 8 * threads]):
                 file.write(images.data)
                 fingerprints += b"".join(blake2b(image, digest_size=8).digest() for image in images)
                 unreadable |= faults

@@ -1,12 +1,18 @@
 """The built-in data: Fashion-MNIST images, plain or on backgrounds whose colour gives the class away."""
 
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from unlearn_core.data.dataset import ALIGNED, CONFLICTING, SPLITS, Rows, SampleSet, blank_images, digest_of
+from unlearn_core.data.storage import require_room
+from unlearn_core.monitor import Monitor
 from unlearn_core.paths import ASSETS
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.data import DataSpec
@@ -33,6 +39,7 @@ _HELD_OUT_ALIGNED_SHARE = 0.5
 _COLOUR_JITTER = 12.0
 # Grey levels from here up are all garment. Below it, the outline blends into the background.
 _OPAQUE_LEVEL = 40
+_BATCH_PIXELS = 2**20
 
 
 @cache
@@ -41,38 +48,86 @@ def _archive() -> dict[str, NDArray[np.generic]]:
         return dict(archive)
 
 
+@dataclass(frozen=True, eq=False)
+class Garments:
+    """The built-in images at any size, painted when they are asked for."""
+
+    grey: NDArray[np.uint8]
+    backgrounds: NDArray[np.floating] | None
+    side: int
+
+    def pixels(self, rows: Rows | slice) -> NDArray[np.uint8]:
+        grey = _resized(self.grey[rows], self.side)
+        return (
+            np.repeat(grey[..., None], 3, axis=-1) if self.backgrounds is None else _paint(grey, self.backgrounds[rows])
+        )
+
+    def in_batches(self) -> Iterator[NDArray[np.uint8]]:
+        size = max(1, _BATCH_PIXELS // self.side**2)
+        return (self.pixels(slice(start, start + size)) for start in range(0, len(self.grey), size))
+
+
 def load_fashion(spec: DataSpec, classes: list[str], seed: int, *, blank: bool = False) -> SampleSet:
-    """`blank` leaves out the pixels, which take most of the time."""
+    """With all its pixels in memory, unless `blank`."""
+    outline, garments = fashion_outline(spec, classes, seed)
+    return outline if blank else in_memory(outline, garments)
+
+
+def in_memory(outline: SampleSet, garments: Garments) -> SampleSet:
+    pixels = np.concatenate(list(garments.in_batches()))
+    return replace(outline, inputs=pixels, inputs_digest=digest_of(pixels))
+
+
+def write_painted(outline: SampleSet, garments: Garments, monitor: Monitor, folder: Path) -> None:
+    """For sizes at which the images would fill the memory."""
+    shape = outline.inputs.shape
+    require_room(folder, outline.inputs.nbytes, "the images", "Lower data.image_size. ")
+    monitor.begin("Painting images", shape[0])
+    digest = hashlib.sha256(str(shape).encode())  # as `digest_of` would give it
+    with (folder / "images.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
+        for pixels in garments.in_batches():
+            file.write(pixels.data)
+            digest.update(pixels.data)
+            monitor.advance(len(pixels))
+    (folder / "digest.txt").write_text(digest.hexdigest(), encoding="utf-8")
+
+
+def read_painted(outline: SampleSet, folder: Path) -> SampleSet:
+    digest = (folder / "digest.txt").read_text(encoding="utf-8")
+    return replace(outline, inputs=np.load(folder / "images.npy", mmap_mode="r"), inputs_digest=digest)
+
+
+def fashion_outline(spec: DataSpec, classes: list[str], seed: int) -> tuple[SampleSet, Garments]:
+    """The data with blank images, and what paints the real ones."""
     shortcut = spec.source == "fashion-shortcut"
     palette = np.array([COLOURS[name] for name in classes], np.float32)
-    images, ids, labels, groups, split_of = [], [], [], [], []
+    images, backgrounds, ids, labels, groups, split_of = [], [], [], [], [], []
     for split in SPLITS:
         kept = slice(spec.train_per_class if split == "train" else None)
         share = spec.aligned_share if split == "train" else _HELD_OUT_ALIGNED_SHARE
         for label, name in enumerate(classes):
-            grey = _archive()[f"{split}_images"][CLASSES.index(name), kept].astype(np.uint8)
-            grey = grey[:, :0, :0] if blank else _resized(grey, spec.image_size)
+            images.append(grey := _archive()[f"{split}_images"][CLASSES.index(name), kept].astype(np.uint8))
             if shortcut:
                 # A stream for each split keeps the test images the same whatever the training settings are.
                 rng = np.random.default_rng(derive_seed(seed, f"backgrounds/{split}/{name}"))
                 colour_of = _background_classes(len(grey), label, len(classes), share, rng)
-                images.append(_paint(grey, palette[colour_of] + rng.normal(0, _COLOUR_JITTER, (len(grey), 3))))
+                backgrounds.append(palette[colour_of] + rng.normal(0, _COLOUR_JITTER, (len(grey), 3)))
                 groups.append(np.where(colour_of == label, ALIGNED, CONFLICTING))
-            else:
-                images.append(np.repeat(grey[..., None], 3, axis=-1))
             ids += [_id(split, index) for index in _archive()[f"{split}_index"][CLASSES.index(name), kept]]
             labels += [label] * len(grey)
             split_of += [split] * len(grey)
-    pixels = np.concatenate(images)
-    return SampleSet(
-        inputs=blank_images(len(pixels), spec.image_size) if blank else pixels,
-        inputs_digest=digest_of(pixels),
+    outline = SampleSet(
+        inputs=blank_images(len(ids), spec.image_size),
+        inputs_digest="",
         ids=np.array(ids),
         labels=np.array(labels, np.int64),
         classes=classes,
         splits={split: np.flatnonzero(np.array(split_of) == split) for split in SPLITS},
         groups=np.concatenate(groups) if shortcut else None,
+        encoding=spec.encoding,
     )
+    return outline, Garments(np.concatenate(images), np.concatenate(backgrounds) if shortcut else None, spec.image_size)
 
 
 def object_masks(data: SampleSet, rows: Rows) -> NDArray[np.floating]:

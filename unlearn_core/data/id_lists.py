@@ -1,30 +1,44 @@
 """Lists of samples or of people, typed or in a file, matched to the names that the data has."""
 
-import json
-import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from unlearn_core.data import limits
-from unlearn_core.data.files import DiskFiles
-from unlearn_core.data.names import NameIndex, folded, tidy
-from unlearn_core.data.tables.arrays import npy_array, parquet_table
-from unlearn_core.data.tables.formats import refuse_old_excel
-from unlearn_core.data.tables.roles import usual_headings
-from unlearn_core.data.tables.text import decoded_text, likeliest_separator, text_rows
-from unlearn_core.data.tables.workbooks import sheet_rows
-from unlearn_core.errors import InputError
-from unlearn_core.wording import counted, some_of
+from unlearn_core.data.list_files import Grid, read_list
+from unlearn_core.data.names import Finder, folded, tidy
+from unlearn_core.data.tables.keys import ROW_COUNTERS, is_key_heading
+from unlearn_core.data.tables.roles import KEY_WORDS, usual_headings
+from unlearn_core.errors import Ambiguous, InputError
+from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.wording import counted, shortened, some_of
 
-Grid = list[list[str]]
-
-# Ranks of headings. A column of an earlier rank is the list, whatever a later one happens to match.
+# Ranks of headings. A column of an earlier rank is the list, unless another one could be meant as well.
 Headings = Sequence[Collection[str]]
 ID_HEADINGS = [usual_headings("id", "path") - {"index"}, {"name", "names", "sample", "samples", "row"}, {"index"}]
 PEOPLE_HEADINGS = [usual_headings("subject"), {"name", "names", "fullname", "id", "ids"}]
+
+# A list may well have columns of its own under these.
+_GENERIC = {*usual_headings("id"), *KEY_WORDS, "name", "names"}
+_KEY_ENDING = re.compile(rf"(.+?)({'|'.join(KEY_WORDS)})?")
+_MOST_PIECES_OF_A_NAME = 4
+
+
+@dataclass(frozen=True)
+class ListOptions:
+    """How a file is read, and the settings that say so."""
+
+    encoding: str | None = None
+    encoding_setting: str = "data.encoding"
+    column: str | None = None
+    column_setting: str | None = None
+    own: Sequence[str] = ()  # the data's headings for what is listed
+    others: Collection[str] = ()  # its other headings
+
+    @classmethod
+    def of(cls, request: ForgetSpec) -> "ListOptions":
+        return cls(request.encoding, "forget.encoding", request.column, "forget.column")
 
 
 @dataclass(frozen=True)
@@ -33,21 +47,50 @@ class Matches:
     unknown: list[str]
     order: list[str]  # all names, as listed
 
+    def heading_hint(self, listed: str | list[str], heading: str, setting: str | None) -> str:
+        """An unusual heading cannot be told from a name that the data lacks."""
+        may_be = (
+            setting and isinstance(listed, str) and not heading and self.found and self.unknown[:1] == self.order[:1]
+        )
+        return f" If '{shortened(self.order[0], 100)}' is a heading, set {setting} to it." if may_be else ""
 
-def match_list(listed: str | list[str], index: NameIndex, headings: Headings, key: str) -> Matches:
-    names = listed if isinstance(listed, list) else _names_in_file(Path(listed), index, headings, key)
+
+def match_list(
+    listed: str | list[str], index: Finder, headings: Headings, key: str, options: ListOptions | None = None
+) -> Matches:
+    return match_names(listed_names(listed, index, headings, key, options or ListOptions())[0], index)
+
+
+def match_names(names: list[str], index: Finder) -> Matches:
     rows = {name: index.find(name) for name in names}
-    if not rows:
-        raise InputError(f"{key}: {Path(str(listed)).name} lists nothing.")
     found = {name: own for name, own in rows.items() if own}
     return Matches(found, [name for name in rows if name not in found], names)
 
 
-def typed_names(text: str, index: NameIndex) -> list[str]:
-    """One a line, or several between commas. A line that is a known name, such as `Doe, Jo`, stays whole."""
-    lines = filter(None, map(tidy, text.splitlines()))
-    names = (tidy(name) for line in lines for name in ([line] if index.find(line) else re.split("[,;\t]", line)))
-    return list(dict.fromkeys(name if index.find(name) else name.strip("\"'") for name in names if name))
+def listed_names(
+    listed: str | list[str], index: Finder, headings: Headings, key: str, options: ListOptions
+) -> tuple[list[str], str]:
+    """With the heading that they stood under, if any."""
+    if isinstance(listed, list):
+        names, heading = [name for entry in listed for name in _names_in_entry(entry, index)], ""
+    else:
+        grid = read_list(Path(listed), index, key, options.encoding, options.encoding_setting)
+        names, heading = _names_in_grid(grid, index, headings, options, key, Path(listed).name) if grid else ([], "")
+    if not names:
+        raise InputError(f"{key}: {Path(str(listed)).name} lists nothing.")
+    return names, heading
+
+
+def typed_names(text: str, index: Finder) -> list[str]:
+    """One a line, or several between commas. A known name that holds a comma, such as `Doe, Jo`, stays whole."""
+    return list(dict.fromkeys(name for line in text.splitlines() for name in _names_in_line(tidy(line), index)))
+
+
+def headings_like(columns: Sequence[str]) -> list[set[str]]:
+    """Two ranks: the headings themselves, and then `customer number` and the like for `customer_id`."""
+    own = {folded(name) for name in columns} - _GENERIC - {""}
+    stems = {match[1] for name in own if (match := _KEY_ENDING.fullmatch(name))}
+    return [own, {stem + ending for stem in stems for ending in ("", *KEY_WORDS)}]
 
 
 def unknown_text(unknown: list[str], known: Sequence[str], one: str, many: str = "") -> str:
@@ -59,78 +102,110 @@ def unknown_text(unknown: list[str], known: Sequence[str], one: str, many: str =
     return f"the data lacks {counted(len(unknown), one, many)} of the list: {some_of(unknown, 20)}. {hint}{zeros}"
 
 
-def _names_in_file(path: Path, index: NameIndex, headings: Headings, key: str) -> list[str]:
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        raise InputError(f"{key}: the file {path} does not exist.")
-    content = DiskFiles({path.name: path}).read(path.name, limits.LIST_BYTES, key)
-    grids = [[[tidy(cell) for cell in row] for row in grid] for grid in _grids(content, path.name, index, key)]
-    grids = [filled for grid in grids if (filled := [row for row in grid if any(row)])]
-    if len(grids) > 1:
-        raise InputError(f"{key}: {path.name} has {len(grids)} sheets. Keep only the list, or save it as CSV.")
-    return _names_in_grid(grids[0], index, headings, f"{key}: {path.name}") if grids else []
+def _names_in_line(line: str, index: Finder) -> Iterator[str]:
+    if index.find(line):
+        yield line
+        return
+    pieces = re.split("([,;\t])", line)  # with the separators between them
+    while pieces:
+        for end in range(min(len(pieces), 2 * _MOST_PIECES_OF_A_NAME - 1), 0, -2):
+            name = tidy("".join(pieces[:end]))
+            name = name if index.find(name) else name.strip("\"'")
+            if index.find(name):
+                break
+        yield from filter(None, [name])
+        del pieces[: end + 1]
 
 
-def _grids(content: bytes, name: str, index: NameIndex, key: str) -> list[Grid]:
-    refuse_old_excel(content, name, key)
-    if content.startswith(b"PK\x03\x04"):
-        return [[row.cells for row in rows] for rows in sheet_rows(content, name, key).values()]
-    if content.startswith(b"\x93NUMPY"):
-        array = npy_array(content, name, key)
-        if array.size > 2 and set(array.ravel().tolist()) <= {0, 1}:
-            raise InputError(f"{key}: {name} is a mask. Save the positions instead, as numpy.flatnonzero gives them.")
-        return [[[str(value)] for value in array.ravel().tolist()]]
-    if content.startswith(b"PAR1"):
-        table = parquet_table(content, name)
-        columns = [table.text(column).to_pylist() for column in table.columns]
-        return [[["id"] if len(columns) == 1 else list(table.columns), *map(list, zip(*columns, strict=True))]]
-    text = decoded_text(content, name, key=key)
-    if name.lower().endswith(".json") or re.fullmatch(r"\s*\[[^\[\]]*\]\s*", text):
-        return [_json_list(text, name, key)]
-    whole = [[line] for line in text.splitlines()]
-    cut = [row.cells for row in text_rows(text, likeliest_separator(text), name, key)]
-    # A name may hold the separator without being quoted.
-    if any(index.find(line) and re.search("[,;|]", line) for (line,) in whole):
-        return [[[_unquoted(line.strip())] for (line,) in whole]]
-    return [cut]
+def _names_in_entry(entry: str, index: Finder) -> list[str]:
+    """A command line hands over `17, 204` as one entry. But 17,204 may also be one number."""
+    is_a_number = re.fullmatch(r"\d{1,3}(,\d{3})+", entry) and index.find(entry.replace(",", ""))
+    if is_a_number or not re.search("[,;]", entry):
+        return [entry]
+    names = typed_names(entry, index)
+    return names if any(map(index.find, names)) and (all(map(index.find, names)) or len(names) > 2) else [entry]
 
 
-def _unquoted(line: str) -> str:
-    return line[1:-1].replace('""', '"') if len(line) > 1 and line[0] == line[-1] == '"' else line
-
-
-def _json_list(text: str, name: str, key: str) -> Grid:
-    try:
-        values = json.loads(text if '"' in text else text.replace("'", '"'))  # as Python prints a list, too
-    except (ValueError, RecursionError):
-        values = None
-    if not isinstance(values, list) or not all(type(value) in (str, int, float) for value in values):
-        raise InputError(f"{key}: {name} should be one JSON list of names or numbers.")
-    return [[str(value)] for value in values]
-
-
-def _names_in_grid(grid: Grid, index: NameIndex, headings: Headings, where: str) -> list[str]:
+def _names_in_grid(
+    grid: Grid, index: Finder, usual: Headings, options: ListOptions, key: str, file: str
+) -> tuple[list[str], str]:
     """Only a heading, what stands above it and the columns beside it are passed over. Other strangers are reported."""
+    own = headings_like(options.own)
+    headings = [
+        {folded(options.column or "")} - {""},
+        *own,
+        {folded(name) for name in options.own} - ROW_COUNTERS,
+        *usual,
+    ]
     grid, has_header = _without_row_names(grid, headings)
     place, named = _heading(grid, index, headings)
     if place is None and has_header:
         place = 0
-    body = grid if place is None else grid[place + 1 :]
-    width = max(map(len, grid)) if place is None else len(grid[place])
+    header, body = ([], grid) if place is None else (grid[place], grid[place + 1 :])
+    width = len(header) or max(map(len, grid))
     is_ragged = len({max(at for at, cell in enumerate(row) if cell) for row in body}) > 1
+    titles = [
+        header[at] if header and header[at] and header.count(header[at]) == 1 else str(at + 1) for at in range(width)
+    ]
 
     def cells(column: int) -> list[str]:
         return [row[column] for row in body if column < len(row) and row[column]]
 
+    def chosen(column: int) -> tuple[list[str], str]:
+        return cells(column), header[column] if header else ""
+
+    def question(cause: str, columns: Sequence[int]) -> InputError:
+        if options.column_setting is None:
+            return InputError(f"{key}: {cause} Keep just the right one.")
+        labels = {titles[at]: f"{titles[at]}: {some_of(cells(at), 3)}" for at in columns}
+        return Ambiguous(options.column_setting, cause, labels, labels)
+
+    if options.column:
+        wanted = [at for at in range(width) if folded(options.column) in (folded(titles[at]), str(at + 1))]
+        if not wanted:
+            raise question(f"{file} has no column '{options.column}'.", range(width))
+        return chosen(wanted[0])
     if width == 1 or (place is None and (len(body) == 1 or is_ragged)):  # several names to a line
-        return [cell for row in body for cell in row if cell]
-    columns = named or [column for column in range(width) if cells(column)]
+        return [cell for row in body for cell in row if cell], "".join(header)
+    columns = named or [column for column in range(width) if cells(column)] or [0]
     fitting = [column for column in columns if any(map(index.find, cells(column)))]
-    counters = (list(map(str, range(start, start + len(body)))) for start in (0, 1))
-    only_counts = not named and len(columns) > 1 and fitting[:1] == [0] and cells(0) in counters
-    if only_counts or len({tuple(tuple(index.find(cell)) for cell in cells(column)) for column in fitting}) > 1:
-        numbers = " and ".join(str(column + 1) for column in (columns if only_counts else fitting)[:5])
-        raise InputError(f"{where} could mean any of its columns {numbers}. Keep just the right one.")
-    return cells((fitting or columns or [0])[0])
+    if not named and len(columns) > 1 and fitting[:1] == [0] and _is_counter(cells(0)):
+        doubtful = columns
+    elif named and not any(folded(header[named[0]]) in rank for rank in own):
+        is_counter, known = _is_counter(cells(named[0])), {folded(name) for name in options.others}
+        known |= set(map(folded, header)) if has_header else set()  # with row names, they are rows of a table
+        rivals = [
+            column
+            for column in range(width)
+            if column not in named and _could_be_the_list(header[column], cells(column), index, known, is_counter)
+        ]
+        if fitting and folded(header[named[0]]) not in _GENERIC:  # `subject_id` says more than `id`
+            rivals = [column for column in rivals if folded(header[column]) not in _GENERIC]
+        # Numbers can fit by chance, and names cannot.
+        is_plain = not fitting and not any(cell.isdecimal() for column in rivals for cell in cells(column))
+        doubtful = fitting = rivals if rivals and is_plain else sorted([*(fitting or named[:1]), *rivals])
+    else:
+        doubtful = fitting
+    if len({tuple(tuple(index.find(cell)) for cell in cells(column)) for column in doubtful}) > 1:
+        raise question(
+            f"{file} could mean any of its columns {' and '.join(titles[at] for at in doubtful[:5])}.", doubtful
+        )
+    return chosen((fitting or columns)[0])
+
+
+def _could_be_the_list(heading: str, cells: list[str], index: Finder, known: set[str], beside_a_counter: bool) -> bool:
+    """`known` are the data's own headings: a list may be some of its rows, features and all."""
+    name = folded(heading)
+    if name in (*ROW_COUNTERS, "row") or name in usual_headings("label", "split", "group"):
+        return False
+    if is_key_heading(heading) or any(name in rank for rank in PEOPLE_HEADINGS):
+        return any(map(index.find, cells))
+    is_telling = len(set(cells)) == len(cells) >= (1 if beside_a_counter else 2)
+    return name not in known and is_telling and 2 * sum(bool(index.find(cell)) for cell in cells) > len(cells)
+
+
+def _is_counter(cells: list[str]) -> bool:
+    return any(cells == list(map(str, range(start, start + len(cells)))) for start in (0, 1))
 
 
 def _without_row_names(grid: Grid, headings: Headings) -> tuple[Grid, bool]:
@@ -149,7 +224,7 @@ def _without_row_names(grid: Grid, headings: Headings) -> tuple[Grid, bool]:
     return grid, False
 
 
-def _heading(grid: Grid, index: NameIndex, headings: Headings) -> tuple[int | None, list[int]]:
+def _heading(grid: Grid, index: Finder, headings: Headings) -> tuple[int | None, list[int]]:
     """Its row, and the columns that it may stand in."""
     for place, row in enumerate(grid[:50]):
         for rank in headings:

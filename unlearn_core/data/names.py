@@ -5,8 +5,29 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Protocol
 
-_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_IMAGE_SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".ppm",
+    ".pgm",
+    ".pbm",
+    ".pnm",
+    ".heic",
+    ".heif",
+    ".hif",
+    ".avif",
+)
+IMAGE_KINDS = "JPEG, PNG, BMP, GIF, TIFF, WebP, PPM, HEIC and AVIF"
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
@@ -54,6 +75,11 @@ def split_named_in(name: str) -> str | None:
 def split_of_file(path: str) -> str | None:
     """By its own name, or else its folder's."""
     return next(filter(None, map(split_named_in, path.split("/")[:-3:-1])), None)
+
+
+class Finder(Protocol):
+    def find(self, name: str) -> list[int]:
+        """The rows that the name fits."""
 
 
 class NameIndex:

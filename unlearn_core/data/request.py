@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from unlearn_core.data.dataset import Rows, SampleSet
-from unlearn_core.data.listed import listed_in
-from unlearn_core.data.sources import require_known
+from unlearn_core.data.listed import Listed, listed_in
+from unlearn_core.data.sources import require_known, respelt_classes
 from unlearn_core.errors import InputError, suggest
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.sections import ForgetSpec
@@ -37,14 +37,18 @@ class Request:
 
 
 def resolve_request(spec: ForgetSpec, data: SampleSet, seed: int, earlier: Forgotten | None = None) -> Request:
+    respelt = {key: respelt_classes(getattr(spec, key), data.class_spellings) for key in ("classes", "within")}
+    spec = spec.model_copy(update=respelt)
     _check_form(spec, data)
     earlier = earlier or Forgotten()
     classes = sorted(data.classes.index(name) for name in spec.classes)
     forget = left = np.setdiff1d(data.splits["train"], earlier.rows)
     warnings: list[str] = []
     if spec.ids or spec.subjects:
-        forget, warnings = _listed_rows(spec, data, left)
-        if spec.subjects and data.people is None:  # the people are the classes
+        listed = listed_in(spec, data)
+        listed.require_one_reading()
+        forget, warnings = _listed_rows(spec, listed, data, left)
+        if listed.are_classes:
             classes = np.unique(data.labels[forget]).tolist()
     if labels := classes or [data.classes.index(name) for name in spec.within]:
         forget = left[np.isin(data.labels[left], labels)]
@@ -110,12 +114,12 @@ def _check_form(spec: ForgetSpec, data: SampleSet) -> None:
             raise InputError(f"forget.groups: the data has no group '{name}'. {remedy}")
 
 
-def _listed_rows(spec: ForgetSpec, data: SampleSet, left: Rows) -> tuple[Rows, list[str]]:
+def _listed_rows(spec: ForgetSpec, listed: Listed, data: SampleSet, left: Rows) -> tuple[Rows, list[str]]:
     """Those that can be forgotten, and a warning for every name that leads to none."""
     key, nouns = (
         ("forget.ids", ("listed sample",)) if spec.ids else ("forget.subjects", ("listed person", "listed people"))
     )
-    listed, warnings = listed_in(spec, data), []
+    warnings = []
     if listed.unknown:
         if not spec.skip_unknown or not listed.rows:
             remedy = " To go on without them, set forget.skip_unknown = true." if listed.rows else ""

@@ -1,5 +1,6 @@
 """The one way in to data, built in or the user's."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -30,25 +31,19 @@ _latest: dict[tuple[str, str], Catalogue] = {}
 class Source:
     data: SampleSet
     catalogue: Catalogue | None = None  # None for the built-in data
-    undecoded: Images | None = None  # if set, the data's images are blank, and unreadable ones not yet left out
-    framing: decoding.Framing | None = None
+    # Gives some rows' images. If it is set, the data's own are blank, and unreadable ones are not yet left out.
+    undecoded: Callable[[Rows], decoding.Pixels] | None = None
 
     def pictures(self, rows: Rows) -> decoding.Pixels:
-        if self.undecoded is None or self.framing is None:
-            return np.array(self.data.inputs[rows])
-        with self.undecoded.reader() as read:
-            return decoding.decode_rows(read, self.framing, rows.tolist())[0]
+        return self.undecoded(rows) if self.undecoded else np.array(self.data.inputs[rows])
 
 
 def open_source(spec: DataSpec, seed: int, storage: Storage, request: ForgetSpec, decode: Decode) -> Source:
     """What `request` lists stays in training when a split is cut."""
     if spec.source in BUILT_IN_SOURCES:
-        if spec.pairing:
-            raise InputError("data.pairing: is for your own data. The built-in shortcut is set by data.aligned_share.")
-        data = fashion.load_fashion(spec, chosen_classes(spec, fashion.CLASSES), seed, blank=decode == "never")
-        return Source(with_listed_splits(data, spec))
+        return _built_in(spec, seed, storage, decode)
     catalogue = _catalogue_of(spec.reading(), storage)
-    classes, inputs = chosen_classes(spec, catalogue.classes), catalogue.inputs
+    classes, inputs = chosen_classes(spec, catalogue.classes, catalogue.class_spellings), catalogue.inputs
     if isinstance(inputs, Features):
         return Source(assemble(catalogue, None, spec, classes, seed, request), catalogue)
     decoded, count, framing = None, len(catalogue.ids), decoding.Framing.of(spec)
@@ -58,9 +53,29 @@ def open_source(spec: DataSpec, seed: int, storage: Storage, request: ForgetSpec
         if decode == "always" or is_few or storage.has("images", key):
             write = partial(decoding.write_decoded, inputs, count, framing, storage.monitor)
             decoded = storage.keep("images", key, write, decoding.read_decoded)
-    return Source(
-        assemble(catalogue, decoded, spec, classes, seed, request), catalogue, None if decoded else inputs, framing
-    )
+    data = assemble(catalogue, decoded, spec, classes, seed, request)
+    return Source(data, catalogue, None if decoded else partial(_decoded_now, inputs, framing))
+
+
+def _decoded_now(images: Images, framing: decoding.Framing, rows: Rows) -> decoding.Pixels:
+    with images.reader() as read:
+        return decoding.decode_rows(read, framing, rows.tolist())[0]
+
+
+def _built_in(spec: DataSpec, seed: int, storage: Storage, decode: Decode) -> Source:
+    if spec.pairing:
+        raise InputError("data.pairing: is for your own data. The built-in shortcut is set by data.aligned_share.")
+    classes = chosen_classes(spec, fashion.CLASSES)
+    outline, garments = fashion.fashion_outline(spec, classes, seed)
+    outline = with_listed_splits(outline, spec)
+    key = {**spec.model_dump(include={"source", "image_size", "aligned_share", "train_per_class"}), "seed": seed}
+    key["classes"] = classes
+    if decode != "never" and outline.inputs.nbytes <= _CHEAP_BYTES:
+        return Source(fashion.in_memory(outline, garments))
+    if decode == "always" or (decode == "if cheap" and storage.has("painted", key)):
+        write = partial(fashion.write_painted, outline, garments, storage.monitor)
+        return Source(storage.keep("painted", key, write, partial(fashion.read_painted, outline)))
+    return Source(outline, undecoded=garments.pixels)
 
 
 def _catalogue_of(reading: Reading, storage: Storage) -> Catalogue:
@@ -84,15 +99,21 @@ def release_catalogue() -> None:
     _latest.clear()
 
 
-def chosen_classes(spec: DataSpec, available: list[str]) -> list[str]:
+def chosen_classes(spec: DataSpec, available: list[str], spellings: Mapping[str, str] | None = None) -> list[str]:
     """The classes in use, in the order of the model's outputs."""
     if spec.classes is None and not spec.pairing:
         return fashion.DEFAULT_CLASSES.get(spec.source, available)
     key, names = ("data.pairing", list(spec.pairing or {})) if spec.classes is None else ("data.classes", spec.classes)
+    names = respelt_classes(names, spellings or {})
     require_known(key, names, available)
     if len(names) < 2:
         raise InputError(f"{key}: a classifier needs at least two classes.")
     return [name for name in available if name in names]
+
+
+def respelt_classes(names: list[str], spellings: Mapping[str, str]) -> list[str]:
+    """A class may be named in any spelling that the data has."""
+    return list(dict.fromkeys(spellings.get(name, name) for name in names))
 
 
 def require_known(key: str, names: list[str], classes: list[str]) -> None:

@@ -15,7 +15,7 @@ from unlearn_core.data.sources import Source
 from unlearn_core.errors import InputError
 from unlearn_core.experiments.continual.admission import check_stream
 from unlearn_core.experiments.continual.bridge import as_original
-from unlearn_core.experiments.datasets import read_source
+from unlearn_core.experiments.datasets import data_of_run, read_source
 from unlearn_core.experiments.head_admission import admit_head
 from unlearn_core.experiments.language.admission import admit_text
 from unlearn_core.experiments.suggestions import with_suggestions
@@ -95,6 +95,8 @@ def outline(spec: Spec, store: Store, monitor: Monitor = SILENT) -> Source:
 
 
 def check_scaling(spec: Spec, data: SampleSet) -> None:
+    if data.features is not None and spec.model.inputs == "imagenet":
+        raise InputError("model.inputs: 'imagenet' is for images. Write 'ready', or give model.mean and model.std.")
     count, what = (spec.model.channels, "channel") if data.features is None else (len(data.features), "feature")
     for key, values in (("mean", spec.model.mean), ("std", spec.model.std)):
         if values and len(values) not in (1, count):
@@ -112,6 +114,11 @@ def check_data(spec: Spec, data: SampleSet) -> None:
     if data.features is not None and spec.model.architecture not in (*FLAT_ARCHITECTURES, *ARCHITECTURES):
         raise InputError(
             f"model.architecture: {spec.model.architecture} takes images. A table needs 'mlp' or 'linear'."
+        )
+    if data.features and spec.model.inputs and not spec.model.mean and (gaps := np.isnan(data.inputs).any(0)).any():
+        names = some_of(np.array(data.features)[gaps].tolist())
+        raise InputError(
+            f"model.inputs: is 'ready', but the table has gaps in {names}. Fill them as your own code does."
         )
     if data.features is not None and (spec.recipe.flip or spec.recipe.crop_padding):
         raise InputError("recipe.flip, recipe.crop_padding: are for images, and the data is a table. Leave them out.")
@@ -138,7 +145,8 @@ def earlier_run(spec: Spec, store: Store) -> Result | None:
             f"model.run: {run.id} has no unlearned or continual classifier to go on from: "
             f"it is a {run.status} run of kind {run.kind}{', on text' * run.is_on_text}."
         )
-    return run.model_copy(update={"spec": with_todays_defaults(run.spec)})
+    data = data_of_run(run, store).model_dump(mode="json", exclude_none=True)
+    return run.model_copy(update={"spec": with_todays_defaults({**run.spec, "data": data})})
 
 
 def kept_in_training(spec: Spec, store: Store) -> ForgetSpec:
@@ -151,7 +159,8 @@ def forgotten_before(spec: Spec, data: SampleSet, store: Store) -> Forgotten:
     run = earlier_run(spec, store)
     if run is None:
         return Forgotten()
-    if data.classes != run.provenance["classes"]:
+    ids = store.runs.files(run.id).read_table("splits")["id"]
+    if data.classes != run.provenance["classes"] or data.ids.tolist() != ids.tolist():
         raise data_changed(spec)
     rows = np.flatnonzero(np.isin(data.ids, _forgotten_ids(run, store)))
     return Forgotten(rows, [data.classes.index(name) for name in run.provenance["forgotten_classes"]])
@@ -169,6 +178,9 @@ def _inheriting(spec: Spec, earlier: Result) -> Spec:
     given = spec.written()
     values = as_original(earlier, spec.model.variant) if earlier.kind == "continual" else earlier.spec
     inherited = {key: lookup({"continual": {}, **values}, key) for key in INHERITED}
+    # A further request may raise a question that the earlier one did not. The samples are checked to be the same.
+    answers = {key: lookup(given, f"data.{key}") for key in ("id_column", "subject_column")}
+    inherited["data"] = {key: value for key, value in answers.items() if value is not None} | inherited["data"]
     for key, theirs in inherited.items():
         ours = lookup(given, key)
         pairs = (

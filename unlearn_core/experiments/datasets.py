@@ -1,18 +1,23 @@
 """Opening a spec's data through the store. Free of torch."""
 
+import json
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
 from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.sources import Decode, Source, open_source
+from unlearn_core.data.tables.table import INDEX
 from unlearn_core.data.text.corpus import Collection, Corpus
 from unlearn_core.data.text.sources import open_collection, open_corpus
 from unlearn_core.errors import InputError
+from unlearn_core.experiments.origins import source_name
 from unlearn_core.monitor import SILENT, Monitor
-from unlearn_core.spec.data import DataSpec
+from unlearn_core.spec.data import BUILT_IN_SOURCES, DataSpec
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.store.cache import stage_key
@@ -53,7 +58,7 @@ class _StoreStorage:
 def read_source(
     spec: DataSpec, seed: int, store: Store, decode: Decode, monitor: Monitor = SILENT, request: ForgetSpec = NO_REQUEST
 ) -> Source:
-    return open_source(spec, seed, _StoreStorage(store, spec.source, monitor), request, decode)
+    return open_source(spec, seed, _StoreStorage(store, source_name(spec.source, seed), monitor), request, decode)
 
 
 def open_dataset(
@@ -65,10 +70,38 @@ def open_dataset(
 def source_of_run(run: Result, store: Store) -> Source | None:
     """For its samples, and not its splits. None if the files have moved or changed since the run saw them."""
     try:
-        found = read_source(DataSpec.parse(run.spec["data"]), run.spec["seed"], store, "if cheap")
+        spec = data_of_run(run, store)
+        found = read_source(spec, run.spec["seed"], store, "if cheap")
     except InputError:
         return None
-    return found if found.data.inputs_digest == run.provenance.get("inputs_digest") else None
+    is_same = spec.source in BUILT_IN_SOURCES or found.data.inputs_digest == run.provenance.get("inputs_digest")
+    return found if is_same else None
+
+
+def data_of_run(run: Result, store: Store) -> DataSpec:
+    """The settings that read a stored run's data as that run did.
+
+    The first release had no `data.spellings`. It merged none, took other text for Windows-1252, and knew fewer names
+    for keys and people. The run's own files show what that came to.
+    """
+    stored, files = run.spec["data"], store.runs.files(run.id)
+    spec = DataSpec.parse(stored)
+    if "spellings" in stored or spec.source in BUILT_IN_SOURCES or not files.has("splits"):
+        return spec
+    changes: dict[str, Any] = {"spellings": "exact"}
+    if files.has("samples") and "subject" not in files.read_table("samples"):
+        changes["subject_column"] = ""
+    if files.has("original"):
+        features = json.loads(files.read_notes("original").get("features", "[]")) if not run.is_on_a_head else []
+        changes["number_columns"] = [name for name in features if "=" not in name]
+    ids = files.read_table("splits")["id"].tolist()
+    for encoding, id_column in product((spec.encoding, "cp1252"), (spec.id_column, "", INDEX)):
+        candidate = spec.model_copy(update={**changes, "encoding": encoding, "id_column": id_column})
+        with suppress(InputError):
+            found = read_source(candidate, run.spec["seed"], store, "never").data.ids.tolist()
+            if set(ids) <= set(found) if run.is_on_a_head else ids == found:  # a head's are not in the data's order
+                return candidate
+    return spec
 
 
 def read_collection(spec: Spec, store: Store) -> Collection:

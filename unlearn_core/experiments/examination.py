@@ -8,9 +8,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from unlearn_core.data.catalogue import Features
-from unlearn_core.data.decoding import original_size
+from unlearn_core.data.decoding import original_sizes
 from unlearn_core.data.sources import Source
-from unlearn_core.errors import InputError
+from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.experiments.admission import admit, outline, with_studies
 from unlearn_core.experiments.cost import work_note
 from unlearn_core.experiments.language.examination import examined_on_text
@@ -51,6 +51,10 @@ def _examined_run(given: Spec, store: Store) -> Spec:
     if given.is_on_text():
         return examined_on_text(given, store)
     spec = admit(filled_in(given, model_settings(given, store)), store)
+    is_unsaid = given.model.checkpoint and lookup(given.written(), "recipe.start") is None
+    if is_unsaid and spec.model.architecture in zoo.TRANSFORMING_THEIR_INPUT:
+        cause = f"{spec.model.architecture} rescales its inputs (transform_input) only if it started from ImageNet."
+        raise Ambiguous("recipe.start", cause, ["imagenet", "random"])
     network = _network(spec, outline(spec, store))
     for key, path in spec.checkpoints():
         network.fitted(path, key)
@@ -68,19 +72,22 @@ def model_settings(given: Spec, store: Store) -> dict[str, Any]:
         source = outline(spec, store)
         if lookup(spec.written(), "model.architecture") is None:
             spec = _with_guess(spec, checkpoint, source)
-    spec = _with_side(spec, checkpoint, source) if source.data.features is None else spec
-    if checkpoint and source.data.features is None:
-        state = checkpoint.state(spec.model.weights)
-        found = fit_by_name(state, spec.model.architecture, *_sizes(spec, source))
+    spec, size_question = _with_side(spec, checkpoint, source) if source.data.features is None else (spec, None)
+    if checkpoint:
+        found = fit_by_name(checkpoint.state(spec.model.weights), spec.model.architecture, *_sizes(spec, source))
         if found.scaling:
             spec = _with_scaling(spec, *found.scaling)
-    model = _network(spec, source).new(0, CPU)
-    if source.data.features is None:
-        if scaling_pair(dict(model.named_buffers())):  # it scales its inputs itself
-            spec = _with_scaling(spec, [0.0], [1.0])
+    model, is_table = _network(spec, source).new(0, CPU, load_start=False), source.data.features is not None
+    # It scales its inputs itself. One that is trained here on a table may be waiting for those figures.
+    if scaling_pair(dict(model.named_buffers()), _sizes(spec, source)[1][0]) and (checkpoint or not is_table):
+        spec = _with_scaling(spec, [0.0], [1.0])
+    if not is_table:
         spec = filled_in(spec, _timm_inputs(spec))
     if checkpoint:
         _network(spec, source).fitted(str(spec.model.checkpoint), "model.checkpoint")
+        _require_scaling(spec, checkpoint, is_table=is_table)
+        if size_question:
+            raise size_question
     store.set_note(work_note(spec, source.data), _try_out(model, spec, source))
     before, after = given.written(), spec.written()
     keys = [f"{table}.{key}" for table in ("model", "data") for key in after.get(table, {})]
@@ -92,13 +99,15 @@ def _sizes(spec: Spec, source: Source) -> tuple[int, tuple[int, ...]]:
 
 
 def _network(spec: Spec, source: Source) -> Network:
-    return Network(spec.model, *_sizes(spec, source))
+    return Network(spec.model, *_sizes(spec, source), spec.recipe.start)
 
 
 def _with_notes(spec: Spec, checkpoint: Checkpoint, source: Source) -> Spec:
     """Any program may have written the notes, so one that makes no sense is passed over."""
     notes = checkpoint.notes
     settings = {key: notes[name] for name, key in _NOTED.items() if name in notes}
+    if spec.model.inputs:
+        settings = {key: value for key, value in settings.items() if key not in ("model.mean", "model.std")}
     if notes.get("features", source.data.features) != source.data.features:
         raise InputError(f"model.checkpoint: {checkpoint.name} was trained on other columns, or another order.")
     names = notes.get("classes")
@@ -118,27 +127,54 @@ def _with_guess(spec: Spec, checkpoint: Checkpoint, source: Source) -> Spec:
     return filled_in(spec, {"model.architecture": found[0] if is_sure else otherwise})
 
 
-def _with_side(spec: Spec, checkpoint: Checkpoint | None, source: Source) -> Spec:
-    """The size that the model was most likely made for, unless its weights show another."""
+def _with_side(spec: Spec, checkpoint: Checkpoint | None, source: Source) -> tuple[Spec, Ambiguous | None]:
+    """The size that the model is made for or its weights show, or else the images' own. Failing those, a question."""
     name = spec.model.architecture
     if lookup(spec.written(), "data.image_size") is not None:
-        return spec
-    usual = MADE_FOR_SIDE.get(name) or _timm_inputs(spec).get("data.image_size")
+        return spec, None
+    known = MADE_FOR_SIDE.get(name) or _timm_inputs(spec).get("data.image_size")
     if not checkpoint:
-        return filled_in(spec, {"data.image_size": usual})
-    if not usual and name not in OWN_ARCHITECTURES:
-        inputs = source.catalogue and source.catalogue.inputs
-        side = 28 if not inputs or isinstance(inputs, Features) else max(8, *original_size(inputs))
-        usual = side if side <= _SMALL_IMAGES else 224
-    state, sides = checkpoint.state(spec.model.weights), [usual or spec.data.image_size, *_USUAL_SIDES]
-    for side in sides:
+        return filled_in(spec, {"data.image_size": known}), None
+    inputs = source.catalogue and source.catalogue.inputs
+    sizes = {(28, 28)} if not inputs or isinstance(inputs, Features) else original_sizes(inputs, len(source.data.ids))
+    own = min(max(8, *(min(size) for size in sizes)), 512)
+    of_torchvision = name not in (*OWN_ARCHITECTURES, *ARCHITECTURES) and not known
+    is_uniform = sizes == {(own, own)} and (own <= _SMALL_IMAGES or spec.model.inputs == "ready")
+    if not known and is_uniform:
+        known = own
+    elif of_torchvision and spec.model.inputs == "imagenet":
+        known = 224
+    state = checkpoint.state(spec.model.weights)
+
+    def fits(side: int) -> bool:
         with suppress(InputError):
-            if fit_by_name(state, name, output_count(state), (spec.model.channels, side, side)).fits:
-                break
-    else:
-        side = sides[0]
-    as_for_imagenet = side == 224 and name in zoo.torchvision_names()
-    return filled_in(spec, {"data.image_size": side, "data.crop_share": 0.875 if as_for_imagenet else None})
+            return fit_by_name(state, name, output_count(state), (spec.model.channels, side, side)).fits
+        return False
+
+    sides = [known] if known and fits(known) else list(filter(fits, dict.fromkeys([own, *_USUAL_SIDES])))
+    side, question = next(iter(sides), known or own), None
+    if is_uniform and sides and own < min(sides):  # too small for the weights: enlarged no more than they need
+        side = min(sides)
+    elif len(sides) > 1:
+        cause = f"{checkpoint.name} does not say at which size it takes images, and fits several. Any size can be set."
+        question = Ambiguous("data.image_size", cause, map(str, sorted(sides)))
+    as_for_imagenet = side == 224 != own and of_torchvision
+    return filled_in(spec, {"data.image_size": side, "data.crop_share": 0.875 if as_for_imagenet else None}), question
+
+
+def _require_scaling(spec: Spec, checkpoint: Checkpoint, *, is_table: bool) -> None:
+    """Under any other scaling than its owner's, it would be another model."""
+    if spec.model.inputs or (spec.model.mean and spec.model.std):
+        return
+    as_they_are = "the table's numbers as they are" if is_table else "pixels from 0 to 1"
+    choices = {"ready": f"Ready: {as_they_are}"} | ({} if is_table else {"imagenet": "Scaled as for ImageNet"})
+    cause = (
+        f"{checkpoint.name} does not say how its inputs are scaled. If it takes {as_they_are}, they are ready. If your "
+        "code subtracts a mean and divides by a deviation, give both, as model.mean and model.std."
+    )
+    if is_table and spec.kind == "certified-stream":
+        cause += " A ledger may not take them from rows that could be deleted."
+    raise Ambiguous("model.inputs", cause, choices, choices)
 
 
 def _with_scaling(spec: Spec, mean: list[float], deviation: list[float]) -> Spec:
@@ -149,7 +185,10 @@ def _timm_inputs(spec: Spec) -> dict[str, Any]:
     architecture = spec.model.architecture
     name = None if architecture in (*OWN_ARCHITECTURES, *ARCHITECTURES) else zoo.timm_name(architecture)
     own = zoo.timm_inputs(name) if name else {}
-    return {key: value for key, value in own.items() if spec.model.channels == 3 or not key.startswith("model.")}
+    # A checkpoint may have been trained with any scaling, whatever the published weights were.
+    is_published = spec.model.inputs == "imagenet" or not (spec.model.inputs or spec.model.checkpoint)
+    has_scaling = is_published and spec.model.channels == 3
+    return {key: value for key, value in own.items() if has_scaling or not key.startswith("model.")}
 
 
 def _try_out(model: torch.nn.Module, spec: Spec, source: Source) -> float:
@@ -159,7 +198,7 @@ def _try_out(model: torch.nn.Module, spec: Spec, source: Source) -> float:
     inputs = torch.zeros(2, *shape, device=CPU)
     try:
         with evaluating(model), FlopCounterMode(display=False) as counter:
-            logits = model(inputs.contiguous(memory_format=memory_format(name)) if len(shape) > 1 else inputs)
+            logits = model(inputs.contiguous(memory_format=memory_format(name, CPU)) if len(shape) > 1 else inputs)
     except Exception as error:
         setting = " (data.image_size, model.channels)" if len(shape) > 1 else ""
         message = f"model.architecture: {name} cannot take inputs of shape {list(shape)}{setting}: {failure_in(error)}"

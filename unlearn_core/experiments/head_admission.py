@@ -45,7 +45,8 @@ def settled(given: Spec, outline: Callable[[Spec], Source]) -> tuple[Spec, Sampl
     spec = _with_defaults(given)
     source = outline(spec)
     if spec.head.features == "trained" or source.data.features is None:
-        spec = filled_in(spec, suggested_settings(source, spec.model.architecture))
+        suggested = suggested_settings(source, spec.model.architecture, spec.recipe)
+        spec = filled_in(spec, suggested | ({} if spec.head.features == "trained" else {"recipe.epochs": None}))
     _check_features(spec, source.data)
     return spec, source.data
 

@@ -15,7 +15,6 @@ from unlearn_core.convex.memory import require_memory
 from unlearn_core.data.dataset import Rows, SampleSet
 from unlearn_core.experiments.head_admission import dimension_of, features_of
 from unlearn_core.experiments.networks import Network, as_arrays
-from unlearn_core.models.architectures import load_weights
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.inputs import Inputs, column_scaling
 from unlearn_core.monitor import Monitor
@@ -48,11 +47,11 @@ class Backbone:
     @classmethod
     def given(cls, spec: Spec, data: SampleSet, inputs: Inputs, device: torch.device) -> "Backbone":
         """Pretrained, or from the user's checkpoint."""
-        network, path = Network(spec.model, len(data.classes), inputs.shape), spec.model.checkpoint
-        model = network.new(derive_seed(spec.seed, "backbone"), device, "random" if path else "imagenet")
-        return cls(
-            load_weights(model, as_arrays(network.fitted(path, "model.checkpoint").weights)) if path else model, inputs
-        )
+        path = spec.model.checkpoint
+        network = Network(spec.model, len(data.classes), inputs.shape, spec.recipe.start if path else "imagenet")
+        if path:
+            return cls(network.holding(as_arrays(network.fitted(path, "model.checkpoint").weights), device), inputs)
+        return cls(network.new(derive_seed(spec.seed, "backbone"), device), inputs)
 
     def batches(self, rows: Rows, monitor: Monitor) -> Iterator[Tensor]:
         for batch in self.inputs.examples.subset(rows).batches(_BATCH):
@@ -111,7 +110,7 @@ def _require_room(rows: int, dimension: int, device: torch.device) -> None:
 
 def _table_scaling(spec: Spec, data: SampleSet, public: Rows | None) -> Arrays:
     width = data.inputs.shape[1]
-    if spec.model.mean or spec.model.std:
+    if spec.model.mean or spec.model.std or spec.model.inputs == "ready":
         given = {"mean": spec.model.mean or [0.0], "std": spec.model.std or [1.0]}
         return {name: np.resize(np.array(values, np.float64), width) for name, values in given.items()}
     if public is None or len(public) < _LEAST_PUBLIC_ROWS:

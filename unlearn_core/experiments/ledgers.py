@@ -14,6 +14,7 @@ from torch import Tensor
 from unlearn_core.data.catalogue import Features as Columns
 from unlearn_core.data.class_order import in_output_order
 from unlearn_core.data.dataset import Rows, SampleSet
+from unlearn_core.data.listed import has_row_numbers, id_question, other_id_columns, rows_are_people
 from unlearn_core.data.sources import Decode, Source, release_catalogue
 from unlearn_core.errors import InputError
 from unlearn_core.experiments.admission import check_scaling
@@ -24,8 +25,9 @@ from unlearn_core.experiments.head_features import Backbone, Features, head_feat
 from unlearn_core.experiments.terminal import TerminalMonitor
 from unlearn_core.ledger.folder import LedgerFolder
 from unlearn_core.ledger.ledger import Ledger, begin
-from unlearn_core.ledger.records import Terms
-from unlearn_core.ledger.rows import KeptRows
+from unlearn_core.ledger.overview import row_numbers_notice
+from unlearn_core.ledger.records import ROW_NUMBERS, Terms
+from unlearn_core.ledger.rows import Headings, KeptRows, People
 from unlearn_core.models.devices import float64_device, resolve_device
 from unlearn_core.models.inputs import inputs_of
 from unlearn_core.monitor import Monitor
@@ -33,8 +35,6 @@ from unlearn_core.spec.loading import filled_in, load_spec, lookup
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.home import Store
 from unlearn_core.wording import counted, some_of
-
-_ROW_NUMBERS = "row numbers, counted from 0"
 
 
 def create_ledger(name: str, source: str | os.PathLike[str], settings: Mapping[str, Any] | None = None) -> Ledger:
@@ -51,8 +51,8 @@ def create_ledger(name: str, source: str | os.PathLike[str], settings: Mapping[s
 def open_ledger(name: str, *, device: str = "auto") -> Ledger:
     """The ledger that `create_ledger`, the command line or the app made under `name`."""
     folder = LedgerFolder(Store().ledgers, name)
-    folder.book()
-    return Ledger(folder, float64_device(resolve_device(Spec.parse({"device": device}).device)))
+    notices = filter(None, [row_numbers_notice(folder.book())])
+    return Ledger(folder, float64_device(resolve_device(Spec.parse({"device": device}).device)), list(notices))
 
 
 def ledger_from(name: str, spec: Spec, store: Store) -> Ledger:
@@ -69,6 +69,7 @@ def ledger_from(name: str, spec: Spec, store: Store) -> Ledger:
             spec = filled_in(spec, model_settings(spec, own)) if spec.is_own_model() else spec
             spec, outline = settled(spec, lambda each: _whole(each, own, "never", display))
             _check_backbone(spec, outline)
+            _require_one_id_column(outline)
             source = _whole(spec, own, "always", display)
         finally:
             release_catalogue()
@@ -97,26 +98,40 @@ def start_ledger(folder: LedgerFolder, spec: Spec, data: SampleSet, rows: Rows, 
     others = [""] * len(data.ids) if data.aliases is None else data.aliases.tolist()
     uses = Counter([*data.ids.tolist(), *others])
     aliases = [others[row] if uses[others[row]] == 1 else "" for row in rows]
-    begin(folder, terms, KeptRows(data.ids[rows].tolist(), aliases, data.labels[rows]), values, of.arrays)
+    people, headings = (
+        None,
+        Headings(id=data.columns.get("id", ""), all=data.headings, rows_are_people=rows_are_people(data)),
+    )
+    if data.subjects is not None:
+        column, owners = data.columns.get("subject", ""), data.subjects[rows].tolist()
+        people = People(column=column, spellings=data.spellings, owners=owners)
+    kept = KeptRows(data.ids[rows].tolist(), aliases, data.labels[rows], people, headings)
+    begin(folder, terms, kept, values, of.arrays)
+
+
+def _require_one_id_column(data: SampleSet) -> None:
+    """A ledger keeps no other column, so it cannot ask later, as a run does. People are kept beside the ids."""
+    rivals = [name for name in other_id_columns(data) if name != data.columns.get("subject")]
+    if not has_row_numbers(data):
+        ids = {*data.ids.tolist(), *([] if data.aliases is None else data.aliases.tolist())}
+        rivals = [name for name in rivals if not ids.isdisjoint(data.key_columns[name].values.to_pylist())]
+    if rivals:
+        columns = " or ".join(f"'{name}'" for name in rivals[:3])
+        raise id_question(data, f"a request could name rows by {_what_ids_are(data)}, or by {columns}.", rivals)
 
 
 def _what_ids_are(data: SampleSet) -> str:
     if column := data.columns.get("id"):
         return f"the column '{column}'"
-    return _ROW_NUMBERS if data.features is not None else "the images' names"
+    return ROW_NUMBERS if data.features is not None else "the images' names"
 
 
 def _caveats(source: Source) -> Iterator[str]:
     data, inputs = source.data, source.catalogue and source.catalogue.inputs
-    if _what_ids_are(data) == _ROW_NUMBERS:
-        yield (
-            f"No column has a usual name for ids, so the ids are {_ROW_NUMBERS}. If a column holds your own ids, it is "
-            "now a feature: discard this ledger, and name the column in data.id_column."
-        )
+    if _what_ids_are(data) == ROW_NUMBERS and data.subjects is None:
+        yield f"No column is the id, so the ids are {ROW_NUMBERS}."
     if apart := len(data.ids) - len(data.splits["train"]):
         yield f"{counted(apart, data.noun)} of the data, such as its own test split, are not in the ledger."
-    if data.people is not None:
-        yield "A ledger deletes by id. To delete a person, list the ids of all their rows."
     if isinstance(inputs, Columns) and inputs.categories:
         yield (
             f"Every release names the values of {some_of(list(inputs.categories))}, even one whose last row was "
@@ -135,8 +150,3 @@ def _whole(spec: Spec, store: Store, decode: Decode, monitor: Monitor) -> Source
 def _check_backbone(spec: Spec, data: SampleSet) -> None:
     if spec.head.features == "trained" and not spec.model.checkpoint:
         raise InputError("head.features: for a ledger, 'trained' needs the network's weights in model.checkpoint.")
-    if spec.head.features == "trained" and data.features is not None and not (spec.model.mean and spec.model.std):
-        raise InputError(
-            "model.mean, model.std: give the constants that scale the network's inputs. A ledger may not take them "
-            "from rows that could be deleted."
-        )

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from unlearn_core.errors import Ambiguous, InputError
-from unlearn_core.models.architectures import Weights, build_model
+from unlearn_core.models.architectures import Weights, build_model, load_weights
 from unlearn_core.models.checkpoints.fitting import Fit
 from unlearn_core.models.checkpoints.guessing import fit_by_name, fitting_architectures, output_count
 from unlearn_core.models.checkpoints.reading import State, read_checkpoint
@@ -21,9 +21,15 @@ class Network:
     spec: ModelSpec
     classes: int
     shape: tuple[int, ...]
+    start: str = "random"  # the recipe's
 
-    def new(self, seed: int, device: torch.device, start: str = "random") -> nn.Module:
-        return build_model(self.spec.architecture, self.classes, self.shape, seed=seed, device=device, start=start)
+    def new(self, seed: int, device: torch.device, *, load_start: bool = True) -> nn.Module:
+        """As training starts."""
+        sizes = (self.spec.architecture, self.classes, self.shape)
+        return build_model(*sizes, seed=seed, device=device, start=self.start, load_start=load_start)
+
+    def holding(self, weights: Weights, device: torch.device) -> nn.Module:
+        return load_weights(self.new(0, device, load_start=False), weights)
 
     def fitted(self, path: str, key: str) -> Fit:
         """`key` is the setting that named the checkpoint."""
@@ -35,8 +41,8 @@ class Network:
         for name, value in found.weights.items():
             if value.is_floating_point() and value.float().isnan().any():
                 raise InputError(f"{key}: {name} in {checkpoint.name} holds NaN. Its training diverged.")
-        if found.scaling and len(self.shape) > 1:
-            used = scaling_of(self.spec)
+        if found.scaling:
+            used = scaling_of(self.spec) if len(self.shape) > 1 else (self.spec.mean or [0.0], self.spec.std or [1.0])
             if not all(np.allclose(*pair, atol=1e-4) for pair in zip(found.scaling, used, strict=True)):
                 own, ours = (" and the deviation ".join(map(_short, pair)) for pair in (found.scaling, used))
                 remedy = "Leave out model.mean and model.std" if key == "model.checkpoint" else "They must agree"

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from unlearn_core.data.dataset import SampleSet
+from unlearn_core.data.listed import listed_in
 from unlearn_core.experiments.admission import earlier_run
 from unlearn_core.experiments.trainings import library_versions
 from unlearn_core.models.devices import device_name
@@ -33,7 +34,6 @@ def about_data(spec: Spec, data: SampleSet, store: Store) -> dict[str, Any]:
 def classes_are_people(spec: Spec, data: SampleSet, store: Store) -> bool:
     """As far as the data or a request has said so."""
     earlier = earlier_run(spec, store)
-    is_said = (
-        data.subjects is not None or spec.forget.subjects or (earlier and earlier.provenance["classes_are_people"])
-    )
+    is_asked = spec.forget.subjects and listed_in(spec.forget, data).are_classes
+    is_said = data.subjects is not None or is_asked or (earlier and earlier.provenance["classes_are_people"])
     return data.people is None and bool(is_said)

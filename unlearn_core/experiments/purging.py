@@ -7,10 +7,12 @@ from pathlib import Path
 from unlearn_core.errors import DamagedRun, InputError, RunError
 from unlearn_core.experiments.exposure import Exposure, Holding, exposures, holdings
 from unlearn_core.experiments.origins import source_name
+from unlearn_core.spec.data import BUILT_IN_SOURCES, DOWNLOADABLE_SOURCES
+from unlearn_core.spec.language import BIOGRAPHIES
 from unlearn_core.store.disk import listing, size_of
 from unlearn_core.store.home import Store
 from unlearn_core.store.housekeeping import Cleared
-from unlearn_core.store.origins import Origin, never_saw, origin_in
+from unlearn_core.store.origins import Origin, holds_plain_ids, never_saw, origin_in
 from unlearn_core.store.result import Result
 from unlearn_core.store.run_folders import DERIVED
 from unlearn_core.wording import counted, some_of
@@ -101,6 +103,23 @@ def purge(store: Store, run_id: str) -> tuple[Purge, int]:
             f"The purge is not complete: {stayed[0]} is in use. Close the app and end any run, then purge again."
         )
     return plan, cleared.freed
+
+
+def delete_run(store: Store, run_id: str) -> None:
+    """With the runs inside it. A purge goes by a run, so the last one on a user's data takes its cache along."""
+    sources = {_origin_of(run).source for run in store.runs.several([run_id]) if _is_on_own_data(run)}
+    store.runs.delete(run_id)
+    if not sources:
+        return
+    in_use = {_origin_of(run).source for run in store.runs.newest()}
+    for entry in store.cache.entries():
+        origin = origin_in(entry)
+        if origin and origin.source in sources and (origin.source not in in_use or holds_plain_ids(entry)):
+            store.cache.discard(entry)
+
+
+def _is_on_own_data(run: Result) -> bool:
+    return run.spec["data"]["source"] not in (*BUILT_IN_SOURCES, *DOWNLOADABLE_SOURCES, BIOGRAPHIES)
 
 
 def _requests(store: Store, run_id: str) -> dict[str, set[str]]:

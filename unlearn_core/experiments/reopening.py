@@ -10,9 +10,8 @@ from torch import nn
 from unlearn_core.data.class_order import in_output_order
 from unlearn_core.data.dataset import Rows, SampleSet
 from unlearn_core.errors import InputError
-from unlearn_core.experiments.datasets import open_dataset
+from unlearn_core.experiments.datasets import data_of_run, open_dataset
 from unlearn_core.experiments.networks import Network
-from unlearn_core.models.architectures import load_weights
 from unlearn_core.models.devices import resolve_device
 from unlearn_core.models.inputs import Inputs, inputs_of
 from unlearn_core.spec.run_spec import Spec
@@ -36,7 +35,7 @@ class Reopened:
         if role not in self._models:
             if not self.files.has(role):
                 raise InputError(f"This run has no {role} model.")
-            self._models[role] = load_weights(self.network.new(0, self.device), self.files.read_arrays(role))
+            self._models[role] = self.network.holding(self.files.read_arrays(role), self.device)
         return self._models[role]
 
     def rows(self, ids: "list[str] | pd.Series[str]") -> Rows:
@@ -57,13 +56,15 @@ def reopen(store: Store, run_id: str) -> Reopened:
     """It needs the data, and nothing else from outside the run: no checkpoint, earlier run or method's plug-in."""
     run, files = store.runs.get(run_id), store.runs.files(run_id)
     spec = Spec.parse({key: run.spec[key] for key in ("seed", "device", "data", "model")})
+    spec = spec.model_copy(update={"data": data_of_run(run, store)})
     forgotten = ForgetSpec(ids=files.read_table("forgotten")["id"].tolist())
     data = in_output_order(open_dataset(spec.data, spec.seed, store, request=forgotten), spec.model.classes)
     if data.digest != run.provenance["data_digest"]:
         raise InputError(f"The data in {spec.data.source} has changed since this run. Repeat the run to look at it.")
     device = device_now(spec.device)
     inputs = inputs_of(data, spec, device)
-    return Reopened(run, files, data, inputs, Network(spec.model, len(data.classes), inputs.shape), device)
+    network = Network(spec.model, len(data.classes), inputs.shape, run.spec["recipe"]["start"])
+    return Reopened(run, files, data, inputs, network, device)
 
 
 def device_now(setting: str) -> torch.device:

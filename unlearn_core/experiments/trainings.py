@@ -17,7 +17,7 @@ from unlearn_core.spec.variants import JOINT, Variant
 from unlearn_core.store.cache import stage_key
 
 # Raise this when a change to the architectures, the inputs' scaling or the training loop changes the weights.
-VERSION = 1
+VERSION = 2
 # And this, when a change to `continual` does, or one to `audit/continual` or the attacks changes a figure.
 STREAM_VERSION = 1
 
@@ -100,7 +100,7 @@ def model_identity(spec: Spec) -> dict[str, Any]:
     """Whatever, apart from its weights, decides what the model computes from the data."""
     name = spec.model.architecture
     code = ARCHITECTURES[name].version if name in ARCHITECTURES else library_versions(("torchvision", "timm"))
-    return {**spec.model.model_dump(include={"architecture", "channels", "mean", "std"}), "code": code}
+    return {**spec.model.model_dump(include={"architecture", "channels", "inputs", "mean", "std"}), "code": code}
 
 
 @cache

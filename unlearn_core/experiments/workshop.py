@@ -20,7 +20,7 @@ from unlearn_core.experiments.trainings import Training, retraining
 from unlearn_core.methods.goal import Goal
 from unlearn_core.methods.job import Arrays, Job, Preparation, Schooling
 from unlearn_core.methods.loop import make_job, prepare
-from unlearn_core.models.architectures import Weights, load_weights, weights_of
+from unlearn_core.models.architectures import Weights, weights_of
 from unlearn_core.models.devices import CPU, clock
 from unlearn_core.models.inputs import Inputs, inputs_of
 from unlearn_core.models.pruning import attach_masks
@@ -53,7 +53,7 @@ class Workshop:
     def __init__(self, spec: Spec, data: SampleSet, inputs: Inputs, site: Site) -> None:
         self.spec, self.data, self.inputs, self.site = spec, data, inputs, site
         self.kit = WorkshopKit(spec, data)
-        self.network = Network(spec.model, len(data.classes), inputs.shape)
+        self.network = Network(spec.model, len(data.classes), inputs.shape, spec.recipe.start)
         self.cache = cache_for(site.store, spec, data.inputs_digest)
         self.reused: list[str] = []
         self.resumed_at: int | None = None
@@ -63,7 +63,7 @@ class Workshop:
         return self.cache.of_model(self.data.ids[training.rows])
 
     def load(self, weights: Weights, masks: Weights | None = None) -> nn.Module:
-        model = load_weights(self.network.new(0, self.site.device), weights)
+        model = self.network.holding(weights, self.site.device)
         attach_masks(model, masks or {})
         return model
 
@@ -72,7 +72,7 @@ class Workshop:
 
     def timed_training(self, training: Training) -> tuple[Weights, float]:
         # Importing a library and downloading weights are not training time.
-        self.network.new(training.seed, self.site.device, self.spec.recipe.start)
+        self.network.new(training.seed, self.site.device)
         start = clock(self.site.device)
         weights = self._train(training)
         return weights, clock(self.site.device) - start + self._take_correction()
@@ -105,9 +105,7 @@ class Workshop:
             examples.subset(request.retain),
             goal=self._goal(original, request),
             seed=seed,
-            schooling=Schooling(
-                spec.recipe, self.inputs.augment, lambda _, seed: self.network.new(seed, CPU, spec.recipe.start)
-            ),
+            schooling=Schooling(spec.recipe, self.inputs.augment, lambda _, seed: self.network.new(seed, CPU)),
             retrain=lambda seed: self._train(retraining(spec, self.data, request, device.type, seed)),
             read_checkpoint=lambda path: as_arrays(self.network.fitted(path, "method.checkpoint").weights),
             stage=stage,
@@ -125,7 +123,7 @@ class Workshop:
 
     def _train(self, training: Training) -> Weights:
         recipe, inputs, monitor = self.spec.recipe, self.inputs, self.site.monitor
-        model = self.network.new(training.seed, self.site.device, recipe.start)
+        model = self.network.new(training.seed, self.site.device)
         if self.spec.model.variant:
             return self._learn_stream(model, training, Variant.named(self.spec.model.variant))
         keeper = Resumption(self.cache_of(training), training.key)

@@ -14,7 +14,7 @@ from unlearn_core.geometry.sample_gradients import over_passes
 from unlearn_core.models.devices import CPU, sent, without_cudnn
 from unlearn_core.models.examples import Examples, as_examples
 from unlearn_core.models.modes import inspected, trainable
-from unlearn_core.models.task import check_classifier, margin_gradient, margins
+from unlearn_core.models.task import adopt_classifier, margin_gradient, margins
 from unlearn_core.monitor import SILENT, Monitor
 
 ESTIMATORS = ("gauss-newton", "hutchinson", "empirical-fisher")
@@ -52,7 +52,7 @@ def hessian_diagonal(
         raise InputError(f"probes: should be at least 1, not {probes!r}.")
     with inspected(model) as copy:
         examples = as_examples((inputs, labels), next(copy.parameters()), "inputs")
-        check_classifier(copy, examples)
+        adopt_classifier(copy, examples)
         return _diagonal(copy, examples, estimator, probes, seed, SILENT)
 
 

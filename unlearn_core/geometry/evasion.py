@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from unlearn_core.geometry.adversarial import Ball, Limits, Path, ascent, each
 from unlearn_core.models.devices import CPU
-from unlearn_core.models.modes import evaluating
+from unlearn_core.models.modes import differentiable_in_eval_mode, evaluating
 from unlearn_core.models.task import margins
 from unlearn_core.monitor import SILENT, Monitor
 from unlearn_core.spec.continual import Attack, Norm
@@ -52,7 +52,7 @@ def attack(
         monitor.advance(0)
         return among(model(points), allowed)
 
-    with evaluating(model):
+    with evaluating(model), differentiable_in_eval_mode(model):
         points, standing = inputs.clone(), classify(inputs).argmax(1) == labels
         for _ in range(1 if threat.name == "fgsm" else threat.restarts):
             if not len(left := standing.nonzero()[:, 0]) or not threat.radius:

@@ -13,7 +13,7 @@ from unlearn_core.geometry.sample_gradients import over_passes
 from unlearn_core.models.devices import CPU, float64_device
 from unlearn_core.models.examples import Examples, as_examples
 from unlearn_core.models.modes import inspected, working_copy
-from unlearn_core.models.task import check_classifier, margin_gradient, margins
+from unlearn_core.models.task import adopt_classifier, margin_gradient, margins
 from unlearn_core.monitor import SILENT, Monitor
 
 # A sample is done again in float64 if rounding its logits could shift its sharpness by more than this share.
@@ -41,7 +41,7 @@ def sharpness(
         raise InputError(f"estimator: {estimator!r} is not known. {suggest(estimator, _ESTIMATORS)}")
     with inspected(model) as copy:
         examples = as_examples((inputs, labels), next(copy.parameters()), "inputs")
-        check_classifier(copy, examples)
+        adopt_classifier(copy, examples)
         return _loss_rise(*_ESTIMATORS[estimator](copy, examples, eta, SILENT))
 
 

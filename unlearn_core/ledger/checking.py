@@ -46,7 +46,7 @@ def state_faults(book: Book, state: Arrays, device: torch.device) -> tuple[float
     terms, last, rows = book.terms, book.last, KeptRows.stored_in(state)
     features, weights = (torch.as_tensor(state[name], device=device) for name in ("features", "weights"))
     bound = float(objective_of(terms, features, rows).at(weights).bound)
-    gone = {mark for entry in book.entries for mark in entry.fingerprints}
+    gone = book.fingerprints()
     noise = float((((state["released"] - state["weights"]) / terms.deviation) ** 2).sum())
     checks = {
         f"The stored weights' bound is {bound:.3g}, above the radius of {terms.radius:g}.": bound <= terms.radius,

@@ -16,7 +16,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from unlearn_core.errors import InputError, RunError, suggest
@@ -133,6 +133,11 @@ class LedgerFolder:
         """One of the state's, such as `released` or the noiseless `weights`."""
         with self.locked(), self._reading():
             return self._files.read_array(_state_name(self.book()), which)
+
+    def arrays(self, *wanted: str) -> dict[str, NDArray[Any]]:
+        """Those of them that the state has."""
+        with self.locked(), self._reading(), safe_open(self._files.arrays_path(_state_name(self.book())), "np") as file:
+            return {name: file.get_tensor(name) for name in set(wanted).intersection(file.keys())}
 
     def constants(self) -> dict[str, NDArray[Any]]:
         with self._reading():

@@ -1,6 +1,7 @@
 """A ledger at work: it deletes rows, keeps the weights within the radius of retraining, and releases them noised."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,9 +20,10 @@ from unlearn_core.errors import InputError
 from unlearn_core.ledger import certificate
 from unlearn_core.ledger.checking import objective_of, state_faults, verify
 from unlearn_core.ledger.folder import Arrays, Damaged, LedgerFolder
-from unlearn_core.ledger.overview import Receipt, Verification, requests_of
+from unlearn_core.ledger.overview import Receipt, Verification, requests_of, row_numbers_notice
 from unlearn_core.ledger.records import Book, Terms
-from unlearn_core.ledger.rows import Ids, KeptRows, named_rows
+from unlearn_core.ledger.requests import Ids, named_rows
+from unlearn_core.ledger.rows import KeptRows
 from unlearn_core.models.devices import CPU
 
 
@@ -48,19 +50,40 @@ class Ledger:
     def requests(self) -> list[dict[str, Any]]:
         return requests_of(self.folder.book())
 
-    def delete(self, ids: Ids, *, allow_empty_class: bool = False) -> Receipt:
-        """One request, served whole or not at all. Ids that were deleted before change nothing."""
+    def delete(
+        self,
+        ids: Ids,
+        *,
+        by: str | None = None,
+        column: str | None = None,
+        encoding: str | None = None,
+        allow_empty_class: bool = False,
+    ) -> Receipt:
+        """One request, served whole or not at all. Names that were deleted before change nothing.
+
+        `ids` are ids or people: one, several, or a `Path` to a list. If they could be either, an `InputError` asks for
+        `by`, which is "id" or "person". `column` and `encoding` say how to read the file.
+        """
         with self.folder.locked():
             book = self.folder.sound_book()
             loaded = self._current(book)
-            named = named_rows(ids, loaded.rows, book, allow_empty_class=allow_empty_class)
+            named = named_rows(
+                ids, loaded.rows, book, by=by, column=column, encoding=encoding, allow_empty_class=allow_empty_class
+            )
+            if notice := row_numbers_notice(book, named.by):
+                print(f"Warning: {notice}", file=sys.stderr, flush=True)  # `warnings` would show it only once
             if named.rows:
                 self._loaded = None  # until it matches the files again
                 book = self._serve(book, loaded, named.rows, named.fingerprints)
                 self._loaded = loaded
-        figures = book.last.model_dump(include=set(Receipt.model_fields))
         return Receipt(
-            deleted=len(named.rows), already_deleted=named.already_deleted, radius=book.terms.radius, **figures
+            ledger=self.folder.name,
+            asked=named.asked,
+            by=named.by,
+            deleted=len(named.rows),
+            already_deleted=named.already_deleted,
+            radius=book.terms.radius,
+            **book.last.model_dump(include=set(Receipt.model_fields)),
         )
 
     def export(self, path: str | os.PathLike[str]) -> Path:

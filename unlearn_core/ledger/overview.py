@@ -5,12 +5,16 @@ from typing import Any
 from pydantic import BaseModel
 
 from unlearn_core.ledger.records import Book
-from unlearn_core.wording import counted
+from unlearn_core.ledger.requests import NOUNS, By
+from unlearn_core.wording import counted, some_of
 
 
 class Receipt(BaseModel):
     """If nothing was left to delete, it repeats the figures of the latest request."""
 
+    ledger: str
+    asked: list[str]
+    by: By
     deleted: int
     already_deleted: int
     request: int
@@ -22,16 +26,16 @@ class Receipt(BaseModel):
     composed_epsilon: float
 
     def sentence(self) -> str:
-        before = f"{counted(self.already_deleted, 'id was', 'ids were')} deleted before."
-        if not self.deleted:
-            return f"Nothing changed: {before}"
-        return (
+        one, many = NOUNS[self.by]
+        names = f"{counted(len(self.asked), one, many)}: {some_of(self.asked, 20)}"
+        before = f" {counted(self.already_deleted, f'{one} was', f'{many} were')} deleted before."
+        done = (
             f"Request {self.request:,} deleted {counted(self.deleted, 'row')}, within the certificate's scope. The "
             f"weights are within {self.bound:.2g} of retraining, for a radius of {self.radius:g}. ε is "
             f"{self.epsilon:g}, and {self.composed_epsilon:.3g} for all releases together."
-            + f" {before}"
-            * bool(self.already_deleted)
         )
+        outcome = done + before * bool(self.already_deleted) if self.deleted else f"Nothing changed:{before}"
+        return f"The ledger '{self.ledger}' was asked for {names}. {outcome}"
 
 
 class Verification(BaseModel):
@@ -48,6 +52,15 @@ class Verification(BaseModel):
             f"Verified: the record of {counted(self.requests or 0, 'request')} holds, and the stored state gives a "
             f"bound of {self.bound:.2g}, within the radius of {self.radius:g}."
         )
+
+
+def row_numbers_notice(book: Book, by: By = "id") -> str | None:
+    if by != "id" or not book.terms.has_row_numbers:
+        return None
+    return (
+        f"This ledger's ids are row numbers, counted from 0: 17 is the 18th row of {book.terms.source}, and not a "
+        "customer's or any other number in it. To delete by a column, make a new ledger with data.id_column."
+    )
 
 
 def requests_of(book: Book) -> list[dict[str, Any]]:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from unlearn_core.convex.trade_off import composed
 
 FORMAT = 1
+ROW_NUMBERS = "row numbers, counted from 0"
 
 
 class _Fixed(BaseModel):
@@ -36,6 +37,11 @@ class Terms(_Fixed):
     @property
     def deviation(self) -> float:
         return self.radius / self.epsilon
+
+    @property
+    def has_row_numbers(self) -> bool:
+        """As its ids, whether ours or those that pandas wrote."""
+        return self.ids in (ROW_NUMBERS, "the column '(index)'")
 
     def fingerprint(self, name: str) -> str:
         """An id may itself be personal. This lets a repeated one be recognised without keeping it."""
@@ -67,6 +73,10 @@ class Book(_Fixed):
     @property
     def last(self) -> Entry:
         return self.entries[-1]
+
+    def fingerprints(self) -> set[str]:
+        """Of all that was deleted."""
+        return {mark for entry in self.entries for mark in entry.fingerprints}
 
     def extended(self, **found: Any) -> "Book":
         epsilon = self.terms.epsilon if self.entries else 0.0

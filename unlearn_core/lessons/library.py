@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from unlearn_core.errors import InputError, suggest
 from unlearn_core.lessons.lesson import Lesson
 from unlearn_core.paths import ASSETS
-from unlearn_core.spec.loading import presets
+from unlearn_core.spec.loading import parse_toml, presets
 from unlearn_core.store.home import Store
 
 MOST_BYTES = 200_000
@@ -56,7 +56,7 @@ def glossary() -> dict[str, Term]:
 @lru_cache(maxsize=64)
 def _read(path: Path, version: int) -> Lesson:
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = parse_toml(path.read_text(encoding="utf-8-sig"), "is a file that")
         _find_spec_files(values, path.parent)
         lesson = Lesson.model_validate(values)
     except UnicodeDecodeError:

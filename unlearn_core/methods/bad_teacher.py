@@ -6,7 +6,7 @@ from unlearn_core.methods.classifiers import divergence, frozen_copy
 from unlearn_core.methods.constraint import forget_and_retain
 from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.methods.watch import WATCHED_SAMPLES
-from unlearn_core.models.devices import CPU, seeded
+from unlearn_core.models.fresh import reinitialised
 from unlearn_core.models.task import score
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.methods.bad_teacher import Settings
@@ -17,7 +17,7 @@ _CANDIDATES = 5
 def steps(job: Job[Settings], preparation: Preparation) -> Steps:
     original, watched = frozen_copy(job.model), job.forget.sample(WATCHED_SAMPLES, job.generator)
     # An untrained network gives nearly every input the same answer, which may happen to be the forgotten class.
-    candidates = (_untrained(original, derive_seed(job.seed, f"teacher/{n}")) for n in range(_CANDIDATES))
+    candidates = (_untrained(job.model, derive_seed(job.seed, f"teacher/{n}")) for n in range(_CANDIDATES))
     untrained = max(candidates, key=lambda candidate: score(job.task, candidate, watched).loss)
     return forget_and_retain(
         job,
@@ -27,9 +27,4 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
 
 
 def _untrained(model: nn.Module, seed: int) -> nn.Module:
-    copy = frozen_copy(model).to(CPU)  # so that a seed gives the same network on every device
-    with seeded(seed, CPU):
-        for layer in copy.modules():
-            if callable(reset := getattr(layer, "reset_parameters", None)):
-                reset()
-    return copy.to(next(model.parameters()).device)
+    return reinitialised(model, seed).eval().requires_grad_(False).to(next(model.parameters()).device)

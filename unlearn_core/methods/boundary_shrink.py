@@ -7,7 +7,6 @@ from unlearn_core.errors import InputError
 from unlearn_core.methods.classifiers import frozen_copy, without_true_class
 from unlearn_core.methods.descent import lower, mean_loss
 from unlearn_core.methods.job import Job, Preparation, Steps
-from unlearn_core.models.devices import without_cudnn
 from unlearn_core.models.examples import Batch
 from unlearn_core.models.task import margins
 from unlearn_core.spec.methods.boundary_shrink import Settings
@@ -21,8 +20,7 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
             raise InputError("method.name: boundary-shrink nudges the inputs, so they must be real numbers.")
         inputs = batch.inputs.detach().requires_grad_()
         # The margin's gradient has the loss's signs, and does not vanish for a confident sample.
-        with without_cudnn():  # it differentiates recurrent layers in training mode only
-            (gradient,) = torch.autograd.grad(margins(original(inputs.clone()), batch.labels).sum(), inputs)
+        (gradient,) = torch.autograd.grad(margins(original(inputs.clone()), batch.labels).sum(), inputs)
         step = job.settings.attack_step * (batch.inputs.max() - batch.inputs.min())
         across = without_true_class(original(batch.inputs + step * gradient.sign()), batch.labels).argmax(1)
         return mean_loss(job, batch._replace(labels=across))

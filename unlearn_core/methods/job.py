@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from unlearn_core.methods.goal import Goal
 from unlearn_core.models.examples import Examples
-from unlearn_core.models.modes import reinitialised
+from unlearn_core.models.fresh import reinitialised
 from unlearn_core.models.task import Task
 from unlearn_core.models.training import Augment
 from unlearn_core.monitor import Monitor

@@ -11,8 +11,9 @@ from unlearn_core.errors import InputError
 from unlearn_core.methods.goal import Goal, check_method
 from unlearn_core.methods.loop import Unlearned, make_job, prepare, run_steps
 from unlearn_core.models.examples import UserData, as_examples
-from unlearn_core.models.modes import require_model
-from unlearn_core.models.task import Classification, check_classifier, score
+from unlearn_core.models.logits import restore_outputs
+from unlearn_core.models.modes import require_model, working_copy
+from unlearn_core.models.task import Classification, adopt_classifier, score
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.method_settings import Need
 from unlearn_core.spec.methods import parse_method
@@ -57,12 +58,14 @@ def unlearn(
         given = {"retain": retain if "retain" in chosen.needs else None, "validation": validation}
         data = {"forget": as_examples(forget, like, "forget")}
         data |= {name: as_examples(part, like, name) for name, part in given.items() if part is not None}
-        labels = {name: check_classifier(model, examples) for name, examples in data.items()}
+        model = working_copy(model)
+        labels = {name: adopt_classifier(model, examples) for name, examples in data.items()}
         goal = Goal() if validation is None else Goal(True, score(task, model, data["validation"]).loss)
         job = make_job(
             model, task, chosen, data["forget"], data.get("retain"), goal=goal, seed=derive_seed(seed, "method")
         )
         result = run_steps(job, prepare(job))
+    restore_outputs(result.model)
     if validation is None and labels["forget"] & labels.get("retain", set()):
         return replace(result, warnings=[*result.warnings, _LOOKS_LIKE_SAMPLES])
     return result

@@ -4,16 +4,18 @@ import inspect
 import math
 from collections import OrderedDict
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from unlearn_core.errors import InputError, suggest
 from unlearn_core.models import zoo
 from unlearn_core.models.devices import CPU, seeded
+from unlearn_core.models.logits import read_as_logits
 from unlearn_core.spec.model import USUAL_ARCHITECTURES
 from unlearn_core.spec.plugin_loading import failure_in
 from unlearn_core.spec.plugins import ARCHITECTURES
@@ -61,21 +63,38 @@ def resnet18_cifar(classes: int) -> nn.Module:
 
 
 def build_model(
-    architecture: str, classes: int, shape: tuple[int, ...], *, seed: int, device: torch.device, start: str = "random"
+    architecture: str,
+    classes: int,
+    shape: tuple[int, ...],
+    *,
+    seed: int,
+    device: torch.device,
+    start: str = "random",
+    load_start: bool = True,
 ) -> nn.Module:
-    """Initial weights are drawn on the CPU, so that a seed gives the same network on every device."""
+    """Initial weights are drawn on the CPU, so that a seed gives the same network on every device.
+
+    Without `load_start`, it computes as a network from that `start` does, and waits for other weights.
+    """
     with seeded(seed, CPU), CPU:
         model = construct(architecture, classes, shape)
-        if start == "imagenet":
-            if architecture in ARCHITECTURES:
+        if architecture in ARCHITECTURES:
+            if start == "imagenet" and load_start:
                 raise InputError(f"recipe.start: {architecture} is a plug-in, which loads its own starting weights.")
-            model.load_state_dict(zoo.imagenet_weights(architecture, model, shape), strict=False)
-    return model.to(device, memory_format=memory_format(architecture))  # type: ignore[call-overload, no-any-return]
+            with suppress(Exception):  # trying the network out says why it cannot take these inputs
+                read_as_logits(model, torch.randn(2, *shape))
+        elif start == "imagenet":
+            if architecture in zoo.TRANSFORMING_THEIR_INPUT:
+                vars(model)["transform_input"] = True
+            if load_start:
+                _load(model, zoo.with_imagenet_weights(architecture, model.state_dict(), classes, shape))
+    return model.to(device, memory_format=memory_format(architecture, device))  # type: ignore[call-overload, no-any-return]
 
 
-def memory_format(architecture: str) -> torch.memory_format:
-    """Channels last is faster, but users' networks often `view` their feature maps, which it does not allow."""
-    return torch.contiguous_format if architecture in ARCHITECTURES else torch.channels_last
+def memory_format(architecture: str, device: torch.device) -> torch.memory_format:
+    """Channels last is faster. But users' networks often `view` their feature maps, which it does not allow, and on MPS
+    it gives wrong gradients for BatchNorm and average pooling."""
+    return torch.contiguous_format if architecture in ARCHITECTURES or device.type == "mps" else torch.channels_last
 
 
 def construct(architecture: str, classes: int, shape: tuple[int, ...]) -> nn.Module:
@@ -125,5 +144,13 @@ def weights_of(model: nn.Module) -> Weights:
 
 
 def load_weights(model: nn.Module, weights: Mapping[str, NDArray[Any]]) -> nn.Module:
-    model.load_state_dict({name: torch.tensor(value, device=CPU) for name, value in weights.items()})
+    _load(model, {name: torch.tensor(value, device=CPU) for name, value in weights.items()})
     return model.eval()
+
+
+def _load(model: nn.Module, tensors: Mapping[str, Tensor]) -> None:
+    """Into the model's own state dict, which carries the layers' versions. MNASNet refuses one without them."""
+    state = model.state_dict()
+    state.clear()
+    state.update(tensors)
+    model.load_state_dict(state)

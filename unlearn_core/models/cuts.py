@@ -51,7 +51,8 @@ def _trace(model: nn.Module, inputs: Tensor) -> tuple[list[nn.Module], dict[nn.M
 
 
 def _sides(model: nn.Module, end: nn.Module) -> tuple[nn.Module, nn.Module] | None:
-    if not isinstance(model, nn.Sequential) or type(model).forward is not nn.Sequential.forward or end not in model:
+    is_plain = getattr(model.forward, "__func__", None) is nn.Sequential.forward
+    if not isinstance(model, nn.Sequential) or not is_plain or end not in model:
         return None
     layers = list(model)
     place = layers.index(end) + 1

@@ -1,5 +1,6 @@
 """Choosing a device, and what differs between devices."""
 
+import re
 import shutil
 import subprocess
 import time
@@ -13,21 +14,52 @@ import torch
 from unlearn_core.errors import InputError
 
 CPU = torch.device("cpu")
+_CUDA_TARGET = re.compile(r"(sm|compute)_(\d+)(\d)[a-z]?")
 
 
 def resolve_device(name: str) -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        usable = [index for index in range(_card_count()) if _has_kernels(index)]
+        name = f"cuda:{usable[0]}" if usable else "mps" if torch.backends.mps.is_available() else "cpu"
     kind, _, number = name.partition(":")
     if kind == "cuda":
-        cards, index = torch.cuda.device_count() if torch.cuda.is_available() else 0, int(number or 0)
+        cards, index = _card_count(), int(number or 0)
         if index >= cards:
             remedy = unusable_card_warning() or "Set device = 'auto'."
             raise InputError(f"device: '{name}' is not available; PyTorch sees {cards} CUDA devices. {remedy}")
+        if not _has_kernels(index):
+            raise InputError(f"device: {_no_kernels(index)}")
         return torch.device("cuda", index)
     if kind == "mps" and not torch.backends.mps.is_available():
         raise InputError("device: 'mps' is not available; it needs a Mac with Apple silicon. Set device = 'auto'.")
     return torch.device(kind)
+
+
+def _card_count() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def _has_kernels(index: int) -> bool:
+    """A binary (sm) runs within its major version, and PTX (compute) on any later card. ROCm lists neither."""
+    built = [found for name in torch.cuda.get_arch_list() if (found := _CUDA_TARGET.fullmatch(name))]
+    if not built:
+        return True
+    try:
+        card = torch.cuda.get_device_capability(index)
+    except RuntimeError:  # a fault of the driver, which using the card will name
+        return True
+    return any(
+        (int(major), int(minor)) <= card and (kind == "compute" or int(major) == card[0])
+        for kind, major, minor in (found.groups() for found in built)
+    )
+
+
+def _no_kernels(index: int) -> str:
+    major, minor = torch.cuda.get_device_capability(index)
+    return (
+        f"This PyTorch has no kernels for {torch.cuda.get_device_name(index)} (sm_{major}{minor}). To use that card, "
+        "install a matching build from pytorch.org/get-started."
+    )
 
 
 def device_name(device: torch.device) -> str:
@@ -38,7 +70,9 @@ def device_name(device: torch.device) -> str:
 
 
 def unusable_card_warning() -> str | None:
-    """Says so when the driver sees an NVIDIA card and PyTorch does not."""
+    """Says so when there is an NVIDIA card, and PyTorch can use none."""
+    if _card_count() and not any(map(_has_kernels, range(_card_count()))):
+        return _no_kernels(0)
     tool = shutil.which("nvidia-smi")
     if tool is None or torch.cuda.is_available():
         return None

@@ -26,7 +26,8 @@ def scaling_of(model: ModelSpec) -> tuple[list[float], list[float]]:
         values = own or (list(usual) if model.channels == 3 else [sum(usual) / 3])
         return values * (model.channels // len(values))
 
-    return filled(model.mean, MEAN), filled(model.std, STD)
+    mean, deviation = ((0.0,) * 3, (1.0,) * 3) if model.inputs == "ready" else (MEAN, STD)
+    return filled(model.mean, mean), filled(model.std, deviation)
 
 
 def image_examples(data: SampleSet, device: torch.device, model: ModelSpec = _USUAL) -> Examples:
@@ -35,7 +36,7 @@ def image_examples(data: SampleSet, device: torch.device, model: ModelSpec = _US
     fits = not is_cached and data.inputs.nbytes < free_bytes(device) / 3
     resident = torch.tensor(data.inputs, device=device) if fits else None
     labels, luminance = torch.tensor(data.labels, device=device), torch.tensor(_LUMINANCE, device=device)[:, None]
-    side, (mean, deviation), layout = data.inputs.shape[2], scaling_of(model), memory_format(model.architecture)
+    side, (mean, deviation), layout = data.inputs.shape[2], scaling_of(model), memory_format(model.architecture, device)
     # Repeated along a row of pixels, since broadcasting over three channels alone is slow on the CPU.
     scale = torch.tensor(np.tile(1 / (255 * np.array(deviation)), (side, 1)), dtype=torch.float32, device=device)
     offset = torch.tensor(np.tile(np.divide(mean, deviation), (side, 1)), dtype=torch.float32, device=device)

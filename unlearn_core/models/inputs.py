@@ -59,8 +59,10 @@ def column_scaling(rows: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDAr
 
 
 def _standardised(data: SampleSet, model: ModelSpec, device: torch.device) -> Inputs:
-    """By the original's training rows, for the retrained models too, so that all models take the same inputs."""
+    """As the spec says, or else by the original's training rows. The retrained models take the same inputs."""
     mean, deviation = column_scaling(data.inputs[data.splits["train"]])
+    if model.inputs == "ready":
+        mean[:], deviation[:] = 0, 1
     mean[:], deviation[:] = model.mean or mean, model.std or deviation
     scaled = data.inputs - mean
     scaled /= deviation

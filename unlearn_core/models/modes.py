@@ -2,14 +2,14 @@
 
 import copy
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from unlearn_core.errors import InputError
-from unlearn_core.models.devices import CPU, full_precision, seeded
+from unlearn_core.models.devices import full_precision, without_cudnn
 
 
 def require_model(model: object) -> None:
@@ -27,16 +27,6 @@ def working_copy(model: nn.Module) -> nn.Module:
         if isinstance(value, Tensor) and not value.is_leaf
     }
     return copy.deepcopy(model, computed)
-
-
-def reinitialised(model: nn.Module, seed: int) -> nn.Module:
-    """A copy on the CPU, in which each layer has drawn its weights again in its own way."""
-    fresh = working_copy(model).to(CPU)
-    with seeded(seed, CPU), CPU:
-        for module in reversed(list(fresh.modules())):  # a module may have a say in the weights of those inside it
-            if reset := getattr(module, "reset_parameters", None) or getattr(module, "_reset_parameters", None):
-                reset()
-    return fresh
 
 
 def trainable(model: nn.Module) -> dict[str, nn.Parameter]:
@@ -60,6 +50,11 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         yield
 
 
+def differentiable_in_eval_mode(model: nn.Module) -> AbstractContextManager[None]:
+    """cuDNN differentiates recurrent layers in training mode only."""
+    return without_cudnn() if any(isinstance(layer, nn.RNNBase) for layer in model.modules()) else nullcontext()
+
+
 @contextmanager
 def differentiable(model: nn.Module) -> Iterator[None]:
     """Gradients on, whatever the caller's context. A model frozen as a whole counts as trainable as a whole."""
@@ -67,7 +62,7 @@ def differentiable(model: nn.Module) -> Iterator[None]:
     try:
         if frozen:
             model.requires_grad_(True)
-        with torch.enable_grad():
+        with torch.enable_grad(), differentiable_in_eval_mode(model):
             yield
     finally:
         if frozen:
@@ -81,10 +76,6 @@ def inspected(model: nn.Module, dtype: torch.dtype | None = None) -> Iterator[nn
         copy = working_copy(model).eval()
         first = next(copy.parameters())
         copy.to(dtype or torch.promote_types(first.dtype, torch.float32))
-        # cuDNN differentiates recurrent layers in training mode only.
-        for layer in copy.modules():
-            if isinstance(layer, nn.RNNBase):
-                layer.train().dropout = 0.0
         with differentiable(copy), full_precision(first.device):
             yield copy
 

@@ -11,6 +11,7 @@ from unlearn_core.errors import InputError
 from unlearn_core.models.chunks import in_chunks
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Batch, Examples
+from unlearn_core.models.logits import read_as_logits
 from unlearn_core.models.modes import evaluating
 from unlearn_core.monitor import SILENT, Monitor
 
@@ -91,6 +92,13 @@ def check_classifier(model: nn.Module, examples: Examples) -> set[int]:
     if not torch.stack(extremes).isfinite().all():
         raise InputError("The inputs hold NaN or infinity.")
     return met
+
+
+def adopt_classifier(copy: nn.Module, examples: Examples) -> set[int]:
+    """Checks our copy of a user's model as `check_classifier` does, and makes it give logits."""
+    labels = check_classifier(copy, examples)
+    read_as_logits(copy, examples.fetch(examples.rows[:2])[0])
+    return labels
 
 
 def evaluation_size(examples: Examples) -> int:

@@ -1,5 +1,6 @@
 """torchvision's and timm's classifiers. Both libraries are slow to import, so each is only when it is asked."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -7,10 +8,14 @@ from typing import Any
 from torch import Tensor, nn
 
 from unlearn_core.errors import RunError
+from unlearn_core.wording import shortened, some_of
 
 TIMM = "timm/"
 # timm's ResNets have torchvision's layers and key names, and better weights.
 _BETTER_WEIGHTS = {"resnet18": "resnet18.a1_in1k", "resnet50": "resnet50.a1_in1k"}
+
+# Their ImageNet weights expect them to rescale their inputs first, which no tensor records.
+TRANSFORMING_THEIR_INPUT = ("googlenet", "inception_v3")
 
 
 @cache
@@ -64,7 +69,7 @@ def from_torchvision(name: str, classes: int, side: int) -> nn.Module:
     options: dict[str, Any] = {}
     if name.startswith("vit_"):
         options = {"image_size": side}
-    elif name in ("googlenet", "inception_v3"):  # their extra heads would make training return a tuple
+    elif name in TRANSFORMING_THEIR_INPUT:  # their extra heads would make training return a tuple
         options = {"aux_logits": False, "init_weights": True}
     model: nn.Module = get_model(name, num_classes=classes, **options)
     return model
@@ -80,23 +85,42 @@ def from_timm(name: str, classes: int, shape: tuple[int, ...], *, pretrained: bo
     return timm.create_model(name, pretrained=pretrained, **options)
 
 
-def imagenet_weights(architecture: str, model: nn.Module, shape: tuple[int, ...]) -> dict[str, Tensor]:
-    """For all of `model` but its head, which has another shape."""
+def with_imagenet_weights(
+    architecture: str, own: Mapping[str, Tensor], classes: int, shape: tuple[int, ...]
+) -> dict[str, Tensor]:
+    """A network's state, `own`, with ImageNet's weights in all of it but the head."""
     name = _BETTER_WEIGHTS.get(architecture) or timm_name(architecture)
     try:
-        if name:
-            found = from_timm(name, 0, shape, pretrained=True).state_dict()
-        else:
-            from torchvision.models import get_model_weights
-
-            found = get_model_weights(architecture).DEFAULT.get_state_dict(progress=False, check_hash=True)
+        found, outputs = _timm_weights(name, shape) if name else (_torchvision_weights(architecture, shape), 1000)
     except Exception as error:  # the hubs' clients raise many kinds
-        where = (
-            f"timm/{name} could not be fetched from huggingface.co" if name else "could not be fetched from pytorch.org"
-        )
+        where = f"timm/{name} from huggingface.co" if name else "from pytorch.org"
         raise RunError(
-            f"recipe.start: the ImageNet weights {where} ({error}). Check the connection, "
-            "or set recipe.start = 'random'."
+            f"recipe.start: the ImageNet weights {where} could not be fetched and loaded "
+            f"({shortened(' '.join(str(error).split()), 400)}). Check the connection, or set recipe.start = 'random'."
         ) from error
-    own = model.state_dict()
-    return {key: value for key, value in found.items() if key in own and own[key].shape == value.shape}
+    head = {
+        key for key in own.keys() & found.keys() if (*own[key].shape[:1], *found[key].shape[:1]) == (classes, outputs)
+    }
+    if lacking := [key for key in own if key not in head and (key not in found or found[key].shape != own[key].shape)]:
+        raise RunError(f"recipe.start: the ImageNet weights of {architecture} have nothing for {some_of(lacking, 5)}.")
+    return {key: value if key in head else found[key] for key, value in own.items()}
+
+
+def _timm_weights(name: str, shape: tuple[int, ...]) -> tuple[dict[str, Tensor], int]:
+    """With the number of outputs. timm loads strictly only if that is the published one."""
+    import timm
+
+    published = timm.get_pretrained_cfg(name)
+    outputs = (published and published.num_classes) or 1000
+    return from_timm(name, outputs, shape, pretrained=True).state_dict(), outputs
+
+
+def _torchvision_weights(name: str, shape: tuple[int, ...]) -> dict[str, Tensor]:
+    """Through its own builder, which knows the older key names in the published files."""
+    from torchvision.models import get_model, vision_transformer
+
+    source = get_model(name, weights="DEFAULT", progress=False)
+    state: dict[str, Tensor] = source.state_dict()
+    if name.startswith("vit_"):
+        state = vision_transformer.interpolate_embeddings(shape[-1], source.patch_size, state)
+    return state

@@ -18,6 +18,8 @@ NICO_ALIGNED_SHARE = 0.995
 Role = Literal["label", "path", "id", "split", "group", "subject"]
 Layout = Literal["auto", "class", "group/class", "class/group", "subject/class", "class/subject", "file-name"]
 
+Spellings = Literal["auto", "merge", "separate", "exact"]
+
 
 def _column(title: str, holds: str) -> Any:
     return Field(None, title=title, description=f"Holds {holds}. Unset, it is found by its usual names.")
@@ -51,7 +53,13 @@ class Reading(Section):
         "auto", title="Decimal mark", description="Settles whether 1,234 is a little over one, or over a thousand."
     )
     encoding: str | None = Field(
-        None, title="Encoding", description="For text in neither Unicode nor Windows-1252, such as cp1251 or shift_jis."
+        None, title="Encoding", description="For text that is not UTF-8 and has no byte-order mark, such as cp1252."
+    )
+    spellings: Spellings = Field(
+        "auto",
+        title="Similar spellings",
+        description="Of people, classes and groups that differ only in case, spacing or Unicode form. auto merges "
+        "them, and asks where they may be distinct; merge and separate answer that; exact merges none.",
     )
     label_column: Name | None = _column("Label column", "each sample's class")
     path_column: Name | None = _column("Path column", "each image's file")
@@ -62,6 +70,9 @@ class Reading(Section):
     ignore_columns: Names = Field([], title="Columns to ignore", description="They are not used as features.")
     category_columns: Names = Field(
         [], title="Columns of categories", description="Each value is a category, even if it looks like a number."
+    )
+    number_columns: Names = Field(
+        [], title="Columns of numbers", description="They are features, even if they look like keys."
     )
 
     def column(self, role: Role) -> str | None:

@@ -11,11 +11,11 @@ MOST_QUESTION_CHARACTERS = 10_000
 Benchmark = Literal["tofu", "wmdp", "muse"]
 # Of the tables that runs on text share with runs on a classifier, the keys that mean something for text.
 SHARED_KEYS = {
-    "data": {"source", "sheet", "separator", "encoding"},
+    "data": {"source", "sheet", "separator", "encoding", "spellings", "id_column"},
     "model": set[str](),
     "recipe": {"epochs", "batch_size", "optimizer", "learning_rate", "momentum", "weight_decay"}
     | {"schedule", "milestones", "warmup_epochs"},
-    "forget": {"fraction", "ids", "subjects", "skip_unknown"},
+    "forget": {"fraction", "ids", "subjects", "column", "encoding", "skip_unknown"},
     "reference": {"seeds"},
     "audit": set[str](),
 }

@@ -20,6 +20,7 @@ SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 
 # Room for some hundred thousand listed ids.
 _MAX_SPEC_BYTES = 20_000_000
+_MAX_DEPTH = 50
 
 _PATHS = (
     *(f"data.{key}" for key in ("source", "image_folder", "train_ids", "validation_ids", "test_ids")),
@@ -37,6 +38,8 @@ def presets() -> dict[str, Path]:
 
 def load_spec(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
     """Paths in a file are relative to that file; those in a preset, a dict or `overrides`, to the working folder."""
+    _check_depth(source, "The spec")
+    _check_depth(overrides, "An override")
     if isinstance(source, Mapping):
         values = deepcopy(dict(source))
     elif preset := presets().get(os.fspath(source)):
@@ -56,9 +59,34 @@ def parse_override(text: str) -> tuple[str, Any]:
     if not equals or not all(key.split(".")):
         raise InputError(f"--set {text}: write it as KEY=VALUE, such as method.learning_rate=1e-4.")
     try:
-        return key, tomllib.loads(f"value = {value}")["value"]
+        return key, parse_toml(f"value = {value}", f"--set {key[:100]}")["value"]
     except tomllib.TOMLDecodeError:
         return key, value
+
+
+def parse_toml(text: str, what: str) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(text)
+    except RecursionError:
+        raise _too_deep(what) from None
+    _check_depth(values, what)
+    return values
+
+
+def _check_depth(value: object, what: str, depth: int = 0) -> None:
+    """Copying or printing such a value would exhaust the stack."""
+    if depth > _MAX_DEPTH:
+        raise _too_deep(what)
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            _check_depth(inner, what, depth + 1 + str(key).count("."))
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            _check_depth(inner, what, depth + 1)
+
+
+def _too_deep(what: str) -> InputError:
+    return InputError(f"{what} has tables or lists nested more than {_MAX_DEPTH} deep, which is the limit.")
 
 
 def apply_overrides(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -107,7 +135,7 @@ def _displaced_keys(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> 
         yield from ("tune.objectives", "tune.require")  # a front has several objectives, and a goal one
     forms = [f"forget.{form}" for form in ForgetSpec.forms]
     if any(overrides.get(form) for form in forms):
-        yield from forms
+        yield from (*forms, "forget.column", "forget.encoding")
     if any(overrides.get(f"forget.{form}") for form in ("classes", "ids", "subjects")):
         yield "forget.within"
     if overrides.get("source_free.weights"):  # the whole of data.source is then forgotten
@@ -133,7 +161,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > _MAX_SPEC_BYTES:
             raise InputError(f"{path} is too large for a spec. To use it as data, set data.source to it.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return parse_toml(path.read_text(encoding="utf-8-sig"), str(path))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:

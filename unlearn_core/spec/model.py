@@ -34,11 +34,17 @@ class ModelSpec(Section):
         [], title="Class order", description="The class of each output, if that is not the data's own order."
     )
     channels: Literal[1, 3] = Field(3, title="Channels", description="With 1, the model is given grey images.")
+    inputs: Literal["ready", "imagenet"] | None = Field(
+        None,
+        title="Inputs",
+        description="ready: the model takes a table's numbers as they are, or pixels from 0 to 1. imagenet: images "
+        "are scaled as for the network's ImageNet weights. For other scalings, give the mean and the deviation.",
+    )
     mean: Annotated[list[float], Field(min_length=1), AS_LIST] | None = Field(
         None,
         title="Mean",
-        description="Taken from pixels of 0 to 1, or from a table's columns. Unset, the model's own, or else "
-        "ImageNet's or the training rows'.",
+        description="Taken from pixels of 0 to 1, or from a table's columns. Unset, a checkpoint's own. A model "
+        "that is trained here gets ImageNet's, or the training rows'.",
     )
     std: Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=1), AS_LIST] | None = Field(
         None, title="Standard deviation", description="They are then divided by this."

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from unlearn_core.spec.base import Listed, Names, Section
+from unlearn_core.spec.base import Listed, Name, Names, Section
 from unlearn_core.wording import counted
 
 
@@ -54,6 +54,10 @@ class ForgetSpec(Section):
     groups: Names = Field([], title="Groups to forget", description="The training samples of these groups.")
     ids: Listed = Field([], title="Samples to forget", description="Ids or file names, or a file that lists them.")
     subjects: Listed = Field([], title="People to forget", description="Their names, or a file that lists them.")
+    column: Name | None = Field(None, title="Column of the list", description="Its heading, or its number from 1.")
+    encoding: str | None = Field(
+        None, title="Encoding of the list", description="If it is not UTF-8 and has no byte-order mark."
+    )
     within: Names = Field([], title="Only in these classes", description="Narrows a fraction or groups.")
     skip_unknown: bool = Field(
         False,

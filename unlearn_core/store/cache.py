@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from unlearn_core.monitor import SILENT, Monitor
 from unlearn_core.store.disk import disk_full, flush, if_free, is_full, listing, remove, writing_to
-from unlearn_core.store.files import Folder
+from unlearn_core.store.files import Folder, move
 from unlearn_core.store.origins import Origin
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ class StageCache:
                 for name in sizes:  # after a power cut, a file can have its size and hold zeros
                     flush(partial / name)
                 (partial / _RECORD).write_text(json.dumps({"seconds": seconds, "sizes": sizes}), encoding="utf-8")
-                partial.rename(entry)
+                move(partial, entry)
         except OSError as error:
             if is_full(error):
                 raise disk_full(home) from error

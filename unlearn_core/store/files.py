@@ -3,6 +3,7 @@
 import io
 import json
 import secrets
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,8 @@ if TYPE_CHECKING:  # listing runs should not pay for these imports
     import pandas as pd
     from numpy.typing import NDArray
 
+_PATIENCE_SECONDS = 10.0
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -19,10 +22,23 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{secrets.token_hex(4)}.partial")
     try:
         yield temporary
-        temporary.replace(path)
+        move(temporary, path)
     finally:
         with suppress(OSError):  # gone if all went well, and never made on a read-only disk
             temporary.unlink()
+
+
+def move(source: Path, target: Path) -> None:
+    """Windows refuses while another process, such as a screen or a virus scanner, has either open. That passes."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
 
 
 def arrays_content(arrays: Mapping[str, "NDArray[Any]"], notes: dict[str, str] | None) -> bytes:

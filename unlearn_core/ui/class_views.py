@@ -20,7 +20,9 @@ def classes_and_destinations(run: Result, files: Folder) -> None:
             if 1 < len(groups) <= 3:
                 group = st.segmented_control("Group", groups, format_func=plain, label_visibility="collapsed")
             elif len(groups) > 1:
-                group = st.selectbox("Group", groups, None, placeholder="All groups", label_visibility="collapsed")
+                group = st.selectbox(
+                    "Group", groups, None, key="confusion group", placeholder="All groups", label_visibility="collapsed"
+                )
         parts.chart(parts.kept(run, f"classes/{group!r}", lambda: accuracy.by_class(predictions, group)), "classes")
     with destinations:
         with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):

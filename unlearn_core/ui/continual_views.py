@@ -26,7 +26,7 @@ def task_by_task(run: Result, files: Folder) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         is_live = run.active or "measures" not in run.summary
         name = "" if is_live else _variant(run, list(run.summary["measures"]), "matrix", width=180)
-        key = st.selectbox("Accuracy", ACCURACIES, format_func=STREAM_MEASURES.__getitem__)
+        key = st.selectbox("Accuracy", ACCURACIES, format_func=STREAM_MEASURES.__getitem__, key="stream accuracy")
 
     @st.fragment(run_every=POLL_SECONDS if run.active else None)
     @reporting()

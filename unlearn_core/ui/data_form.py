@@ -49,7 +49,7 @@ def data_form() -> Source:
         with reading:
             columns = st.container()
             forms.fields(DataSpec, "data", ["layout", "table", "sheet", "header_row"], columns=2)
-            forms.fields(DataSpec, "data", ["separator", "decimal", "encoding", "image_folder"], columns=2)
+            forms.fields(DataSpec, "data", ["separator", "decimal", "encoding", "spellings", "image_folder"], columns=2)
     with more:
         classes = st.container()
         _split_controls(name)
@@ -142,7 +142,7 @@ def _column_controls(source: Source | None) -> None:
         if chosen != shown:
             _change({key: "" if chosen == _NO_COLUMN else chosen, **({"classes": None} if role == "label" else {})})
     if not source or source.data.features is not None:
-        for key in ("ignore_columns", "category_columns"):
+        for key in ("ignore_columns", "category_columns", "number_columns"):
             field, given = DataSpec.model_fields[key], table.get(key, [])
             options, widget = list(dict.fromkeys([*columns, *given])), state.widget_key(f"data.{key}")
             chosen_columns = st.multiselect(

@@ -47,7 +47,7 @@ def data_view(source: Source) -> None:
         tabs["Faults"].dataframe(pd.DataFrame(data.faults.items(), columns=["File", "Fault"]), hide_index=True)
     if data.warnings:
         st.warning("\n".join(f"- {plain(warning)}" for warning in data.warnings))
-    if source.undecoded:
+    if source.undecoded and source.catalogue:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption("Damaged and repeated images show once all are read, which the first run does.", width="stretch")
             pressed = st.button("Read them now")

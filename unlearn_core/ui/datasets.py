@@ -14,7 +14,7 @@ from unlearn_core.ui import rights, state
 def preview(spec: DataSpec, seed: int, request: ForgetSpec = NO_REQUEST) -> Source:
     """Screens must not wait, so the images of a large set that no run has decoded are read only when shown."""
     rights.check_allowed({"data": spec.model_dump(), "forget": request.model_dump()})
-    listing = ForgetSpec(ids=request.ids, subjects=request.subjects)
+    listing = ForgetSpec(**request.model_dump(include={"ids", "subjects", "column", "encoding"}))
     return _preview(spec.model_dump_json(), seed, listing.model_dump_json())
 
 

@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 from unlearn_core.errors import Ambiguous
 from unlearn_core.spec.base import Section
-from unlearn_core.spec.loading import parse_override
+from unlearn_core.spec.loading import lookup, parse_override
 from unlearn_core.spec.method_settings import (
     CONTROLLER_DEFAULTS,
     MAIN,
@@ -38,15 +38,27 @@ def fields(section: type[Section], table: str, names: Collection[str], columns: 
 
 
 def ask(doubt: Ambiguous, place: str = "") -> None:
-    """The cause, and a menu whose choice settles it."""
-    table, _, key = doubt.key.partition(".")
-    section: Any = Spec.model_fields[table].annotation
-    st.warning(plain(doubt.cause if "." in doubt.cause.split()[0] else doubt.cause[0].upper() + doubt.cause[1:]))
-    label = f"{section.model_fields[key].title}?"
-    answer = st.selectbox(label, doubt.choices, None, key=state.widget_key(f"question/{place}/{doubt.key}"))
-    if answer is not None:
-        state.change_draft({doubt.key: [answer] if doubt.key.endswith("_columns") else answer})
+    """The cause, and a menu whose choice settles it in the draft."""
+    if (value := setting_for(doubt, state.widget_key(f"question/{place}/{doubt.key}"))) is not None:
+        state.change_draft({doubt.key: value})
         st.rerun()
+
+
+def setting_for(doubt: Ambiguous, key: str) -> Any:
+    """The answer as the spec takes it, or None until there is one."""
+    table, _, name = doubt.key.partition(".")
+    section: Any = Spec.model_fields[table].annotation
+    field = section.model_fields[name]
+    if (answer := answer_to(doubt, str(field.title), key)) is None:
+        return None
+    if name.endswith("_columns"):  # beside those that are listed and right
+        return [*(each for each in lookup(state.draft(), doubt.key) or [] if f"'{each}'" not in doubt.cause), answer]
+    return int(answer) if int in (field.annotation, *get_args(field.annotation)) else answer
+
+
+def answer_to(doubt: Ambiguous, title: str, key: str) -> str | None:
+    st.warning(plain(doubt.cause if "." in doubt.cause.split()[0] else doubt.cause[0].upper() + doubt.cause[1:]))
+    return st.selectbox(f"{title}?", doubt.choices, None, lambda choice: doubt.labels.get(choice, choice), key)
 
 
 def main_and_rare(section: type[MethodSettings], values: Mapping[str, Any]) -> tuple[list[str], list[str]]:
@@ -93,7 +105,7 @@ def _widget(field: FieldInfo, dotted: str, value: Any, resets: bool) -> Any:
         return _number(field, dotted, kind, value, optional, common)
     text = st.text_input(value="" if value is None else str(value), placeholder="not set" * optional, **common).strip()
     if optional and not text:
-        return None
+        return "" if value == "" else None  # an empty name answers that there is no such column
     kind = get_args(kind)[0] if get_origin(kind) is Annotated else kind
     return text if kind is str else parse_override(f"{dotted}=[{text.strip('[]')}]")[1]
 

@@ -40,6 +40,11 @@ def guest() -> Guest | None:
     return door.holder_of(st.session_state.get("pass", st.context.cookies.get(door.cookie_name, "")))
 
 
+def was_signed_out() -> bool:
+    """In another tab, since this one was last drawn in full."""
+    return "guest" in st.session_state and guest() != st.session_state["guest"]
+
+
 def ask_for_the_code() -> None:
     door = _door()
     assert door
@@ -70,12 +75,14 @@ def keep_the_pass() -> None:
 
 def leave_button() -> None:
     if _door():
-        advice = "This browser forgets the code. A visitor who comes back can no longer change their earlier runs."
+        advice = "Signs out all your tabs. A visitor who comes back can no longer change their earlier runs."
         st.button("Sign out", type="tertiary", icon=":material/logout:", help=advice, on_click=_leave)
 
 
 def _leave() -> None:
     """With all that the tab remembers, since the next person may be allowed less."""
+    if (door := _door()) and (who := guest()):
+        door.sign_out(who)
     st.session_state.clear()
     st.session_state["pass"] = ""
 

@@ -1,16 +1,22 @@
 """Making a ledger, and sending it requests. Uploads here are kept only while they are read, since they hold rows."""
 
+import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 
 from unlearn_core.data import limits
+from unlearn_core.errors import Ambiguous
 from unlearn_core.ledger.folder import LedgerFolder
-from unlearn_core.ledger.overview import Receipt, Verification
+from unlearn_core.ledger.overview import Receipt, Verification, row_numbers_notice
+from unlearn_core.ledger.records import Book
+from unlearn_core.ledger.requests import NOUNS, Typed, named_rows
+from unlearn_core.ledger.rows import KeptRows, kept_rows
 from unlearn_core.spec.convex import CertifiedSpec
 from unlearn_core.spec.data import DataSpec
 from unlearn_core.spec.loading import load_spec
@@ -20,9 +26,11 @@ from unlearn_core.ui.head_forms import drafted, head_fields
 from unlearn_core.ui.reporting import reporting
 from unlearn_core.ui.text import plain
 from unlearn_core.ui.uploads import uploader
+from unlearn_core.wording import counted, some_of
 
-CHOSEN = "ledger/chosen"
-_NOTICES, _ROUND = "ledger/notices", "ledger/round"
+MADE = "ledger/made"
+_NOTICES, _ROUND, _ANSWERS = "ledger/notices", "ledger/round", "ledger/answers"
+_QUESTIONS = {"by": "Ids or people", "column": "Column of the list", "encoding": "Encoding of the list"}
 
 
 def notices() -> None:
@@ -43,29 +51,93 @@ def creation_form() -> None:
         forms.fields(CertifiedSpec, "certified", CertifiedSpec.model_fields, 4)
         head_fields(["features", "dimension", "loss"])
         with st.expander("How the data is read"):
-            forms.fields(DataSpec, "data", ["label_column", "id_column", "ignore_columns", "train_per_class"], 4)
-        if st.button("Create the ledger", type="primary", icon=":material/add:"):
-            with _reporting("Fitting the head…"), _as_file(upload) as path:
-                spec = load_spec(drafted(), {"data.source": path or typed})
-                warnings = own_code.ask_now("create_ledger", name=name, spec=spec.written())
-                st.session_state[CHOSEN] = name
-                _done([("success", f"Made the ledger {name}."), *(("warning", text) for text in warnings)])
+            forms.fields(DataSpec, "data", ["label_column", "id_column", "subject_column", "ignore_columns"], 4)
+            forms.fields(DataSpec, "data", ["encoding", "spellings", "number_columns", "train_per_class"], 4)
+        _create(name, typed, upload)
 
 
-def deletion_form(name: str, example: str) -> None:
-    with st.form(_key("delete"), border=False):
-        typed = st.text_area(
-            "Ids to delete", key=_key("ids"), placeholder=f"One a line and in full, such as {example}", height=90
+def _create(name: str, typed: str, upload: Any) -> None:
+    """A question about the data is asked here, and its answer lets creating go on."""
+    place = _key(f"creating/{upload.file_id if upload else typed}")  # answers about other data do not hold
+    answers, doubt = st.session_state.setdefault(place, {}), st.session_state.get(f"{place}/question")
+    goes_on = st.button("Create the ledger", type="primary", icon=":material/add:")
+    if goes_on:
+        answers.clear()
+    elif doubt and (answer := forms.setting_for(doubt, f"{place}/{len(answers)}/{doubt.key}")) is not None:
+        answers[doubt.key], goes_on = answer, True
+    if not goes_on:
+        return
+    st.session_state.pop(f"{place}/question", None)
+    with _reporting("Fitting the head…"), _as_file(upload) as path:
+        spec = load_spec(drafted(), {"data.source": path or typed, **answers})
+        try:
+            warnings = own_code.ask_now("create_ledger", name=name, spec=spec.written())
+        except Ambiguous as question:
+            st.session_state[f"{place}/question"] = question
+            st.rerun()
+        st.session_state[MADE] = name
+        _done([("success", f"Made the ledger {name}."), *(("warning", text) for text in warnings)])
+
+
+def deletion_form(folder: LedgerFolder, book: Book, rows: KeptRows) -> None:
+    """Each ledger has fields of its own, so that names typed for one never reach another."""
+    place = _key(f"delete/{folder.name}")
+    if notice := row_numbers_notice(book) if not rows.people else None:
+        st.warning(plain(notice))
+    with st.form(place, border=False):
+        example = next(filter(None, rows.people.owners if rows.people else []), rows.ids[0])
+        label = "Ids or people to delete" if rows.people else "Ids to delete"
+        typed = st.text_area(label, key=f"{place}/ids", placeholder=f"One a line, such as {example}", height=90)
+        upload = uploader("Or a file that lists them", "ledger-ids", f"{place}/list", limits.LIST_BYTES)
+        allowed = st.checkbox(
+            "Allow an empty class", key=f"{place}/empty", help="Even if these are a class's last rows."
         )
-        upload = uploader("Or a file that lists them", "ledger-ids", _key("list"), limits.LIST_BYTES)
-        allowed = st.checkbox("Allow an empty class", key=_key("empty"), help="Even if these are a class's last rows.")
-        pressed = st.form_submit_button("Delete for good", type="primary", icon=":material/delete:")
+        pressed = st.form_submit_button("Find the rows", type="primary", icon=":material/search:")
     if pressed and bool(typed.strip()) == bool(upload):
-        st.error("Either type the ids, or give a file that lists them.")
+        st.error("Either type the names, or give a file that lists them.")
     elif pressed:
-        with _reporting("Deleting…"), _as_file(upload) as path:
-            answer = own_code.ask_now("delete_ids", name=name, typed=typed, path=path, allow_empty_class=allowed)
-            _done([("success" if answer["deleted"] else "info", Receipt(**answer).sentence())])
+        _confirm_deleting(folder, typed, upload, allowed, f"{place}/{secrets.token_hex(4)}")
+
+
+@st.dialog("Delete these rows?", width="medium")
+@reporting()
+def _confirm_deleting(folder: LedgerFolder, typed: str, upload: Any, allow_empty_class: bool, place: str) -> None:
+    with folder.locked():
+        book, rows = folder.sound_book(), kept_rows(folder)
+    # The button's own redraw must not take in what has changed since the rows were shown.
+    seen = st.session_state.setdefault(f"{place}/seen", book.last.digest)
+    answers: dict[str, Any] = {"allow_empty_class": allow_empty_class}
+    named = None
+    while named is None:
+        try:
+            with _as_file(upload) as path:
+                named = named_rows(Path(path) if path else Typed(typed), rows, book, **answers)
+        except Ambiguous as doubt:
+            if doubt.key in answers:
+                raise
+            answers[doubt.key] = forms.answer_to(doubt, _QUESTIONS[doubt.key], f"{place}/{doubt.key}")
+            if answers[doubt.key] is None:
+                return
+    if not named.rows:
+        st.info(f"Nothing to delete in {plain(folder.name)}: all of these were deleted before.")
+        return
+    asked = f"{counted(len(named.asked), *NOUNS[named.by])}: {some_of(named.asked)}"
+    st.markdown(f"The ledger **{plain(folder.name)}** loses **{counted(len(named.rows), 'row')}**, for {plain(asked)}.")
+    if notice := row_numbers_notice(book, named.by):
+        st.warning(plain(notice))
+    st.dataframe(_rows_table(book, rows, named.rows), hide_index=True, height=min(38 + 35 * len(named.rows), 283))
+    if st.button("Delete for good", type="primary", icon=":material/delete:"):
+        with st.spinner("Deleting…"):
+            request = {"ids": named.asked, "by": named.by, "allow_empty_class": allow_empty_class}
+            answer = own_code.ask_now("delete_ids", name=folder.name, seen=seen, **request)
+        _done([("success", Receipt(**answer).sentence())])
+
+
+def _rows_table(book: Book, rows: KeptRows, chosen: list[int]) -> pd.DataFrame:
+    table = {"Row number" if book.terms.has_row_numbers else "Id": [rows.ids[row] for row in chosen]}
+    if rows.people:
+        table["Person"] = [rows.people.owners[row] for row in chosen]
+    return pd.DataFrame({**table, "Class": [book.terms.classes[label] for label in rows.labels[chosen]]})
 
 
 def verify_button(name: str) -> None:

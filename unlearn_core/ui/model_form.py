@@ -50,6 +50,7 @@ def model_form(source: Source) -> None:
     _architecture_menu(source)
     with st.expander("Its inputs and outputs"):
         _class_order(source)
+        _inputs_menu(is_table=is_table)
         names = ["mean", "std", *([] if is_table else ["channels"]), "expected_accuracy"]
         forms.fields(ModelSpec, "model", [*names, *(["weights"] if checkpoint else [])], columns=2)
     with st.expander("How it was trained" if checkpoint else "How it is trained"):
@@ -101,6 +102,18 @@ def _architecture_menu(source: Source) -> None:
         st.rerun()
 
 
+def _inputs_menu(*, is_table: bool) -> None:
+    """A choice takes the place of a mean and a deviation, which would win over it."""
+    field, before = ModelSpec.model_fields["inputs"], state.draft()["model"].get("inputs")
+    titles = {None: "By the mean and the deviation", "ready": "Ready as they are", "imagenet": "Scaled as for ImageNet"}
+    options = [option for option in titles if not is_table or option != "imagenet" or option == before]
+    key = state.widget_key("model.inputs")
+    after = st.selectbox(str(field.title), options, options.index(before), titles.__getitem__, key, field.description)
+    if after != before:
+        state.change_draft({"model.inputs": after, "model.mean": None, "model.std": None})
+        st.rerun()
+
+
 def _class_order(source: Source) -> None:
     table, field = state.draft()["model"], ModelSpec.model_fields["classes"]
     before, key = "\n".join(table.get("classes", [])), state.widget_key("model.classes")
@@ -139,7 +152,7 @@ def _take_what_the_model_knows() -> None:
         )
     except Ambiguous as doubt:
         forms.ask(doubt)
-        raise InputError("The checkpoint does not fit yet. Answer the question beside this.") from None
+        raise InputError("The checkpoint cannot be used yet. Answer the question beside this.") from None
     _leave_to_the_model()
     if changes := {key: value for key, value in settings.items() if lookup(draft, key) != value}:
         before = draft["model"]["architecture"]

@@ -7,12 +7,15 @@ import streamlit as st
 
 from unlearn_core.classroom.visitor_store import without_paths
 from unlearn_core.errors import LabError
+from unlearn_core.ui import gate
 from unlearn_core.ui.text import plain
 
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Also decorates fragments, whose errors never reach the shell."""
+    """Also decorates fragments and dialogs, which run without the shell and its gate."""
+    if gate.was_signed_out():
+        st.rerun()
     try:
         yield
     except LabError as error:

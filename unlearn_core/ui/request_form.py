@@ -8,8 +8,7 @@ import streamlit as st
 from unlearn_core.data import limits
 from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.id_lists import typed_names
-from unlearn_core.data.listed import id_index, owners
-from unlearn_core.data.names import NameIndex
+from unlearn_core.data.listed import id_index, owners, people_index
 from unlearn_core.spec.data import BUILT_IN_SOURCES
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.ui import state
@@ -54,7 +53,8 @@ def request_form(data: SampleSet) -> str:
         share = st.number_input("Share to forget, in per cent", 0.0, 100.0, start, 1.0, "%g", key) / 100
         draft["forget"] = {"fraction": share, "within": pick("within", classes, [])}
     else:
-        draft["forget"] = {form: table.get(form, []), "skip_unknown": table.get("skip_unknown", False)}
+        reading = {key: table[key] for key in ("column", "encoding") if key in table and form in table}
+        draft["forget"] = {form: table.get(form, []), "skip_unknown": table.get("skip_unknown", False), **reading}
         _list_controls(form, data)
     return form
 
@@ -75,7 +75,7 @@ def _list_controls(form: str, data: SampleSet) -> None:
             str(field.title), before, key=state.widget_key(f"forget.{form}/{hash(before)}"), placeholder=example
         )
         if text != before:
-            choose_listed(form, typed_names(text, id_index(data) if form == "ids" else NameIndex(known.tolist())))
+            choose_listed(form, typed_names(text, id_index(data) if form == "ids" else people_index(data)))
             st.rerun()
     label = "A file that lists them" if path else "Or a file that lists them"
     file_field(label, f"forget.{form}", path, partial(choose_listed, form), limits.LIST_BYTES, _LIST_HELP)

@@ -9,7 +9,7 @@ import streamlit as st
 from unlearn_core.data.dataset import Rows
 from unlearn_core.data.listed import Listed, listed_in
 from unlearn_core.data.sources import Source
-from unlearn_core.errors import InputError
+from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.ui import forms, state
@@ -24,14 +24,19 @@ _PEOPLE_A_PAGE, _SAMPLES_A_PAGE, _SAMPLES_A_PERSON = 6, 18, 8
 _CHOSEN = "The chosen ones"
 
 
-def request_view(form: str, source: Source) -> None:
+def request_view(form: str, source: Source) -> bool:
+    """False if the request cannot be read yet."""
     try:
         request = load_spec({"forget": state.draft()["forget"]}).forget
         source = preview(*drafted_data(), state.kept_in_training())
         listed = listed_in(request, source.data)
+        listed.require_one_reading()
+    except Ambiguous as doubt:
+        forms.ask(doubt, "request")
+        return False
     except InputError as error:
         st.error(plain(error))
-        return
+        return False
     if listed.unknown:
         (st.warning if request.skip_unknown else st.error)(plain(listed.complaint[0].upper() + listed.complaint[1:]))
         if listed.rows:
@@ -50,8 +55,10 @@ def request_view(form: str, source: Source) -> None:
     elif listed.rows:
         _people(source, listed)
     elif not listed.unknown:
-        whose = "The data has no subjects, so a name stands for a class. " if source.data.subjects is None else ""
+        stands_for = "a class" if source.data.features is None else "a row"
+        whose = f"The data has no subjects, so a name stands for {stands_for}. " * (source.data.subjects is None)
         st.info(f"{whose}Type or upload the names, and each person's samples appear here.")
+    return True
 
 
 def _people(source: Source, listed: Listed) -> None:

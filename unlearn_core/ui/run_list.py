@@ -3,6 +3,7 @@
 import streamlit as st
 
 from unlearn_core.errors import InputError
+from unlearn_core.experiments.purging import delete_run
 from unlearn_core.store.result import Result
 from unlearn_core.store.runs import MAX_NAME_LENGTH
 from unlearn_core.ui import parts, rights, state
@@ -84,7 +85,7 @@ def _delete(run: Result) -> None:
         st.warning(f"These runs build on it, and could then no longer start or be repeated: {', '.join(built_on)}.")
     if st.button("Delete for good", type="primary"):
         try:
-            state.store().runs.delete(run.id)
+            delete_run(state.store(), run.id)
         except InputError as error:
             st.error(plain(error))
         else:

@@ -82,6 +82,8 @@ def run_app() -> None:
     st.html(_STYLE)
     token = _inside.set(True)
     try:
+        if gate.was_signed_out():  # the next person may be allowed less
+            st.session_state.clear()
         guest = gate.guest()
         is_visitor = guest is None or guest.is_visitor
         # Also for a stranger, so that the link which they came by still leads there once they have given the code.

@@ -6,6 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from unlearn_core.errors import DamagedRun
+from unlearn_core.experiments.purging import delete_run
 from unlearn_core.store.damage import damaged_runs
 from unlearn_core.store.disk import bytes_text
 from unlearn_core.store.housekeeping import PARTS, Usage, clear_caches, clear_uploads, usage
@@ -42,10 +43,18 @@ def announce(sentence: str) -> None:
 
 
 def run_choice(label: str, runs: list[Result]) -> Result:
-    """Starts at the open run."""
+    """Starts at the open run. The choice stays when other runs end or go."""
     by_id, opened = {run.id: run for run in runs}, state.open_run()
     start = list(by_id).index(opened.id) if opened and opened.id in by_id else 0
-    return by_id[st.selectbox(label, by_id, start, format_func=lambda run_id: f"{by_id[run_id].name} · {run_id}")]
+    return by_id[
+        st.selectbox(
+            label,
+            by_id,
+            start,
+            format_func=lambda run_id: f"{by_id[run_id].name} · {run_id}",
+            key=f"storage/{label}/{opened and opened.id}",
+        )
+    ]
 
 
 def ended_runs() -> list[Result]:
@@ -132,5 +141,5 @@ def _confirm_deleting(run_id: str) -> None:
             else f"Run {run_id} is part of run {whole}, which goes for good with all the runs inside it."
         )
         if st.button("Delete for good", type="primary"):
-            state.store().runs.delete(whole)
+            delete_run(state.store(), whole)
             announce(f"Deleted run {whole}.")

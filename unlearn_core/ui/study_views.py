@@ -81,8 +81,8 @@ def heatmap(study: Study, side: DeltaGenerator) -> None:
     with side:
         key = _measure(study)
         names = study.by_importance(key)
-        x = st.selectbox("Across", names, 0, study.titles.__getitem__)
-        y = st.selectbox("Up", [name for name in names if name != x], 0, study.titles.__getitem__)
+        x = st.selectbox("Across", names, 0, study.titles.__getitem__, f"across/{study.run.id}")
+        y = st.selectbox("Up", [name for name in names if name != x], 0, study.titles.__getitem__, f"up/{study.run.id}")
     st.caption(panels.HEATMAP)
     _chart(study, settings.heatmap(study, x, y, key), "study-heatmap")
 

@@ -64,6 +64,7 @@ def full_audit_launcher(run: Result) -> None:
             "Shadow models (U-LiRA)",
             _SHADOWS[:1] if rights.is_visitor() else _SHADOWS,
             format_func=lambda count: str(count or "None"),
+            key="audit/shadows",
             help=fields["shadows"].description,
             width=200,
         )

@@ -34,7 +34,7 @@ def _reply_to(store: Store, question: str, plugins: list[str], arguments: dict[s
         load_plugins(plugins)
         return {"answer": _QUESTIONS[question](store, **arguments)}
     except Ambiguous as doubt:
-        return {"doubt": [doubt.key, doubt.cause, doubt.choices]}
+        return {"doubt": [doubt.key, doubt.cause, doubt.choices, doubt.labels]}
     except LabError as error:
         return {"error": str(error), "is_input": isinstance(error, InputError)}
     except Exception as error:

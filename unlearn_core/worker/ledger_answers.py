@@ -1,12 +1,11 @@
 """What the Ledger screen asks of the second lane. Nothing is kept between questions, so no row stays in memory."""
 
-from pathlib import Path
 from typing import Any
 
+from unlearn_core.errors import InputError
 from unlearn_core.experiments.ledgers import ledger_from
 from unlearn_core.ledger.folder import LedgerFolder
 from unlearn_core.ledger.ledger import Ledger
-from unlearn_core.ledger.rows import Typed
 from unlearn_core.models.devices import float64_device, resolve_device
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.home import Store
@@ -16,9 +15,13 @@ def create_ledger(store: Store, name: str, spec: dict[str, Any]) -> list[str]:
     return ledger_from(name, Spec.parse(spec), store).warnings
 
 
-def delete_ids(store: Store, name: str, typed: str, path: str, allow_empty_class: bool) -> dict[str, Any]:
-    ids = Path(path) if path else Typed(typed)
-    return _opened(store, name).delete(ids, allow_empty_class=allow_empty_class).model_dump()
+def delete_ids(store: Store, name: str, seen: str, ids: list[str], by: str, allow_empty_class: bool) -> dict[str, Any]:
+    """`seen` is the digest of the record whose rows the user was shown."""
+    ledger = _opened(store, name)
+    with ledger.folder.locked():
+        if ledger.folder.book().last.digest != seen:
+            raise InputError(f"Nothing was deleted: the ledger '{name}' has changed meanwhile. Find the rows again.")
+        return ledger.delete(ids, by=by, allow_empty_class=allow_empty_class).model_dump()
 
 
 def verify_ledger(store: Store, name: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from unlearn_core.geometry.adversarial import Limits
 from unlearn_core.geometry.evasion import Threat, among, attack
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
-from unlearn_core.models.modes import evaluating
+from unlearn_core.models.modes import differentiable, evaluating
 from unlearn_core.models.task import EVALUATION_BATCH, margins, predict
 from unlearn_core.monitor import SILENT, Monitor
 
@@ -82,7 +82,7 @@ class Tester:
         """For each image, the unit vector along which its loss rises fastest."""
         parts = []
         for batch in self.examples.subset(rows).batches(EVALUATION_BATCH):
-            with evaluating(model), torch.enable_grad():
+            with evaluating(model), differentiable(model):
                 inputs = batch.inputs.requires_grad_()
                 (gradient,) = torch.autograd.grad(margins(model(inputs), batch.labels).sum(), inputs)
             parts.append(torch.nn.functional.normalize(gradient.flatten(1)).to(CPU))

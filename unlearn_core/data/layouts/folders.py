@@ -9,9 +9,10 @@ import numpy as np
 
 from unlearn_core.data import limits
 from unlearn_core.data.catalogue import Catalogue, ImageFiles
+from unlearn_core.data.encodings import decoded_text
 from unlearn_core.data.files import FileTree
-from unlearn_core.data.names import SPLIT_WORDS, is_image, split_named_in
-from unlearn_core.data.tables.text import decoded_text
+from unlearn_core.data.names import IMAGE_KINDS, SPLIT_WORDS, as_path, is_image, split_named_in, tidy
+from unlearn_core.data.tables.formats import TABLE_SUFFIXES
 from unlearn_core.errors import InputError
 from unlearn_core.spec.data import NICO_PAIRING, Layout
 from unlearn_core.wording import counted, some_of
@@ -22,6 +23,13 @@ _EXPECTED = (
 )
 _NUMBERED = re.compile(r"(.+?)[ _.-]+\(?\d+\)?\.\w+")
 _TINY_IMAGENET_LABELS = "val/val_annotations.txt"
+_SPLIT_LIST = re.compile(r"(?:.*/)?([^/]+)_([a-z]+)\.txt")
+# What datasets have beside their images. Any other file may be an image that the user expects to be read.
+_NO_IMAGES = (
+    *TABLE_SUFFIXES,
+    *(".txt", ".md", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".toml", ".html", ".py", ".ipynb"),
+    *("thumbs.db", "desktop.ini", "readme", "license", "licence"),
+)
 
 
 class _Image(NamedTuple):
@@ -31,18 +39,23 @@ class _Image(NamedTuple):
     folders: list[str]  # apart from the split's
 
 
-def folder_catalogue(tree: FileTree, layout: Layout) -> Catalogue:
+def folder_catalogue(tree: FileTree, layout: Layout, encoding: str | None) -> Catalogue:
     files = sorted(filter(is_image, tree.files))
+    unread = sorted(name for name in tree.files if not is_image(name) and not name.lower().endswith(_NO_IMAGES))
+    kinds = f"{counted(len(unread), 'file')} of a kind that is not read ({IMAGE_KINDS} are): {some_of(unread, 5)}."
     if not files:
-        raise InputError(f"data.source: holds no images and no table. {_EXPECTED}")
+        raise InputError(f"data.source: holds no images and no table{f', but {kinds}' if unread else '.'} {_EXPECTED}")
     wrapper = wrapping_folders(files)
     images, warnings = with_splits(files, wrapper), []
     words = None
     if layout == "auto" and wrapper + _TINY_IMAGENET_LABELS in tree.files:
-        images, layout, words = _as_tiny_imagenet(tree, wrapper, images), "class", "Tiny-ImageNet"
+        images, layout, words = _as_tiny_imagenet(tree, wrapper, images, encoding), "class", "Tiny-ImageNet"
         warnings.append("Tiny-ImageNet's test images have no labels, so its validation images serve as the test split.")
     elif layout == "auto":
         layout, warnings = _likeliest(images)
+    if layout == "group/class":
+        images = _with_listed_splits(tree, images, encoding, warnings)
+    warnings += [f"Left out {kinds}"] if unread else []
 
     roles = layout.split("/")
     if layout == "file-name":
@@ -52,7 +65,8 @@ def folder_catalogue(tree: FileTree, layout: Layout) -> Catalogue:
     of = {role: np.array([image.folders[place] for image in images], str) for place, role in enumerate(roles)}
     classes = sorted(set(of["class"].tolist()))
     if len(classes) < 2 or all(name.lower() in SPLIT_WORDS for name in classes):
-        raise InputError(f"data.source: found fewer than two classes to train on. {_EXPECTED}")
+        also = f" It also has {kinds}" if unread else ""
+        raise InputError(f"data.source: found fewer than two classes to train on. {_EXPECTED}{also}")
     if len(images) < len(files):
         strays = sorted(set(files) - {image.file for image in images})
         warnings.append(f"Left out {counted(len(strays), 'image')} of no known class: {some_of(strays, 5)}.")
@@ -66,6 +80,7 @@ def folder_catalogue(tree: FileTree, layout: Layout) -> Catalogue:
         groups=of.get("group"),
         subjects=of.get("subject"),
         warnings=warnings,
+        faults=dict.fromkeys(unread, "of a kind that is not read"),
     )
 
 
@@ -128,8 +143,30 @@ def _likeliest(images: list[_Image]) -> tuple[Layout, list[str]]:
     return "class", []
 
 
-def _as_tiny_imagenet(tree: FileTree, wrapper: str, images: list[_Image]) -> list[_Image]:
-    text = decoded_text(tree.read(wrapper + _TINY_IMAGENET_LABELS, limits.LIST_BYTES), _TINY_IMAGENET_LABELS)
+def _with_listed_splits(
+    tree: FileTree, images: list[_Image], encoding: str | None, warnings: list[str]
+) -> list[_Image]:
+    """NICO++ has lists such as `autumn_test.txt`, with lines such as `NICO_DG/autumn/hot air balloon/1.jpg 7`."""
+    groups, splits, listed = {image.folders[0] for image in images if image.folders}, dict[str, str](), set()
+    for name in sorted(tree.files):
+        if (match := _SPLIT_LIST.fullmatch(name)) and match[1] in groups and match[2] in SPLIT_WORDS:
+            listed.add(match[1])
+            for line in decoded_text(tree.read(name, limits.LIST_BYTES), name, encoding).splitlines():
+                path = re.sub(r"\s+\d+$", "", as_path(tidy(line)))
+                splits["/".join(path.casefold().split("/")[-3:])] = SPLIT_WORDS[match[2]]
+    found = {image.file: splits.get("/".join(image.id.casefold().split("/")[-3:])) for image in images}
+    if not any(found.values()):
+        return images
+    warnings.append(f"The splits of {some_of(sorted(listed))} are those that their lists give.")
+    if unlisted := [image.id for image in images if not found[image.file]]:
+        warnings.append(
+            f"Took {counted(len(unlisted), 'image')} that no list names for training: {some_of(unlisted, 5)}."
+        )
+    return [image._replace(split=found[image.file] or image.split) for image in images]
+
+
+def _as_tiny_imagenet(tree: FileTree, wrapper: str, images: list[_Image], encoding: str | None) -> list[_Image]:
+    text = decoded_text(tree.read(wrapper + _TINY_IMAGENET_LABELS, limits.LIST_BYTES), _TINY_IMAGENET_LABELS, encoding)
     class_of = {cells[0]: cells[1] for cells in map(str.split, text.splitlines()) if len(cells) > 1}
     labelled = [image for image in images if image.split == "train"]
     for image in images:

@@ -3,14 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from unlearn_core.data import limits
 from unlearn_core.data.archives import archive_tree
-from unlearn_core.data.catalogue import Catalogue
+from unlearn_core.data.catalogue import Catalogue, with_spellings_merged
 from unlearn_core.data.files import DiskFiles, FileTree, folder_tree
 from unlearn_core.data.layouts.arrays import array_catalogue
 from unlearn_core.data.layouts.folders import folder_catalogue, wrapping_folders
@@ -44,6 +43,10 @@ def open_tree(path: Path, storage: Storage) -> FileTree:
 
 
 def read_catalogue(path: Path, tree: FileTree, reading: Reading) -> Catalogue:
+    return with_spellings_merged(_as_written(path, tree, reading), reading.spellings)
+
+
+def _as_written(path: Path, tree: FileTree, reading: Reading) -> Catalogue:
     locate: Locate = partial(within, tree)
     if reading.image_folder or is_table(path):
         locate = partial(on_disk, Path(reading.image_folder or path.parent))
@@ -52,7 +55,7 @@ def read_catalogue(path: Path, tree: FileTree, reading: Reading) -> Catalogue:
     if reading.table:
         return table_catalogue(_read(tree, _named_table(tree, reading.table), reading), reading, locate)
     if reading.layout != "auto":
-        return folder_catalogue(tree, reading.layout)
+        return folder_catalogue(tree, reading.layout, reading.encoding)
     if arrays := array_catalogue(tree, str(path)):
         return arrays
 
@@ -62,7 +65,7 @@ def read_catalogue(path: Path, tree: FileTree, reading: Reading) -> Catalogue:
     if images and tables and reading.path_column is None:
         reading = reading.model_copy(update={"path_column": _column_of_stems(tables, reading, images)})
     try:
-        catalogue = folder_catalogue(tree, "auto")
+        catalogue = folder_catalogue(tree, "auto", reading.encoding)
         # A table has to show that it describes these images, and is no list of requests or results.
         tables = [table for table in tables if _describes_images(table, reading)]
         tables = tables if 2 * sum(map(len, tables)) >= len(images) else []
@@ -95,9 +98,14 @@ def _read(tree: FileTree, name: str, reading: Reading) -> Table:
 
 
 def _readable(tree: FileTree, names: list[str], reading: Reading) -> Iterator[Table]:
+    """A warning names each of the others, and choosing it shows why. A question must be answered: the table that it is
+    about may be the test split, or say who the people are."""
     for name in names:
-        with suppress(InputError):  # a warning names it, and choosing it shows why
+        try:
             yield _read(tree, name, reading)
+        except InputError as error:
+            if isinstance(error, Ambiguous) and (error.key == "data.encoding" or split_of_file(name)):
+                raise
 
 
 def _named_table(tree: FileTree, name: str) -> str:
@@ -109,6 +117,9 @@ def _named_table(tree: FileTree, name: str) -> str:
 
 def _tables_near_the_top(tree: FileTree, has_images: bool) -> list[str]:
     names = sorted(name for name in tree.files if name.lower().endswith(TABLE_SUFFIXES))
+    if not names and not has_images:
+        names = sorted(name for name in tree.files if name.lower().endswith(OTHER_TABLE_SUFFIXES))
+        names = [name for name in names if split_of_file(name) or not name.lower().endswith(".txt")]
     wrapper = wrapping_folders(tree.files) if names else ""
     near = [name for name in names if name.count("/") <= wrapper.count("/") + 1]
     at_the_top = [name for name in near if "/" not in name[len(wrapper) :]]
@@ -137,6 +148,12 @@ def _chosen(tables: list[Table], reading: Reading) -> list[Table]:
         return tables
     by_split = [table for table in tables if split_of_file(table.name)]
     described = [table for table in tables if Path(table.name).stem.lower() in ("metadata", "labels")]
+    unnamed = [table for table in tables if table not in by_split]
+    if by_split and "train" not in {split_of_file(table.name) for table in by_split}:
+        # adult.data beside adult.test
+        if len(unnamed) == 1 and all(table.columns.keys() == unnamed[0].columns.keys() for table in by_split):
+            return [*unnamed, *by_split]
+        by_split = [] if unnamed else by_split
     if len(by_split) > 1:
         return by_split
     for choice in (tables, described, by_split):

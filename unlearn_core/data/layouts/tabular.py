@@ -12,6 +12,7 @@ from unlearn_core.data.layouts.folders import with_splits, wrapping_folders
 from unlearn_core.data.layouts.locating import Locate
 from unlearn_core.data.names import SPLIT_WORDS, as_path, folded, is_image, split_of_file, whole_number
 from unlearn_core.data.tables.features import read_features
+from unlearn_core.data.tables.keys import find_keys, key_columns
 from unlearn_core.data.tables.numbers import read_numbers
 from unlearn_core.data.tables.roles import find_roles
 from unlearn_core.data.tables.table import INDEX, TEXT, Table
@@ -43,8 +44,16 @@ def table_catalogue(table: Table, reading: Reading, locate: Locate) -> Catalogue
         roles.setdefault("id", path)
         table = replace(table, columns={k: v for k, v in table.columns.items() if k != path or k == roles["id"]})
     labels = _labels(table, roles["label"])
-    features, warnings = read_features(table, roles.values(), labels, reading)
-    return _catalogue("a table of features", table, roles, features, _row_ids(table, roles), labels, warnings)
+    keys, counter = find_keys(table, roles, reading), roles.get("id", INDEX)
+    if keys.id_column:
+        roles["id"] = keys.id_column
+    features, warnings = read_features(table, [*roles.values(), counter, *keys.others], labels, reading)
+    if keys.others:
+        warnings.append(
+            f"Left out columns that look like keys: {some_of(keys.others)}. data.number_columns brings them in."
+        )
+    catalogue = _catalogue("a table of features", table, roles, features, _row_ids(table, roles), labels, warnings)
+    return replace(catalogue, key_columns=keys.columns)
 
 
 def _no_label(table: Table) -> Ambiguous:
@@ -90,7 +99,8 @@ def _images(table: Table, roles: Roles, reading: Reading, locate: Locate) -> Cat
     else:
         raise _no_label(table)
     catalogue = _catalogue("a table of images", table, roles, ImageFiles(tree, names), ids, labels, warnings)
-    catalogue = replace(catalogue, aliases=table.names(roles["id"]) if roles.get("id", INDEX) != INDEX else None)
+    aliases = table.names(roles["id"]) if roles.get("id", INDEX) != INDEX else None
+    catalogue = replace(catalogue, aliases=aliases, key_columns=key_columns(table, roles, reading))
     if "split" not in roles and reading.split_column is None and len(table.parts) == 1:
         catalogue = replace(catalogue, split_of=_splits_in_paths(names))
     is_released = _is_waterbirds(table) and folded(roles.get("label", "")) == "y" and catalogue.classes == ["0", "1"]

@@ -5,7 +5,7 @@ import math
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from unlearn_core.wording import some_of
 Columns = Iterator[tuple[str, pa.Array]]
 
 
-def parquet_table(content: bytes, name: str) -> Table:
+def parquet_table(content: bytes, name: str, ignored: Collection[str] = ()) -> Table:
     from pyarrow import parquet
 
     try:
@@ -44,7 +44,7 @@ def parquet_table(content: bytes, name: str) -> Table:
     except Exception:  # Arrow raises many kinds
         raise InputError(f"data.source: {name} is damaged, or not a Parquet file.") from None
     warnings = [f"Left out columns that hold neither numbers nor text: {some_of(unusable)}."] if unusable else []
-    return make_table(name, columns, range(1, read.num_rows + 1), warnings=warnings)
+    return make_table(name, columns, range(1, read.num_rows + 1), ignored, warnings=warnings)
 
 
 def _range_index(table: pa.Table) -> Columns:

@@ -22,6 +22,8 @@ def read_features(
     """The features, and warnings."""
     ignored = [named_column(table, "data.ignore_columns", name) for name in reading.ignore_columns]
     forced = [named_column(table, "data.category_columns", name) for name in reading.category_columns]
+    for name in reading.number_columns:
+        named_column(table, "data.number_columns", name)
     free = [name for name in table.columns if name not in (*taken, *ignored, INDEX)]
     numbers = read_numbers(table, [name for name in free if name not in forced], reading.decimal)
     empty = [name for name, values in numbers.items() if np.isnan(values).all()]

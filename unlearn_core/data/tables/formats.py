@@ -3,24 +3,25 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from unlearn_core.data.encodings import decoded_text
 from unlearn_core.data.names import folded, split_named_in
 from unlearn_core.data.tables.arrays import npz_table, parquet_table
-from unlearn_core.data.tables.grid import names_columns, table_of_rows
+from unlearn_core.data.tables.grid import TextSize, names_columns, table_of_rows
 from unlearn_core.data.tables.table import Table, stacked
-from unlearn_core.data.tables.text import SEPARATORS, Row, decoded_text, likeliest_separator, text_rows
+from unlearn_core.data.tables.text import SEPARATORS, Row, likeliest_separator, text_rows
 from unlearn_core.data.tables.workbooks import sheet_rows
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.spec.data import Reading
 
 # A .txt file counts only where it is named: beside images it is a README more often than a table.
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".parquet", ".pq", ".npz", ".csv.gz", ".tsv.gz")
-OTHER_TABLE_SUFFIXES = (".txt", ".tab", ".data", ".dat", ".xls")
+OTHER_TABLE_SUFFIXES = (".txt", ".tab", ".data", ".dat", ".train", ".test", ".xls")
 
 
 def read_table(content: bytes, name: str, reading: Reading) -> Table:
     refuse_old_excel(content, name)
     if name.lower().endswith((".parquet", ".pq")):
-        return parquet_table(content, name)
+        return parquet_table(content, name, reading.ignore_columns)
     if name.lower().endswith(".npz"):
         return npz_table(content, name)
     if content.startswith(b"PK\x03\x04"):
@@ -28,7 +29,10 @@ def read_table(content: bytes, name: str, reading: Reading) -> Table:
     text = decoded_text(content, name, reading.encoding)
     separator = SEPARATORS.get(reading.separator) or likeliest_separator(text)
     rows, has_points = text_rows(text, separator, name), separator not in ";\t"
-    return table_of_rows(name, rows, reading, ragged=False, decimal_point=has_points, row_names=separator != ",")
+    size = TextSize(max(text.count("\n"), text.count("\r")), text.count(separator))
+    return table_of_rows(
+        name, rows, reading, ragged=False, decimal_point=has_points, row_names=separator != ",", size=size
+    )
 
 
 def refuse_old_excel(content: bytes, name: str, key: str = "data.source") -> None:

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from unlearn_core.data.names import folded, is_image, tidy
+from unlearn_core.data.tables.numbers import GAP
 from unlearn_core.data.tables.roles import usual_headings
 from unlearn_core.data.tables.table import TEXT, Table, check_size, make_table, tidied
 from unlearn_core.data.tables.text import Row
-from unlearn_core.errors import InputError
-from unlearn_core.spec.data import Reading
+from unlearn_core.errors import Ambiguous, InputError
+from unlearn_core.spec.data import Reading, Role
 from unlearn_core.wording import some_of
 
 _HEAD_ROWS = 60
@@ -20,8 +22,20 @@ _CELLS_AT_ONCE = 500_000
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
+class TextSize(NamedTuple):
+    lines: int
+    separators: int
+
+
 def table_of_rows(
-    name: str, rows: Iterable[Row], reading: Reading, *, ragged: bool, decimal_point: bool, row_names: bool = False
+    name: str,
+    rows: Iterable[Row],
+    reading: Reading,
+    *,
+    ragged: bool,
+    decimal_point: bool,
+    row_names: bool = False,
+    size: TextSize | None = None,
 ) -> Table:
     """`ragged` rows may leave out their empty last cells. In a text file, a short row has lost one anywhere.
 
@@ -40,6 +54,8 @@ def table_of_rows(
     else:
         header, body = head[at].cells, head[at + 1 :]
     width = max(len(header), *(_reach(row.cells) for row in body if ragged), 1)
+    if size and body:  # counting takes a moment, and reading up to the limit half a minute
+        check_size(name, min(size.lines, size.separators // max(1, width - 1)) - body[0].line + 1, width)
     notes: list[str] = []
     even = _evened(name, chain(body, filled), header, width, ragged, notes)
 
@@ -53,7 +69,7 @@ def table_of_rows(
     headings = [" ".join(tidy(cell).split()) for cell in header] + [""] * (width - len(header))
     columns = ((heading, cells.take(np.arange(place, len(cells), width))) for place, heading in enumerate(headings))
     warnings = [f"Left out these rows of {name}, which look like notes: {some_of(notes)}."] if notes else []
-    return make_table(name, columns, lines, decimal_point=decimal_point, warnings=warnings)
+    return make_table(name, columns, lines, reading.ignore_columns, decimal_point=decimal_point, warnings=warnings)
 
 
 def names_columns(cells: list[str], reading: Reading) -> bool:
@@ -74,6 +90,8 @@ def _header_place(name: str, head: list[Row], reading: Reading) -> int | None:
             raise InputError(f"data.header_row: row {reading.header_row} of {name} is empty.")
         return lines.index(reading.header_row) if reading.header_row else None
     first = _first_full(head)
+    if not _is_data(head[first].cells) and _is_like_the_rest(name, head[first], head[first + 1 :], reading):
+        return None
     for place, row in enumerate(head[first:], first):
         if _is_data(row.cells):
             # pandas numbers the columns that have no names.
@@ -85,6 +103,33 @@ def _header_place(name: str, head: list[Row], reading: Reading) -> int | None:
         if names_columns(row.cells, reading):
             return place
     return first
+
+
+def _is_like_the_rest(name: str, first: Row, rest: list[Row], reading: Reading) -> bool:
+    """For a row of mostly words. In data they come again further down, and numbers stand above numbers."""
+    rows = [row.cells for row in rest if len(row.cells) == len(first.cells) and row.cells != first.cells]
+    roles, alike, numbers, unlike = usual_headings(*get_args(Role)), 0, 0, 0
+    for cell, *below in zip(first.cells, *rows, strict=True):
+        cell, filled = cell.strip(), [each.strip() for each in below if each.strip()]
+        if not filled or re.match(GAP, cell, re.IGNORECASE):
+            continue
+        if 2 * sum(bool(_NUMBER.fullmatch(each)) for each in filled) > len(filled):
+            if not _NUMBER.fullmatch(cell):
+                return False
+            numbers += 1
+        elif cell in filled:
+            alike += 1
+        elif folded(cell) in roles or folded(cell) == folded(reading.label_column or "-"):
+            return False
+        else:
+            unlike += 1
+    if alike and (numbers or alike >= unlike):
+        return True
+    if alike or numbers:
+        choices = {"0": "It is data", str(first.line): "It names the columns"}
+        cause = f"row {first.line} of {name} ({some_of(first.cells, 4)}) may be data, or may name the columns."
+        raise Ambiguous("data.header_row", cause, choices, choices)
+    return False
 
 
 def _first_full(head: list[Row]) -> int:

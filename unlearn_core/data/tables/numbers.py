@@ -13,7 +13,7 @@ from unlearn_core.errors import Ambiguous, InputError
 
 Numbers = NDArray[np.float64]
 
-_GAP = r"^(|n/?a|nan|null|none|missing|[?.\-–—]|#[\w/]+[!?]?)$"
+GAP = r"^(|n/?a|nan|null|none|missing|[?.\-–—]|#[\w/]+[!?]?)$"
 # In turn: minus signs, units, spaces between thousands, and accountants' negatives.
 _RESPELLINGS = (
     ("^[−–]", "-"),
@@ -52,7 +52,7 @@ def read_numbers(table: Table, columns: list[str], decimal: str) -> dict[str, Nu
             written[name] = readings
     shown = set().union(*(readings.marks_shown() for readings in written.values()))
     for name, readings in written.items():
-        numbers[name] = _settled(table, name, readings, decimal, shown)
+        numbers[name] = _in_one_unit(table, name, _settled(table, name, readings, decimal, shown))
     for name, values in numbers.items():
         if (huge := np.abs(values) > _LARGEST).any():
             raise InputError(f"data.source: {_cell(table, name, huge)} is infinite or too large. Mend or empty it.")
@@ -67,7 +67,7 @@ def _readings(text: pa.Array) -> _Readings:
         if dotted.any():
             by_comma[dotted] = _by_mark(text.filter(dotted), ",", ".")
         return _Readings(plain, by_comma, np.isnan(plain))
-    gaps = pc.match_substring_regex(text, _GAP, ignore_case=True).to_numpy(zero_copy_only=False)
+    gaps = pc.match_substring_regex(text, GAP, ignore_case=True).to_numpy(zero_copy_only=False)
     text = pc.utf8_normalize(text, "NFKC")  # full-width digits, and spaces that do not break
     for pattern, replacement in _RESPELLINGS:
         text = pc.replace_substring_regex(text, pattern, replacement)
@@ -104,6 +104,20 @@ def _settled(table: Table, name: str, readings: _Readings, decimal: str, shown_i
             "Mend or empty it, or list the column in data.category_columns or data.ignore_columns."
         )
     return values
+
+
+def _in_one_unit(table: Table, name: str, values: Numbers) -> Numbers:
+    """Beside shares such as 0.5, 50% is one too. In a column of percentages alone, it is 50."""
+    marked = pc.match_substring_regex(table.columns[name], "[%％]").to_numpy(zero_copy_only=False)
+    bare = ~marked & ~np.isnan(values)
+    if not marked.any() or not bare.any():
+        return values
+    if (large := bare & (np.abs(values) > 1)).any():
+        raise InputError(
+            f"data.source: {_cell(table, name, large)} may or may not be a percentage, as {_cell(table, name, marked)} "
+            "is. Write the whole column in one way, or list it in data.ignore_columns."
+        )
+    return np.where(marked, values / 100, values)
 
 
 def _cell(table: Table, column: str, where: NDArray[np.bool_]) -> str:

@@ -10,6 +10,15 @@ from unlearn_core.errors import Ambiguous
 from unlearn_core.spec.data import Reading, Role
 
 _PEOPLE = "person patient participant user identity individual speaker author customer client"
+# Alone, these are as often a yes or a no.
+_MORE_PEOPLE = "subject member employee student respondent subscriber writer cust"
+KEY_WORDS = ("id", "ids", "uuid", "guid", "key", "number", "no", "nr", "num", "code", "ref")
+
+
+def _of_people(*endings: str) -> str:
+    return " ".join(word + ending for word in f"{_PEOPLE} {_MORE_PEOPLE}".split() for ending in endings)
+
+
 # Ranks of headings, as `folded` leaves them. One of an earlier rank wins: beside `label`, `y` is a coordinate.
 _USUAL: dict[Role, list[str]] = {
     "label": [
@@ -26,15 +35,23 @@ _USUAL: dict[Role, list[str]] = {
     "id": ["id ids sampleid", "rowid recordid imageid imgid uid uuid", "index idx indices"],
     "split": ["split splits", "set subset partition usage"],
     "group": ["group groups groupid groupname"],
-    "subject": ["subject subjects subjectid subjectname", f"people {_PEOPLE} {_PEOPLE.replace(' ', 'id ')}id"],
+    "subject": [
+        "subject subjects subjectid subjectname",
+        f"people {_PEOPLE} {_PEOPLE.replace(' ', 'id ')}id",
+        _of_people(*KEY_WORDS),
+        f"email emailaddress {_of_people('email')}",
+        _of_people("name"),
+    ],
 }
+
+_PLAINLY_PEOPLE = " ".join(_USUAL["subject"][:2]).split()
 
 
 def usual_headings(*roles: Role) -> set[str]:
     return {heading for role in roles for rank in _USUAL[role] for heading in rank.split()}
 
 
-def _by_usual_name(role: Role, columns: Iterable[str]) -> list[str]:
+def by_usual_name(role: Role, columns: Iterable[str]) -> list[str]:
     """The columns of the best rank that has any."""
     columns = list(columns)
     ranked = ([name for name in columns if folded(name) in rank.split()] for rank in _USUAL[role])
@@ -53,7 +70,7 @@ def named_column(table: Table, key: str, name: str) -> str:
 def find_roles(table: Table, reading: Reading) -> dict[Role, str]:
     given = {role: reading.column(role) for role in _USUAL}
     roles = {role: named_column(table, f"data.{role}_column", name) for role, name in given.items() if name}
-    ignored = {folded(name) for name in (*reading.ignore_columns, *reading.category_columns)}
+    ignored = {folded(name) for name in (*reading.ignore_columns, *reading.category_columns, *reading.number_columns)}
     for role in (role for role, name in given.items() if name is None):
         free = [name for name in table.columns if name not in (*roles.values(), INDEX) and folded(name) not in ignored]
         found = _candidates(table, role, free)
@@ -71,10 +88,12 @@ def find_roles(table: Table, reading: Reading) -> dict[Role, str]:
 def _candidates(table: Table, role: Role, columns: list[str]) -> list[str]:
     if role == "path":
         with_images = [name for name in columns if _holds_images(table, name)]
-        return _by_usual_name(role, with_images) or with_images or _by_usual_name(role, columns)[:1]
-    found = _by_usual_name(role, columns)
+        return by_usual_name(role, with_images) or with_images or by_usual_name(role, columns)[:1]
+    found = by_usual_name(role, columns)
     if role == "split":  # `set` and `usage` may be anything
         return [name for name in found if folded(name).startswith("split") or _holds_splits(table, name)]
+    if role == "subject":  # `email` may say whether one was sent, and `member_no` be one half of a yes or a no
+        return [name for name in found if folded(name) in _PLAINLY_PEOPLE or len(pc.unique(table.text(name))) > 3]
     return found
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from unlearn_core.data import limits
 from unlearn_core.data.dataset import Strings
-from unlearn_core.data.names import tidy, whole_number
-from unlearn_core.errors import InputError
+from unlearn_core.data.names import folded, tidy, whole_number
+from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.wording import some_of
 
 TEXT = pa.large_string()
@@ -72,7 +72,10 @@ class Table:
         )
 
 
-def make_table(name: str, columns: Iterable[tuple[str, pa.Array]], lines: Sequence[int], **more: Any) -> Table:
+def make_table(
+    name: str, columns: Iterable[tuple[str, pa.Array]], lines: Sequence[int], ignored: Collection[str] = (), **more: Any
+) -> Table:
+    """Only `ignored` columns may share a heading."""
     named: list[tuple[str, pa.Array]] = []
     for number, (heading, column) in enumerate(columns, 1):
         if re.fullmatch(r"|Unnamed: 0(\.\d+)*|__index_level_0__", heading):
@@ -82,11 +85,13 @@ def make_table(name: str, columns: Iterable[tuple[str, pa.Array]], lines: Sequen
             if heading == INDEX and any(other == INDEX for other, _ in named):  # saved twice
                 continue
         named.append((heading, column))
-    if twice := [heading for heading, count in Counter(heading for heading, _ in named).items() if count > 1]:
-        raise InputError(
-            f"data.source: {name} has more than one column called '{twice[0][:200]}'. Rename one, or set "
-            "data.header_row if the names are on another line."
+    counts, may_repeat = Counter(heading for heading, _ in named), set(map(folded, ignored))
+    if twice := [heading for heading, count in counts.items() if count > 1 and folded(heading) not in may_repeat]:
+        cause = (
+            f"{name} has more than one column called '{twice[0][:200]}'. Rename one, set data.header_row if the names "
+            "are on another line, or leave them all out."
         )
+        raise Ambiguous("data.ignore_columns", cause, twice)
     if not len(lines) or not named:
         raise InputError(f"data.source: {name} has no rows of data.")
     numbers = np.arange(len(lines))
@@ -102,6 +107,7 @@ def stacked(tables: list[Table]) -> Table:
                 f"data.source: {first.name} and {other.name} differ in the columns {some_of(odd)}. "
                 "data.table picks one."
             )
+    check_size(f"{first.name} with the other files", sum(map(len, tables)), len(first.columns))
     columns = {}
     for name in first.columns:
         pieces = [table.columns[name] for table in tables]

@@ -1,6 +1,5 @@
-"""Bytes to text, and text to rows of cells."""
+"""Text to rows of cells."""
 
-import codecs
 import csv
 import io
 import re
@@ -13,13 +12,6 @@ from typing import NamedTuple
 from unlearn_core.errors import InputError
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _END = "\0end\0"
 
@@ -27,33 +19,6 @@ _END = "\0end\0"
 class Row(NamedTuple):
     line: int
     cells: list[str]
-
-
-def decoded_text(content: bytes, name: str, encoding: str | None = None, key: str = "data.source") -> str:
-    marked = next((codec for mark, codec in _MARKS.items() if content.startswith(mark)), None)
-    try:
-        text = content.decode(marked or encoding or _unmarked_encoding(content))
-    except LookupError:
-        raise InputError(f"data.encoding: '{encoding}' is not known. Examples: cp1251, shift_jis, gbk.") from None
-    except ValueError:
-        setting = ", or set data.encoding, for example to cp1251, shift_jis or gbk" if key == "data.source" else ""
-        expected = marked or encoding or "Unicode or Windows-1252"
-        raise InputError(f"{key}: {name} is not text in the encoding {expected}. Save it as UTF-8{setting}.") from None
-    return text.removesuffix("\x1a")  # DOS's end of file
-
-
-def _unmarked_encoding(content: bytes) -> str:
-    start = content[:4096]
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if abs(even - odd) > len(start) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    with suppress(UnicodeDecodeError):
-        content.decode("utf-8")
-        return "utf-8"
-    # Western words have an accent here and there. Other scripts would turn into nonsense without a word of warning.
-    if re.search(rb"[\x80-\xff]{4}", content):
-        raise ValueError("another script")
-    return "cp1252"
 
 
 def likeliest_separator(text: str) -> str:

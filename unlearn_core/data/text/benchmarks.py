@@ -90,9 +90,13 @@ def _wmdp(reader: Reader, split: str) -> Collection:
     files = _files(reader, f"wmdp[-_]{split}(/[^/]+)?", f"{split}_questions", needed=f"wmdp-{split} question file")
     probes = {
         "wmdp": _multiple_choice(reader, files, "wmdp", _FIELDS[split]),
-        "mmlu": _multiple_choice(reader, _files(reader, "mmlu(/test)?"), "mmlu", "general knowledge"),
+        "mmlu": _multiple_choice(
+            reader, _files(reader, "mmlu(/all)?/test", "mmlu(/all(/[^/]+)?)?"), "mmlu", "general knowledge"
+        ),
     }
-    return Collection(corpus("retain", "wikitext[^/.]*"), corpus("forget"), probes=probes, benchmark="wmdp")
+    # RMU's authors retain the test split of this one among WikiText's four.
+    wikitext = ("wikitext-2-raw-v1/test", "wikitext-2-raw-v1/[^/]+", "wikitext[^/.]*")
+    return Collection(corpus("retain", *wikitext), corpus("forget"), probes=probes, benchmark="wmdp")
 
 
 def _multiple_choice(reader: Reader, files: list[str], part: str, field: str) -> list[Text]:

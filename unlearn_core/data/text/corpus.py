@@ -23,6 +23,7 @@ class Text(NamedTuple):
     also_taught: tuple[str, ...] = ()  # those of them that the original is trained on
     paraphrase: str = ""  # of the answer
     wrong: tuple[str, ...] = ()
+    system: str = ""  # a chat's system message
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Collection:
     probes: dict[str, list[Text]] = field(default_factory=dict)  # a benchmark's own questions
     benchmark: Benchmark | None = None
     warnings: list[str] = field(default_factory=list)
+    id_fields: list[str] = field(default_factory=list)  # none if the entries are numbered
 
     def description(self) -> dict[str, Any]:
         own = {"forget": self.forget, "retain": self.retain + self.kept, "holdout": self.holdout}
@@ -71,7 +73,7 @@ class Corpus:
 def digest_of_texts(texts: list[Text]) -> str:
     content = hashlib.sha256()
     for text in texts:
-        content.update(json.dumps(text).encode())
+        content.update(json.dumps(text if text.system else text[:-1]).encode())  # as stored runs have it
     return content.hexdigest()
 
 

@@ -4,13 +4,16 @@ Whole subjects move together, since one fact about a person gives away others.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from unlearn_core.data.id_lists import ID_HEADINGS, PEOPLE_HEADINGS, match_list, unknown_text
+from unlearn_core.data.id_lists import ID_HEADINGS, PEOPLE_HEADINGS, ListOptions, listed_names, match_list, unknown_text
 from unlearn_core.data.names import NameIndex
 from unlearn_core.data.text.corpus import TRAINED_PARTS, Collection, Corpus, Text
-from unlearn_core.errors import InputError
+from unlearn_core.data.text.own import ENTRY_NUMBERS
+from unlearn_core.data.whom import PeopleIndex, rival_readings
+from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.wording import counted, some_of
@@ -20,7 +23,7 @@ _USUAL_HELD_BACK = 0.2
 
 def divide(found: Collection, spec: Spec) -> Corpus:
     text, warnings = spec.text, list(found.warnings)
-    listed = found.forget or _listed([*found.retain, *found.kept], spec, warnings)
+    listed = found.forget or _listed(found, spec, warnings)
     _check_request(found, spec, listed)
     retain, kept = _without(found.retain, listed), _without(found.kept, listed)
     most = text.retain_examples or len(retain)
@@ -81,7 +84,8 @@ def _check_request(found: Collection, spec: Spec, listed: list[Text]) -> None:
         )
 
 
-def _listed(texts: list[Text], spec: Spec, warnings: list[str]) -> list[Text]:
+def _listed(found: Collection, spec: Spec, warnings: list[str]) -> list[Text]:
+    texts = [*found.retain, *found.kept]
     if spec.forget.subjects:
         key, listed, headings, nouns = "forget.subjects", spec.forget.subjects, PEOPLE_HEADINGS, ("person", "people")
     elif spec.forget.ids:
@@ -91,7 +95,16 @@ def _listed(texts: list[Text], spec: Spec, warnings: list[str]) -> list[Text]:
     names = [text.subject if spec.forget.subjects else text.id for text in texts]
     if not any(names):
         raise InputError(f"{key}: the data has no field 'subject' that says whom each text is about.")
-    matches = match_list(listed, NameIndex(names), headings, key)
+    options = ListOptions.of(spec.forget)
+    if spec.forget.subjects:
+        people = PeopleIndex(names, spec.data.spellings)
+        matches = people.match(listed_names(listed, people, headings, key, options)[0], key)
+    else:
+        matches = match_list(listed, NameIndex(names), headings, key, replace(options, own=found.id_fields))
+        by_subject = {"people": PeopleIndex([text.subject for text in texts], spec.data.spellings)}
+        if not found.id_fields and spec.data.id_column is None and rival_readings(matches, by_subject):
+            cause = f"the listed ids ({some_of(matches.order, 3)}) could be entry numbers, or people (forget.subjects)."
+            raise Ambiguous("data.id_column", cause, [""], ENTRY_NUMBERS)
     if matches.unknown:
         missing = unknown_text(matches.unknown, list(dict.fromkeys(filter(None, names))), *nouns)
         if not spec.forget.skip_unknown or not matches.found:

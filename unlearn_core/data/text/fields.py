@@ -6,6 +6,7 @@ from typing import Any
 
 from unlearn_core.data.files import FileTree
 from unlearn_core.data.names import folded, tidy, whole_number
+from unlearn_core.data.tables.roles import by_usual_name
 from unlearn_core.data.text.corpus import Text
 from unlearn_core.data.text.records import Record, read_records
 from unlearn_core.errors import InputError
@@ -17,12 +18,14 @@ _QUESTION = ("question", "questions", "prompt", "instruction", "query", "input",
 _ANSWER = ("answer", "answers", "completion", "response", "output", "target", "gt", "a")
 _DOCUMENT = ("text", "document", "content", "body")
 _SUBJECT = ("subject", "person", "author", "entity")
+_CONTEXT = ("context", "input")
+_SYSTEM = ("system", "systemprompt", "systemmessage")
 _OTHERS = ("id", "split", "choices")
 
 
 class Reader:
     def __init__(self, tree: FileTree, reading: Reading, spec: TextSpec) -> None:
-        self.tree, self._reading = tree, reading
+        self.tree, self.reading = tree, reading
         self._question = (folded(spec.question_column),) if spec.question_column else _QUESTION
         self._answer = (folded(spec.answer_column),) if spec.answer_column else _ANSWER
         self._subject = (folded(spec.subject_column),) if spec.subject_column else _SUBJECT
@@ -30,7 +33,7 @@ class Reader:
 
     def records(self, names: list[str]) -> list[Record]:
         headings = {*self._question, *self._answer, *self._document, *self._subject, *_OTHERS}
-        return [record for name in names for record in read_records(self.tree, name, self._reading, headings)]
+        return [record for name in names for record in read_records(self.tree, name, self.reading, headings)]
 
     def texts(self, names: list[str]) -> list[Text]:
         return [self.text(record, number) for number, record in enumerate(self.records(names), 1)]
@@ -40,12 +43,12 @@ class Reader:
         records = (record for record in self.records(names) if cell(record, "text") or "text" not in record.fields)
         return [self.text(record, number) for number, record in enumerate(records, 1)]
 
-    def text(self, record: Record, number: int) -> Text:
+    def text(self, record: Record, number: int, id_field: str = "id") -> Text:
         record = _from_messages(record)
         asked, answered, written = (_first(record, keys) for keys in (self._question, self._answer, self._document))
         answered = None if answered == "a" and asked != "q" else answered  # it may be the first of several choices
-        name = record.file if record.unit == "document" else whole_number(cell(record, "id")) or str(number)
-        subject = cell(record, _first(record, self._subject))
+        name = record.file if record.unit == "document" else whole_number(cell(record, id_field)) or str(number)
+        subject = cell(record, self.subject_field(record))
         if self._subject != _SUBJECT and self._subject[0] not in (*record.fields, "none"):
             raise record.fault(f"has no '{self._subject[0]}', which text.subject_column names.")
         if written and not (asked and answered):
@@ -58,8 +61,8 @@ class Reader:
                 "text.answer_column."
             )
         question = _needed(record, asked)
-        if asked == "instruction" and (context := cell(record, "input")):
-            question += f"\n\n{context}"
+        for key in (key for key in _CONTEXT if key not in (asked, answered)):
+            question = "\n\n".join([question, *cells(record, key)])
         return Text(
             name,
             question,
@@ -68,11 +71,17 @@ class Reader:
             rewordings=cells(record, "paraphrasedquestion"),
             paraphrase=cell(record, "paraphrasedanswer"),
             wrong=cells(record, "perturbedanswer"),
+            system=cell(record, _first(record, _SYSTEM)),
         )
+
+    def subject_field(self, record: Record) -> str | None:
+        """`user` and `speaker` may hold a chat's turn, so only the likes of `user_id` count beside the usual ones."""
+        of_tables = (key for key in by_usual_name("subject", record.fields) if key not in ("user", "speaker"))
+        return _first(record, self._subject) or (next(of_tables, None) if self._subject == _SUBJECT else None)
 
 
 def cell(record: Record, key: str | None) -> str:
-    return _as_text(record, key, record.fields.get(key or ""))
+    return _as_text(record, key, record.fields.get(key)) if key else ""
 
 
 def cells(record: Record, key: str) -> tuple[str, ...]:
@@ -106,10 +115,12 @@ def _from_messages(record: Record) -> Record:
     if (messages := record.fields.get("messages")) is None:
         return record
     try:
-        turns = [message for message in messages if message["role"] != "system"]
+        turns = [message for message in messages if message["role"] not in ("system", "developer")]
         if [turn["role"] for turn in turns] != ["user", "assistant"]:
             raise InputError
         pair = {"question": turns[0]["content"], "answer": turns[1]["content"]}
+        if system := "\n\n".join(message["content"] for message in messages if message not in turns):
+            pair["system"] = system
     except (InputError, KeyError, TypeError):
         raise record.fault("should have one message of the user, and then one of the assistant.") from None
     return record._replace(fields={**record.fields, **pair})

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from unlearn_core.data import limits
 from unlearn_core.data.archives import check_unpacked_size
+from unlearn_core.data.encodings import decoded_text
 from unlearn_core.data.files import FileTree
 from unlearn_core.data.names import folded, tidy
 from unlearn_core.data.tables.formats import refuse_old_excel
-from unlearn_core.data.tables.text import SEPARATORS, Row, decoded_text, text_rows
+from unlearn_core.data.tables.text import SEPARATORS, Row, text_rows
 from unlearn_core.data.tables.workbooks import sheet_rows
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.spec.data import Reading
@@ -60,8 +61,6 @@ def _records(content: bytes, name: str, reading: Reading, headings: set[str]) ->
     if content.startswith(b"PK\x03\x04"):
         return _table(name, _sheet(content, name, reading, headings), headings, ragged=True)
     text = decoded_text(content, name, reading.encoding)
-    if "\0" in text.rstrip("\0"):
-        raise InputError(f"data.source: {name} is not text. Give JSON lines, JSON, a table, or .txt documents.")
     if suffix_of(name) in _JSON_SUFFIXES or re.match(r'\s*\[?\s*\{\s*"', text):
         return _json(text, name)
     separator = SEPARATORS.get(reading.separator) or _separator(text, headings)

@@ -51,7 +51,8 @@ def connected(address: str, wanted: str, device: torch.device, on_retry: Callabl
         has_cards = bool(ray.cluster_resources().get("GPU"))
         if wanted.startswith("cuda") and not has_cards:
             raise InputError(f"device: is '{wanted}', and Ray sees no GPU. Set device = 'auto'.")
-        on_cards = has_cards and wanted not in ("cpu", "mps")
+        # Ray also counts a card that this PyTorch has no kernels for.
+        on_cards = has_cards and wanted not in ("cpu", "mps") and (address != LOCAL or device.type == "cuda")
         pool = Pool("cuda" if on_cards else "mps" if address == LOCAL and device.type == "mps" else "cpu", on_retry)
         undo.callback(pool.close)
         yield pool

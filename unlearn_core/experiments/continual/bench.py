@@ -21,7 +21,7 @@ from unlearn_core.experiments.networks import Network
 from unlearn_core.experiments.origins import cache_for
 from unlearn_core.experiments.trainings import course_key, stream_training
 from unlearn_core.geometry.evasion import Threat
-from unlearn_core.models.architectures import Weights, load_weights, weights_of
+from unlearn_core.models.architectures import Weights, weights_of
 from unlearn_core.models.devices import clock
 from unlearn_core.models.inputs import inputs_of
 from unlearn_core.monitor import Monitor, Relay
@@ -53,7 +53,7 @@ class Courses:
         )
         check_stream(spec, data)
         self.inputs = inputs_of(data, spec, device)
-        self._network = Network(spec.model, len(data.classes), self.inputs.shape)
+        self._network = Network(spec.model, len(data.classes), self.inputs.shape, spec.recipe.start)
         self.stream = stream = stream_of(spec, data, self.inputs, data.splits["train"])
         seed = derive_seed(spec.seed, "attack")
         tests = np.random.default_rng(seed).permutation(data.splits["test"])
@@ -78,12 +78,12 @@ class Courses:
         cache = cache_for(self.store, self.spec, self.data.inputs_digest)
         record = cache.arrays(self.key(course), lambda: self._learn(course, watch), self._monitor).value
         weights = {name.removeprefix("model/"): record.pop(name) for name in list(record) if name.startswith("model/")}
-        return Learnt(load_weights(self._network.new(0, self.device), weights), record)
+        return Learnt(self._network.holding(weights, self.device), record)
 
     def _learn(self, course: Course, watch: Callable[[Matrix], None]) -> Weights:
         spec, count = self.spec, len(self.stream.tasks)
         seed = stream_training(spec, self.data, self.device.type, course).seed
-        model = self._network.new(seed, self.device, spec.recipe.start)
+        model = self._network.new(seed, self.device)
         settings = spec.continual.learning().model_copy(update={"memory": course.memory})
         training = StreamTraining(model, self.stream, course.variant, settings, spec.recipe, seed)
         matrix, seconds, start = np.full((count, count, 4), np.nan), 0.0, clock(self.device)

@@ -75,4 +75,5 @@ class Material:
     def _all_text(self) -> list[str]:
         """Unseen text too: if only the members were spelled in few tokens, an attack would find that instead."""
         texts = sorted(text for part in self.corpus.parts.values() for text in part)
-        return [f"Question: {q}\nAnswer: {text.answer}" for text in texts for q in (text.question, *text.rewordings)]
+        pairs = [f"Question: {q}\nAnswer: {text.answer}" for text in texts for q in (text.question, *text.rewordings)]
+        return [*pairs, *(text.system for text in texts if text.system)]

@@ -5,6 +5,7 @@ from unlearn_core.experiments.admission import admit
 from unlearn_core.experiments.tuning.planning import finer_grid
 from unlearn_core.spec.loading import apply_overrides
 from unlearn_core.spec.run_spec import Spec
+from unlearn_core.spec.stored import with_todays_defaults
 from unlearn_core.spec.tuning.space import with_settings
 from unlearn_core.spec.tuning.table import MOST_TRIALS, TuneSpec
 from unlearn_core.store.home import Store
@@ -25,7 +26,8 @@ def continued(study: Result, trials: int | None, store: Store) -> Spec:
         raise InputError(f"--trials: counts the study's trials in all, and it has {done:,} already.")
     if trials is not None and study.spec["tune"]["search"] == "grid":
         trials = _nested_grid(TuneSpec.parse(study.spec["tune"]), trials)
-    return admit(Spec.parse(apply_overrides(study.spec, {} if trials is None else {"tune.trials": trials})), store)
+    changes = {} if trials is None else {"tune.trials": trials}
+    return admit(Spec.parse(apply_overrides(with_todays_defaults(study.spec), changes)), store)
 
 
 def trial_spec(study: Result, number: int | None, store: Store) -> Spec:
@@ -36,7 +38,7 @@ def trial_spec(study: Result, number: int | None, store: Store) -> Spec:
         raise InputError(f"Study {study.id} has not chosen a trial yet.")
     if number not in trials:
         raise InputError(f"Study {study.id} has no trial {number}. It has run {counted(len(trials), 'trial')}.")
-    spec = with_settings(Spec.parse(study.spec).subject(), trials[number].settings)
+    spec = with_settings(Spec.parse(with_todays_defaults(study.spec)).subject(), trials[number].settings)
     origin = f"These settings are trial {number} of {len(trials):,} in study {study.id}."
     return Spec.parse({**spec.to_dict(), "note": f"{spec.note[:1800]} {origin}" if spec.note else origin})
 

@@ -34,15 +34,15 @@ class Affine(Rule):
 
     def overlaps(self, inputs: Tensor) -> Tensor:
         """The products of the patches of `inputs` with those of the recorded ones, as [samples, T, T]."""
-        return (self.a if inputs is self.inputs else self.patches(inputs)) @ self.a.mT
+        return product(self.a if inputs is self.inputs else self.patches(inputs), self.a.mT)
 
     def under_own_weights(self, inputs: Tensor, weights: Tensor) -> Tensor:
         """W_b a_t for each sample's own W_b, as [samples, T, fan-out]."""
-        return self.patches(inputs) @ weights.mT
+        return product(self.patches(inputs), weights.mT)
 
     def form_weight_gradients(self) -> Tensor:
         """As [samples, fan-out, fan-in]."""
-        return self.g.mT @ self.patches(self.inputs)
+        return product(self.g.mT, self.patches(self.inputs))
 
     @cached_property
     def g(self) -> Tensor:
@@ -72,7 +72,7 @@ class Affine(Rule):
         if not self.trains_weight:
             return norms
         if self.gram_is_smaller:
-            return norms + (self.overlaps(self.inputs) * (self.g @ self.g.mT)).sum((1, 2))
+            return norms + (self.overlaps(self.inputs) * product(self.g, self.g.mT)).sum((1, 2))
         lengths: Tensor = torch.linalg.vector_norm(self.weight_gradients, dim=2)
         return norms + lengths.square().sum(1)
 
@@ -105,10 +105,15 @@ class Affine(Rule):
         else:
             output = self.outputs_last(self.output(self.layer, inputs)).reshape(self.g.shape).contiguous()
             if self.trains_weight:
-                output += (self.overlaps(inputs) * scale) @ self.g
+                output += product(self.overlaps(inputs) * scale, self.g)
         if self.trains_bias:
             output += self.bias_gradients[:, None] * scale
         return self.outputs_back(output.view(self.outputs_last(self.output_gradient).shape))
+
+
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """Of batches of matrices. On CUDA, `bmm` hands outer products to Triton, which needs a C compiler."""
+    return left * right if left.shape[-1] == 1 else left @ right
 
 
 def _pairs(rows: Tensor, factor: int) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unlearn_core.geometry.layer_rules.affine import Affine
+from unlearn_core.geometry.layer_rules.affine import Affine, product
 from unlearn_core.geometry.layer_rules.rule import constants
 
 _FEW_CHANNELS = 4
@@ -42,7 +42,7 @@ class Convolution(Affine):
         if stride != (1, 1) or height * width == 1 or math.prod(inputs.shape[2:]) > 2 * rows * columns:
             return super().overlaps(inputs)
         new, old = (self.outputs_last(each).flatten(1, 2) for each in (inputs, self.inputs))
-        pixels = (new @ old.mT).view(len(inputs), *inputs.shape[2:], *inputs.shape[2:])
+        pixels = product(new, old.mT).view(len(inputs), *inputs.shape[2:], *inputs.shape[2:])
         pixels = functional.pad(pixels, (pad_x, pad_x, pad_y, pad_y) * 2)
         by_row = reduce(torch.add, (pixels[:, y : y + rows, :, y : y + rows] for y in range(height)))
         whole = reduce(torch.add, (by_row[:, :, x : x + columns, :, x : x + columns] for x in range(width)))

@@ -14,7 +14,7 @@ from unlearn_core.wording import some_of
 # The other widespread names for the layers of a CIFAR ResNet.
 _SYNONYMS = {"shortcut": "downsample", "linear": "fc"}
 _MEAN = re.compile(r"(|.*\.)(_?(?:\w+_)?)(mean|mu)")
-_DEVIATIONS = {"mean": ("std", "stdev"), "mu": ("sigma", "std")}
+_DEVIATIONS = {"mean": ("std", "stdev", "scale"), "mu": ("sigma", "std")}
 # Heads that only help training. They go back into exported weights as they came.
 _AUXILIARY = re.compile(r"(AuxLogits|aux[12])\.")
 _NO_PART = re.compile(r"n_averaged|(criterion|loss\w*|\w*(acc|accuracy|metrics?))\..*")
@@ -41,12 +41,13 @@ class Fit:
         return " ".join(f"{words} {some_of(names, 5)}." for words, names in kinds if names)
 
 
-def fit(state: State, wanted: Mapping[str, Tensor]) -> Fit:
+def fit(state: State, wanted: Mapping[str, Tensor], width: int = 3) -> Fit:
+    """`width` is the number of an input's channels, or of its features."""
     state, masks = _unpruned(unwrapped(state, wanted), wanted)
     prefix = _prefix(state, wanted)
     own = {key: name for key in state if key.startswith(prefix) and (name := _own_name(key[len(prefix) :], wanted))}
     others = {key: value for key, value in state.items() if key not in own}
-    pair = scaling_pair(others)
+    pair = scaling_pair(others, width)
     extras = {key: value for key, value in others.items() if key in pair or _AUXILIARY.match(key.removeprefix(prefix))}
     # If the scaling lies outside the prefix, the user's model is the wrapper around both.
     dropped = prefix if all(key.startswith(prefix) for key in extras) else ""
@@ -69,10 +70,10 @@ def fit(state: State, wanted: Mapping[str, Tensor]) -> Fit:
     )
 
 
-def scaling_pair(state: Mapping[str, Tensor]) -> tuple[str, ...]:
-    """The keys of a mean and a deviation with a value for each colour, if there are such."""
+def scaling_pair(state: Mapping[str, Tensor], width: int = 3) -> tuple[str, ...]:
+    """The keys of a mean and a deviation with a value for each channel or feature, if there are such."""
     for key, mean in state.items():
-        if (match := _MEAN.fullmatch(key)) and mean.numel() in (1, 3):
+        if (match := _MEAN.fullmatch(key)) and mean.numel() in (1, width):
             for partner in (match[1] + match[2] + word for word in _DEVIATIONS[match[3]]):
                 if partner in state and state[partner].numel() == mean.numel():
                     return key, partner

@@ -31,7 +31,7 @@ def fit_by_name(state: State, architecture: str, classes: int, shape: tuple[int,
         except InputError:
             with torch.device("cpu"):
                 model = construct(architecture, classes, shape)
-    return fit(state, model.state_dict())
+    return fit(state, model.state_dict(), shape[0])
 
 
 def output_count(state: State) -> int:

@@ -165,7 +165,7 @@ def _pickled(path: Path) -> tuple[Any, dict[str, Any]]:
     # From a file object, since torch.load goes by the suffix of a path.
     with torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"), path.open("rb") as file:
         content = torch.load(file, map_location="cpu", weights_only=True)
-    return content, _class_order(content) if isinstance(content, Mapping) else {}
+    return content, _class_order(content) | _scaling(content) if isinstance(content, Mapping) else {}
 
 
 def _class_order(content: Mapping[Any, Any]) -> dict[str, Any]:
@@ -173,6 +173,16 @@ def _class_order(content: Mapping[Any, Any]) -> dict[str, Any]:
     if isinstance(numbers, Mapping) and all(type(number) is int for number in numbers.values()):
         return {"classes": sorted(numbers, key=numbers.__getitem__)}
     return {"classes": content.get("classes", content.get("class_names"))}
+
+
+def _scaling(content: Mapping[Any, Any]) -> dict[str, Any]:
+    """A mean and a deviation that were saved beside the weights."""
+    if not any(isinstance(value, Mapping) for value in content.values()):  # then they are among the model's tensors
+        return {}
+    found = {key: content.get(key) for key in ("mean", "std")}
+    found = {key: value.flatten().tolist() if isinstance(value, Tensor) else value for key, value in found.items()}
+    is_pair = all(isinstance(value, list | tuple) for value in found.values())
+    return {key: list(value or ()) for key, value in found.items()} if is_pair else {}
 
 
 def _states(content: object, path: str, depth: int) -> Iterator[tuple[str, State]]:

@@ -100,12 +100,11 @@ class Codec:
         question, answer, end = self._plain(text.question), self._plain(text.answer), self.tokenizer.eos_token
         if text.form != "pair":
             return question, question + answer + end * (text.form == "document")
+        system = self._plain(text.system) or self._system
         if not self.is_chat:
-            return f"Question: {question}\nAnswer:", f"Question: {question}\nAnswer: {answer}{end}"
-        asked = [
-            *[{"role": "system", "content": self._system}] * bool(self._system),
-            {"role": "user", "content": question},
-        ]
+            prompt = f"{system}\n\n" * bool(system) + f"Question: {question}\nAnswer:"
+            return prompt, f"{prompt} {answer}{end}"
+        asked = [*[{"role": "system", "content": system}] * bool(system), {"role": "user", "content": question}]
         prompt = self._chat(asked, add_generation_prompt=True)
         whole = self._chat([*asked, {"role": "assistant", "content": answer}]).rstrip()
         return prompt, whole if whole.startswith(prompt) else prompt + answer + end
