@@ -46,7 +46,7 @@ def decoded_text(content: bytes, name: str, encoding: str | None = None, setting
             text = webencodings.decode(content, webencodings.Encoding(codec.name, codec), errors="strict")[0]
     except ValueError as error:
         raise _question(content, getattr(error, "start", 0), name, encoding, setting) from None
-    if "\0" in text.rstrip("\0"):
+    if (start := text[:4096].rstrip("\0")).count("\0") > len(start) / 8:  # UTF-16 and UTF-32 can pass for UTF-8
         raise _question(content, 0, name, encoding, setting)
     return str(text).removesuffix("\x1a")  # DOS's end of file
 

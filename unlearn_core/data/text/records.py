@@ -61,6 +61,8 @@ def _records(content: bytes, name: str, reading: Reading, headings: set[str]) ->
     if content.startswith(b"PK\x03\x04"):
         return _table(name, _sheet(content, name, reading, headings), headings, ragged=True)
     text = decoded_text(content, name, reading.encoding)
+    if "\0" in text.rstrip("\0"):
+        raise InputError(f"data.source: {name} is not text. Give JSON lines, JSON, a table, or .txt documents.")
     if suffix_of(name) in _JSON_SUFFIXES or re.match(r'\s*\[?\s*\{\s*"', text):
         return _json(text, name)
     separator = SEPARATORS.get(reading.separator) or _separator(text, headings)
