@@ -22,7 +22,9 @@ def type_in(tab, label, text):
 
 def test_setup_asks_what_it_cannot_know_and_forgets_who_was_meant(new_tab, tmp_path, store):
     people = [f"Łoś, {name}" for name in ("Ada", "Bo", "Cy", "Di", "Ed", "Flo", "Gus", "Hal", "Ian", "Jo")]
-    table = customers(BookingId=NUMBERS, customer=[*people * 5, *map(str.upper, people)]).assign(label=NUMBERS // 10 % 2)
+    table = customers(BookingId=NUMBERS, customer=[*people * 5, *map(str.upper, people)]).assign(
+        label=NUMBERS // 10 % 2
+    )
     tab = own_data(new_tab, saved(table, tmp_path / "t.csv", encoding="cp1250"))
     tab.choose("Encoding?", 'cp1250 (Central European): 1,"Łoś, Ada"')
     tab.sees("10 people")

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from tests.customers import customers, saved
 from unlearn_core import InputError, create_ledger, open_ledger
+from unlearn_core.data.forget_set import read_forget_set
 from unlearn_core.data.id_lists import typed_names
 from unlearn_core.data.listed import people_index
 from unlearn_core.data.request import resolve_request
@@ -22,6 +23,7 @@ from unlearn_core.experiments.admission import outline
 from unlearn_core.experiments.datasets import read_corpus
 from unlearn_core.ledger.requests import named_rows
 from unlearn_core.ledger.rows import kept_rows
+from unlearn_core.spec.data import Reading
 from unlearn_core.spec.loading import load_spec
 
 NUMBERS = np.arange(1, 61)
@@ -271,3 +273,8 @@ def test_a_ledger_of_row_numbers_says_so_before_each_deletion(tmp_path, capsys):
         assert "ids are row numbers, counted from 0" in capsys.readouterr().err
     with pytest.raises(InputError, match="does not know whose"):
         ledger.delete(5, by="person")
+
+
+def test_a_key_is_no_feature_of_a_users_own_head(tmp_path):
+    found = read_forget_set(Reading(source=str(saved(customers(BookingId=NUMBERS), tmp_path / "t.csv"))), [])
+    assert found.features[:, 0].tolist() == (NUMBERS - 0.5).tolist()

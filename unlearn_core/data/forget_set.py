@@ -11,6 +11,7 @@ from unlearn_core.data import limits
 from unlearn_core.data.files import DiskFiles
 from unlearn_core.data.layouts.tabular import without_totals
 from unlearn_core.data.tables.formats import read_table
+from unlearn_core.data.tables.keys import find_keys
 from unlearn_core.data.tables.numbers import read_numbers
 from unlearn_core.data.tables.roles import find_roles, named_column
 from unlearn_core.data.tables.table import INDEX, Table
@@ -37,6 +38,8 @@ def read_forget_set(reading: Reading, classes: str | list[str]) -> ForgetSet:
     if "label" not in roles:
         raise Ambiguous("data.label_column", f"no column of {name} has a usual name for the classes.", table.columns)
     ignored = [named_column(table, "data.ignore_columns", column) for column in reading.ignore_columns]
+    keys = find_keys(table, roles, reading)
+    ignored += [*keys.others, *filter(None, [keys.id_column])]
     features, columns = _features(
         table, [it for it in table.columns if it not in (*roles.values(), *ignored, INDEX)], reading
     )

@@ -151,7 +151,10 @@ def _take_what_the_model_knows() -> None:
             else {}
         )
     except Ambiguous as doubt:
-        forms.ask(doubt)
+        if (answer := forms.setting_for(doubt, state.widget_key(f"question/{doubt.key}"))) is not None:
+            st.session_state.get("unsettled", {}).pop(doubt.key, None)  # it may be the value that the draft had
+            state.change_draft({doubt.key: answer})
+            st.rerun()
         raise InputError("The checkpoint cannot be used yet. Answer the question beside this.") from None
     _leave_to_the_model()
     if changes := {key: value for key, value in settings.items() if lookup(draft, key) != value}:
