@@ -369,3 +369,8 @@ def test_too_many_cells_are_refused_by_counting_and_not_by_reading(read, saved, 
     monkeypatch.setattr(grid, "tidied", None)
     with pytest.raises(InputError, match="more than 400 cells"):
         read(saved(text + "3,x\n"))
+
+
+def test_true_and_false_as_one_number(read, saved):
+    path = saved("a,vip,label\n1,True,x\n2,False,x\n3,TRUE,y\n4,true,y\n")
+    assert read(path, number_columns="vip")["features"] == {"a": 2.5, "vip": 0.75}

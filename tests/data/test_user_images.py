@@ -205,3 +205,12 @@ def test_heic_is_read_and_other_kinds_are_named(load, tmp_path):
     np.testing.assert_allclose(data.inputs.mean((1, 2)), [[0, 0, 255]] * 2 + [[255, 0, 0]] * 2, atol=4)
     assert list(data.faults)[:1] == ["red/raw.CR2"]
     assert "1 file of a kind that is not read" in data.warnings[0]
+
+
+def test_a_pixel_of_missing_data_does_not_flatten_the_other_images(load, tmp_path):
+    ramp = np.linspace(0, 1, 400)
+    files = {f"{name}/{n}.tif": deep(ramp, np.float32) for name in "ab" for n in range(3)}
+    data = load(
+        write_files(tmp_path / "d", {**files, "b/9.tif": deep([-9999, *ramp[1:]], np.float32)}), resize="stretch"
+    )
+    np.testing.assert_allclose(data.inputs[0, 0, :, 0], 255 * (np.arange(8) + 0.5) / 8, atol=4)

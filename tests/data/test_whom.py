@@ -78,6 +78,9 @@ def test_row_numbers_serve_where_no_column_could_be_meant(forgotten, load, tmp_p
         ({"kunde": NUMBERS * 977}, [977], "kunde", [0]),
         ({"ticket": [f"T-{it}" for it in NUMBERS]}, ["T-3"], "ticket", [2]),
         ({"BookingId": [1, *NUMBERS[:-1]]}, [17], "", [17]),
+        ({"booking_no": [1, *NUMBERS[:-1]]}, [17], "", [17]),
+        ({"order_no": NUMBERS // 2}, [17], "", [17]),
+        ({"account_id": NUMBERS % 20}, [17], "", [17]),
     ],
 )
 def test_two_readings_of_ids_are_asked_about(forgotten, columns, listed, answer, rows):
@@ -115,6 +118,16 @@ def test_a_lists_own_numbers_are_not_the_customers(forgotten, tmp_path):
     table, path = customers(customer_id=NUMBERS % 20), tmp_path / "list.csv"
     path.write_text("id,customer number,received\n1,7,May\n2,9,June\n", encoding="utf-8")
     assert forgotten(table, {"forget.subjects": path}) == [6, 8, 26, 28, 46, 48]
+    for text in (
+        "id,account\n1,7\n2,9\n3,7\n",
+        "id,account\n1,7\n2,900\n",
+        "id,member\n5,7\n",
+        "7,3\n9,\n10,2\n",
+        "id\n7\n",
+    ):
+        path.write_text(text, encoding="utf-8")
+        with pytest.raises(Ambiguous, match=r"Set forget\.column"):
+            forgotten(table.assign(id=NUMBERS + 100), {"forget.subjects": path})
     path.write_text("id,Kunde,received\n1,7,May\n2,9,June\n", encoding="utf-8")
     with pytest.raises(Ambiguous, match=r"forget\.column to one of: id, Kunde"):
         forgotten(table, {"forget.subjects": path})
@@ -193,6 +206,7 @@ def test_however_it_is_written_a_request_gives_the_same_people_or_a_question(
     rng, place = np.random.default_rng(seed), folder()
     names = {"numbers": list(map(str, rng.permutation(20) + 1)), "names": NAMES}.get(kind)
     names = names or [", ".join(name.split()[::-1]) for name in NAMES]
+    names = [f"{name}@example.com" for name in names] if heading == "email" else names
     heading = "user" if heading == "id" and (rows_each > 1 or row_key == "id") else heading
     title = heading if title == "own" else title
 
@@ -278,3 +292,46 @@ def test_a_ledger_of_row_numbers_says_so_before_each_deletion(tmp_path, capsys):
 def test_a_key_is_no_feature_of_a_users_own_head(tmp_path):
     found = read_forget_set(Reading(source=str(saved(customers(BookingId=NUMBERS), tmp_path / "t.csv"))), [])
     assert found.features[:, 0].tolist() == (NUMBERS - 0.5).tolist()
+
+
+def test_numbers_under_another_columns_heading_are_not_ids(forgotten, tmp_path):
+    table, path = customers(id=NUMBERS, customer_id=NUMBERS % 20), tmp_path / "list.csv"
+    path.write_text("customer_id\n7\n9\n", encoding="utf-8")
+    with pytest.raises(InputError, match="another column of the data"):
+        forgotten(table, {"forget.ids": path, "forget.column": "customer_id"})
+    with pytest.raises(InputError, match="another column of the data"):
+        create_ledger("shop", saved(table, tmp_path / "t.csv")).delete(path, by="id", column="customer_id")
+
+
+def test_people_may_be_named_by_a_second_column(forgotten):
+    table, request = customers(customer_id=NUMBERS % 20, customer_name=NAMES * 3), {"forget.subjects": ["Ada Li"]}
+    with pytest.raises(Ambiguous, match=r"data\.subject_column to one of: customer_name"):
+        forgotten(table, request)
+    assert forgotten(table, {**request, "data.subject_column": "customer_name"}) == [0, 20, 40]
+
+
+@pytest.mark.parametrize("pair", [("Işık Kaya", "IŞIK KAYA"), ("İpek Ak", "ipek ak"), ("Bo O'Neil", "bo o’neil")])
+def test_turkish_capitals_and_curly_apostrophes(forgotten, pair):
+    assert forgotten(customers(user=[*pair, *NAMES[2:]] * 3), {"forget.subjects": [pair[1]]}) == [0, 1, 20, 21, 40, 41]
+
+
+@pytest.mark.parametrize("fields", [lambda n: {"doc_id": n // 2}, lambda n: {"idx": n}, lambda n: {"ticket": 40 - n}])
+def test_entry_numbers_serve_only_where_no_field_could_be_meant(store, tmp_path, fields):
+    records = [json.dumps({**fields(row), "text": f"Text {row}"}) for row in range(40)]
+    (tmp_path / "t.jsonl").write_text("\n".join(records), encoding="utf-8")
+    spec = {"data": {"source": tmp_path / "t.jsonl"}, "language": {"model": "small-transformer"}, "forget": {"ids": 7}}
+    with pytest.raises(Ambiguous, match=r"Set data\.id_column"):
+        read_corpus(load_spec(spec), store)
+    assert read_corpus(load_spec(spec, {"data.id_column": ""}), store).parts["forget"][0].answer == "Text 6"
+
+
+def test_a_ledger_of_one_row_each_knows_people_by_id_and_by_name(tmp_path):
+    table = customers(id=NUMBERS, name=["Name 2", *(f"Name {it}" for it in NUMBERS[1:])])
+    ledger = create_ledger("shop", saved(table, tmp_path / "t.csv"))
+    assert [ledger.delete(who, by="person").deleted for who in ([1, 57, 23], "NAME 9")] == [3, 1]
+    assert set(map(str, NUMBERS)) - set(kept_rows(ledger.folder).ids) == {"1", "57", "23", "9"}
+    with pytest.raises(InputError, match="never had"):
+        ledger.delete("Name 2")
+    (tmp_path / "list.csv").write_text("id,email\n1,a@example.com\n2,b@example.com\n", encoding="utf-8")
+    with pytest.raises(InputError, match=r"Nothing was deleted|Set column"):
+        ledger.delete(tmp_path / "list.csv")

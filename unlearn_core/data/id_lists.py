@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from unlearn_core.data.list_files import Grid, read_list
-from unlearn_core.data.names import Finder, folded, tidy
+from unlearn_core.data.names import Finder, folded, is_number, tidy
 from unlearn_core.data.tables.keys import ROW_COUNTERS, is_key_heading
 from unlearn_core.data.tables.roles import KEY_WORDS, usual_headings
 from unlearn_core.errors import Ambiguous, InputError
@@ -81,6 +81,22 @@ def listed_names(
     return names, heading
 
 
+def require_own_heading(names: list[str], heading: str, key: str, options: ListOptions) -> None:
+    """Numbers under the heading of another of the data's columns are that column's, however well they fit ours."""
+    name, own = folded(heading), {*map(folded, options.own), *ROW_COUNTERS, ""}
+    if name in own or name not in map(folded, options.others) or not any(map(is_number, names)):
+        return
+    ours = next(filter(None, options.own), "row numbers")
+    cause = f"the list is headed '{heading}', which is another column of the data than {ours}."
+    if name not in _GENERIC or not options.column_setting:
+        raise InputError(
+            f"{key}: {cause} If it holds people, list them as people; if ids, as ids. Or change its heading, "
+            "data.id_column or data.subject_column."
+        )
+    if not options.column:
+        raise Ambiguous(options.column_setting, f"{cause} Choose it only if its values are {ours}.", [heading])
+
+
 def typed_names(text: str, index: Finder) -> list[str]:
     """One a line, or several between commas. A known name that holds a comma, such as `Doe, Jo`, stays whole."""
     return list(dict.fromkeys(name for line in text.splitlines() for name in _names_in_line(tidy(line), index)))
@@ -143,7 +159,7 @@ def _names_in_grid(
         place = 0
     header, body = ([], grid) if place is None else (grid[place], grid[place + 1 :])
     width = len(header) or max(map(len, grid))
-    is_ragged = len({max(at for at, cell in enumerate(row) if cell) for row in body}) > 1
+    is_ragged = len(set(map(len, body))) > 1  # a table has its empty cells too
     titles = [
         header[at] if header and header[at] and header.count(header[at]) == 1 else str(at + 1) for at in range(width)
     ]
@@ -182,7 +198,7 @@ def _names_in_grid(
         if fitting and folded(header[named[0]]) not in _GENERIC:  # `subject_id` says more than `id`
             rivals = [column for column in rivals if folded(header[column]) not in _GENERIC]
         # Numbers can fit by chance, and names cannot.
-        is_plain = not fitting and not any(cell.isdecimal() for column in rivals for cell in cells(column))
+        is_plain = not fitting and not any(is_number(cell) for column in rivals for cell in cells(column))
         doubtful = fitting = rivals if rivals and is_plain else sorted([*(fitting or named[:1]), *rivals])
     else:
         doubtful = fitting
@@ -199,9 +215,9 @@ def _could_be_the_list(heading: str, cells: list[str], index: Finder, known: set
     if name in (*ROW_COUNTERS, "row") or name in usual_headings("label", "split", "group"):
         return False
     if is_key_heading(heading) or any(name in rank for rank in PEOPLE_HEADINGS):
-        return any(map(index.find, cells))
-    is_telling = len(set(cells)) == len(cells) >= (1 if beside_a_counter else 2)
-    return name not in known and is_telling and 2 * sum(bool(index.find(cell)) for cell in cells) > len(cells)
+        return beside_a_counter or any(map(index.find, cells))  # 1, 2, 3 are most likely the list's own
+    is_telling = beside_a_counter or bool(known) or len(set(cells)) == len(cells) > 1
+    return name not in known and is_telling and 2 * sum(bool(index.find(cell)) for cell in cells) >= len(cells) > 0
 
 
 def _is_counter(cells: list[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 Grey = NDArray[np.float64]
+
+_FAR = 8
 
 
 def is_deep(image: Image.Image) -> bool:
@@ -32,13 +35,25 @@ class Levels:
         """Rounded outward to powers of two, so that it says next to nothing of any one image."""
         with self._lock:
             if self._extremes is None:
-                self._extremes = {}
+                by_kind = defaultdict(list)
                 for image in self._images():
-                    values, (least, most) = _values(image), self._extremes.get(_kind(image), (0, 0))
-                    self._extremes[_kind(image)] = min(least, values.min()), max(most, values.max())
+                    by_kind[_kind(image)].append(np.quantile(_values(image), (0, 0.01, 0.99, 1)))
+                self._extremes = {name: _extremes(np.array(rows)) for name, rows in by_kind.items()}
         least, most = self._extremes.get(kind, (0, 0))
         white = _power_of_two(most) if kind == "F" else max(256, _power_of_two(most + 1))
         return -_power_of_two(-least) if least < 0 else 0, white
+
+
+def _extremes(quantiles: Grey) -> tuple[float, float]:
+    """From each image's least, nearly least, nearly greatest and greatest value.
+
+    A few pixels far out in a few images mark missing data or a fault of the sensor. They would flatten all the others.
+    """
+    far = _FAR * max(1, np.abs(quantiles[:, 1:3]).max())
+    is_far = np.abs(quantiles[:, [0, 3]]).max(1) > far
+    if 2 * is_far.sum() < len(is_far):
+        quantiles = np.concatenate([quantiles[~is_far].ravel(), quantiles[is_far, 1:3].ravel()])
+    return quantiles.min(), quantiles.max()
 
 
 def _kind(image: Image.Image) -> str:

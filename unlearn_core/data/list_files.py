@@ -36,7 +36,7 @@ def read_list(path: Path, index: Finder, key: str, encoding: str | None, encodin
 def _binary_grids(content: bytes, name: str, key: str) -> list[Grid] | None:
     refuse_old_excel(content, name, key)
     if content.startswith(b"PK\x03\x04"):
-        return [[row.cells for row in rows] for rows in sheet_rows(content, name, key).values()]
+        return [_padded([row.cells for row in rows]) for rows in sheet_rows(content, name, key).values()]
     if content.startswith(b"\x93NUMPY"):
         array = npy_array(content, name, key)
         if array.size > 2 and set(array.ravel().tolist()) <= {0, 1}:
@@ -47,6 +47,11 @@ def _binary_grids(content: bytes, name: str, key: str) -> list[Grid] | None:
         columns = [table.text(column).to_pylist() for column in table.columns]
         return [[["id"] if len(columns) == 1 else list(table.columns), *map(list, zip(*columns, strict=True))]]
     return None
+
+
+def _padded(grid: Grid) -> Grid:
+    width = max(map(len, grid), default=0)
+    return [row + [""] * (width - len(row)) for row in grid if row]
 
 
 def _text_grid(text: str, name: str, index: Finder, key: str) -> Grid:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unlearn_core.data.dataset import Rows, SampleSet, Strings
+from unlearn_core.data.dataset import KeyColumn, Rows, SampleSet, Strings
 from unlearn_core.data.id_lists import (
     ID_HEADINGS,
     PEOPLE_HEADINGS,
@@ -14,9 +14,10 @@ from unlearn_core.data.id_lists import (
     headings_like,
     listed_names,
     match_names,
+    require_own_heading,
     unknown_text,
 )
-from unlearn_core.data.names import Finder, NameIndex, folded
+from unlearn_core.data.names import Finder, NameIndex, folded, is_number, tidy
 from unlearn_core.data.spellings import spelling_key
 from unlearn_core.data.tables.keys import ROW_COUNTERS, ROW_NUMBERS, is_key_heading
 from unlearn_core.data.whom import AnyOf, PeopleIndex, rival_readings
@@ -68,10 +69,11 @@ def owners(data: SampleSet) -> Strings:
     return data.ids if data.features is not None and "id" in data.columns else _class_of(data)
 
 
-def rows_are_people(data: SampleSet) -> bool:
-    """Without subjects, a column of names shows it, if hardly any of them comes twice."""
-    names = (column.values for heading, column in data.key_columns.items() if "name" in folded(heading))
-    return data.subjects is None and any(len(values.unique()) > 0.9 * len(values) for values in names)
+def column_of_names(data: SampleSet) -> str | None:
+    """Without subjects, one in which hardly any name comes twice shows that each row is a person."""
+    named = {heading: it.values for heading, it in data.key_columns.items() if "name" in folded(heading)}
+    found = (heading for heading, values in named.items() if len(values.unique()) > 0.9 * len(values))
+    return next(found, None) if data.subjects is None else None
 
 
 def has_row_numbers(data: SampleSet) -> bool:
@@ -83,20 +85,27 @@ def other_id_columns(data: SampleSet) -> list[str]:
     """Those that the user could take for the ids."""
     if data.is_id_chosen:
         return []
-    people = data.columns.get("subject")
-    return [
-        name
-        for name, column in data.key_columns.items()
-        if name != data.columns.get("id")
-        and (column.is_unique or (has_row_numbers(data) if name == people else column.may_be_the_id))
-    ]
+    people, are_numbered = data.columns.get("subject"), has_row_numbers(data)
+
+    def is_a_rival(name: str, column: KeyColumn) -> bool:
+        if name == people:
+            return column.is_unique or are_numbered
+        is_a_key = is_key_heading(name) and len(column.values.unique()) >= _LEAST_PEOPLE
+        return column.may_be_the_id or (are_numbered and is_a_key)
+
+    others = {name: column for name, column in data.key_columns.items() if name != data.columns.get("id")}
+    return [name for name, column in others.items() if is_a_rival(name, column)]
 
 
 def id_question(data: SampleSet, cause: str, rivals: list[str]) -> Ambiguous:
-    own = data.columns.get("id", "")
-    choices = [name for name in rivals if name != data.columns.get("subject") or data.key_columns[name].is_unique]
+    choices = [name for name in rivals if data.key_columns[name].is_unique]
+    if repeated := [name for name in rivals if name not in (*choices, data.columns.get("subject"))]:
+        cause += (
+            f" '{repeated[0]}' has repeated or empty cells, so it cannot be the id. Mend them, or make it "
+            "data.subject_column and list its values as people."
+        )
     labels = ROW_NUMBERS if data.features is not None else {"": "No column: the images' names"}
-    return Ambiguous("data.id_column", cause, [*choices, own], labels)
+    return Ambiguous("data.id_column", cause, [*choices, data.columns.get("id", "")], labels)
 
 
 def listed_samples(listed: str | list[str], data: SampleSet, key: str, likeliest: Rows, options: ListOptions) -> Listed:
@@ -114,6 +123,8 @@ def listed_samples(listed: str | list[str], data: SampleSet, key: str, likeliest
     question = None
     if rivals := list(dict.fromkeys([*headed, *rival_readings(matches, others)])):
         question = id_question(data, _either_column(data, matches, rivals), rivals)
+    else:
+        require_own_heading(names, heading, key, options)
     likely, rows = set(likeliest.tolist()), {}
     for name, found in matches.found.items():
         if len(found := [row for row in found if row in likely] or found) > 1:
@@ -127,7 +138,7 @@ def listed_samples(listed: str | list[str], data: SampleSet, key: str, likeliest
 
 
 def _holds_key_numbers(name: str, column: PeopleIndex, data: SampleSet) -> bool:
-    return (name == data.columns.get("subject") or is_key_heading(name)) and any(map(str.isdecimal, column.owners))
+    return (name == data.columns.get("subject") or is_key_heading(name)) and any(map(is_number, column.owners))
 
 
 def _either_column(data: SampleSet, matches: Matches, rivals: list[str]) -> str:
@@ -149,12 +160,24 @@ def _listed_people(listed: str | list[str], data: SampleSet, options: ListOption
         index, are_classes = readings[column], column == data.columns.get("label", "")
     else:
         (index,), are_classes = readings.values(), data.people is None
+        _require_the_subject_column(names, index, data)
+        require_own_heading(names, heading, _PEOPLE, options)
     matches = index.match(names, _PEOPLE)
     rows = {index.owners[found[0]]: np.array(found) for found in matches.found.values()}
     known = sorted(set(index.owners) - {""}) or [""]
     complaint = unknown_text(matches.unknown, known, "person", "people") if matches.unknown else ""
     complaint += matches.heading_hint(listed, heading, options.column_setting)
     return Listed(rows, matches.unknown, complaint, are_classes)
+
+
+def _require_the_subject_column(names: list[str], people: PeopleIndex, data: SampleSet) -> None:
+    """People may have a number and a name. Numbers fit other columns by chance."""
+    if (words := [name for name in names if not is_number(name)]) and not (taken := match_names(words, people)).found:
+        others = {name: _column_index(data, name) for name in data.key_columns}
+        if rivals := rival_readings(taken, others):
+            own = data.columns.get("subject")
+            cause = f"the listed people ({some_of(words, 3)}) are not in '{own}', but in '{rivals[0]}'."
+            raise Ambiguous("data.subject_column", cause, rivals)
 
 
 def _people_readings(data: SampleSet) -> dict[str, PeopleIndex]:
@@ -170,7 +193,7 @@ def _column_of_people(names: list[str], heading: str, readings: Mapping[str, Peo
     label = data.columns.get("label", "")
     found = {column: rows for column, index in readings.items() if (rows := match_names(names, index).found)}
     headed = [column for column in found if folded(column) in headings_like([heading])[0]]
-    numbers = [] if headed or rows_are_people(data) else _features_holding(names, data)
+    numbers = [] if headed or column_of_names(data) else _features_holding(names, data)
     if not found and not numbers:
         raise InputError(
             f"{_PEOPLE}: the data does not say whose each sample is. Give its table a subject column, name one in "
@@ -180,7 +203,7 @@ def _column_of_people(names: list[str], heading: str, readings: Mapping[str, Peo
     best = headed or [column for column in found if len(found[column]) == most]
     if best == [label]:
         # In a table, 1 is as likely someone's number as it is the class 1.
-        is_clear = len(found) == 1 and not (data.headings and any(name.isdecimal() for name in found[label]))
+        is_clear = len(found) == 1 and not (data.headings and any(is_number(name) for name in found[label]))
     else:
         is_clear = all(found[column] == found[best[0]] and _has_a_row_each(readings[column]) for column in best)
     if is_clear and not numbers:
@@ -194,9 +217,9 @@ def _column_of_people(names: list[str], heading: str, readings: Mapping[str, Peo
 
 def _features_holding(names: list[str], data: SampleSet) -> list[str]:
     """Columns of many whole numbers with all of `names` among them: people's numbers, perhaps, in several rows each."""
-    if not data.features or not all(name.isascii() and name.isdecimal() for name in names):
+    if not data.features or not all(is_number(name) for name in names):
         return []
-    wanted, columns = list(map(float, names)), map(np.unique, data.inputs.T)
+    wanted, columns = [float(tidy(name)) for name in names], map(np.unique, data.inputs.T)
     return [
         name
         for name, values in zip(data.features, columns, strict=True)

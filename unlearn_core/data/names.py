@@ -66,6 +66,12 @@ def whole_number(text: str) -> str:
     return str(int(float(text))) if _FLOAT.fullmatch(text) and float(text).is_integer() else text
 
 
+def is_number(name: str) -> bool:
+    """Unlike a word, it can fit a column by chance."""
+    plain = whole_number(tidy(name))
+    return plain.isascii() and plain.isdecimal()
+
+
 def split_named_in(name: str) -> str | None:
     """Of a name such as `mnist_train.csv` or `x_test`."""
     found = {SPLIT_WORDS[word] for word in re.split(r"[\W_\d]+", name.lower()) if word in SPLIT_WORDS}

@@ -10,6 +10,7 @@ from unlearn_core.spec.data import Spellings
 from unlearn_core.wording import counted, some_of
 
 _INVISIBLE = re.compile("[\ufeff\u200b-\u200f\u2060\u00ad]")
+_TYPOGRAPHIC = str.maketrans("’‘ʼ‐–", "'''--")
 # With this share of codes such as aB3x, a column's letter case means something.
 _CODES_SHARE = 0.25
 _ANSWERS = {"merge": "They are the same", "separate": "They are different"}
@@ -17,7 +18,7 @@ _ANSWERS = {"merge": "They are the same", "separate": "They are different"}
 
 def spelling_key(name: str) -> str:
     """Equal for spellings that differ only in letter case, spacing or Unicode form."""
-    return "".join(_plain(name).casefold().split())
+    return "".join(_folded(_plain(name)).split())
 
 
 def label_key(name: str) -> str:
@@ -31,8 +32,8 @@ def may_differ(spellings: Collection[str]) -> bool:
     if len(plain) < 2:
         return False
     return (
-        len({name.casefold() for name in plain}) > 1  # Anna Lee and Ann Alee
-        or len({name.lower() for name in plain if not name.isupper()}) > 1  # Strauß and Strauss
+        len(set(map(_folded, plain))) > 1  # Anna Lee and Ann Alee
+        or len({name.replace("İ", "i").lower() for name in plain if not name.isupper()}) > 1  # Strauß and Strauss
         or len(set(next(iter(plain)).casefold())) == 1  # the letters A and a, the genotypes Aa and aa
         or any(map(_is_mixed_case_code, spellings))
     )
@@ -65,7 +66,12 @@ def merging_note(usual: dict[str, str], one: str, many: str = "") -> list[str]:
 
 
 def _plain(name: str) -> str:
-    return name if name.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", name))
+    return name if name.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", name)).translate(_TYPOGRAPHIC)
+
+
+def _folded(name: str) -> str:
+    """Turkish pairs ı with I, and i with İ."""
+    return name.casefold().replace("i\u0307", "i").replace("ı", "i")
 
 
 def _spaced(name: str) -> str:

@@ -14,8 +14,9 @@ from torch import Tensor
 from unlearn_core.data.catalogue import Features as Columns
 from unlearn_core.data.class_order import in_output_order
 from unlearn_core.data.dataset import Rows, SampleSet
-from unlearn_core.data.listed import has_row_numbers, id_question, other_id_columns, rows_are_people
+from unlearn_core.data.listed import column_of_names, has_row_numbers, id_question, other_id_columns
 from unlearn_core.data.sources import Decode, Source, release_catalogue
+from unlearn_core.data.spellings import spelling_key
 from unlearn_core.errors import InputError
 from unlearn_core.experiments.admission import check_scaling
 from unlearn_core.experiments.datasets import read_source
@@ -98,13 +99,16 @@ def start_ledger(folder: LedgerFolder, spec: Spec, data: SampleSet, rows: Rows, 
     others = [""] * len(data.ids) if data.aliases is None else data.aliases.tolist()
     uses = Counter([*data.ids.tolist(), *others])
     aliases = [others[row] if uses[others[row]] == 1 else "" for row in rows]
-    people, headings = (
-        None,
-        Headings(id=data.columns.get("id", ""), all=data.headings, rows_are_people=rows_are_people(data)),
-    )
+    names, people = column_of_names(data), None
+    headings = Headings(id=data.columns.get("id", ""), all=data.headings, rows_are_people=bool(names))
     if data.subjects is not None:
         column, owners = data.columns.get("subject", ""), data.subjects[rows].tolist()
         people = People(column=column, spellings=data.spellings, owners=owners)
+    elif names:  # namesakes go by their ids alone
+        owners = data.key_columns[names].values.to_pylist()
+        uses = Counter(map(spelling_key, owners))
+        owners = [owners[row] if uses[spelling_key(owners[row])] == 1 else "" for row in rows]
+        people = People(column=names, spellings=data.spellings, owners=owners)
     kept = KeptRows(data.ids[rows].tolist(), aliases, data.labels[rows], people, headings)
     begin(folder, terms, kept, values, of.arrays)
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -15,9 +15,10 @@ from unlearn_core.data.id_lists import (
     headings_like,
     listed_names,
     match_names,
+    require_own_heading,
     typed_names,
 )
-from unlearn_core.data.names import NameIndex, as_path, folded, tidy, whole_number
+from unlearn_core.data.names import NameIndex, as_path, folded, is_number, tidy, whole_number
 from unlearn_core.data.spellings import spelling_key
 from unlearn_core.data.whom import AnyOf, PeopleIndex
 from unlearn_core.errors import Ambiguous, InputError
@@ -94,24 +95,27 @@ def named_rows(
         raise Ambiguous("by", f"{by!r} is not known.", get_args(By))
     by_id, people = _Ids(rows, book), rows.people and _People(rows.people, book)
     known = rows.headings or Headings()
-    if by == "person" and not people and (not known.rows_are_people or book.terms.has_row_numbers):
+    if by == "person" and not people:
         raise InputError(
             "Nothing was deleted: this ledger does not know whose its rows are. Delete by id, or make a new ledger "
             "with data.subject_column."
         )
-    own = {"id": known.id, "person": rows.people.column if rows.people else known.id}
-    ways = [by] if by else ["id", "person"] if people else ["id"]
+    own = {"id": known.id, "person": rows.people.column if rows.people else ""}
+    # Where each row is a person, people go by their rows' ids too.
+    is_open = by is None or (by == "person" and known.rows_are_people and not book.terms.has_row_numbers)
+    ways = ["id", "person"] if is_open and people else [by or "id"]
     index = AnyOf(people if way == "person" and people else by_id for way in ways)
     usual = [rank for way in ways[::-1] for rank in (PEOPLE_HEADINGS if way == "person" else ID_HEADINGS)]
     options = ListOptions(encoding, "encoding", column and str(column), "column", [own[way] for way in ways], known.all)
     listed = _listed(typed_names(ids, index) if isinstance(ids, Typed) else ids)
     names, heading = listed_names(listed, index, usual, "ids", options)
 
-    readings: dict[By, Matches] = {"id": match_names(names, by_id)} if by != "person" else {}
-    if "person" in ways:
-        readings["person"] = people.match(names, "ids") if people else match_names(names, by_id)
+    readings: dict[By, Matches] = {"id": match_names(names, by_id)} if "id" in ways else {}
+    if people and "person" in ways:
+        readings["person"] = people.match(names, "ids")
     way = _one_reading(readings, heading, own, book)
     matches = readings[way]
+    require_own_heading(names, heading, "ids", replace(options, own=[own[way]]))
     if matches.unknown:
         hint = matches.heading_hint(listed, heading, "column")
         raise InputError(f"Nothing was deleted: {_unknown(matches, way, rows, book)}{hint}")
@@ -138,7 +142,7 @@ def _one_reading(readings: dict[By, Matches], heading: str, own: dict[str, str],
         return headed[0]
     # A name that only one reading knows settles it, unless a slip in a number could be the cause.
     whole = [way for way in fitting if not readings[way].unknown]
-    if len(whole) == 1 and not any(name.isdecimal() for name in ids.order):
+    if len(whole) == 1 and not any(is_number(name) for name in ids.order):
         return whole[0]
     sizes = {way: len({row for found in readings[way].found.values() for row in found} - {_GONE}) for way in readings}
     labels = {

@@ -37,9 +37,10 @@ class _LogitsOf:
         with _LastSoftmax() as last:
             outputs: Tensor = self.forward(inputs)
         if last.call and last.call[1] is outputs:
-            return last.call[0]
+            logits: Tensor = last.call[0]
+            return logits
         # An ensemble's mean, perhaps. And some networks leave the softmax out while they train.
-        return outputs.clamp(min=torch.finfo(outputs.dtype).tiny).log() if _are_probabilities(outputs) else outputs
+        return torch.log(outputs.clamp(min=torch.finfo(outputs.dtype).tiny)) if _are_probabilities(outputs) else outputs
 
 
 class _LastSoftmax(TorchFunctionMode):

@@ -72,7 +72,7 @@ class Reading(Section):
         [], title="Columns of categories", description="Each value is a category, even if it looks like a number."
     )
     number_columns: Names = Field(
-        [], title="Columns of numbers", description="They are features, even if they look like keys."
+        [], title="Columns of numbers", description="They are features, even if they look like keys. True is 1."
     )
 
     def column(self, role: Role) -> str | None:

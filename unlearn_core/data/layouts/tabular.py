@@ -48,6 +48,8 @@ def table_catalogue(table: Table, reading: Reading, locate: Locate) -> Catalogue
     if keys.id_column:
         roles["id"] = keys.id_column
     features, warnings = read_features(table, [*roles.values(), counter, *keys.others], labels, reading)
+    if keys.id_column not in (None, counter, roles.get("subject")):
+        warnings.append(f"Took '{keys.id_column}' for the id, and not for a feature. data.id_column chooses another.")
     if keys.others:
         warnings.append(
             f"Left out columns that look like keys: {some_of(keys.others)}. data.number_columns brings them in."

@@ -1,14 +1,17 @@
 """The columns that have no role, as the inputs of a model."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from unlearn_core.data.catalogue import Features
 from unlearn_core.data.dataset import Strings
 from unlearn_core.data.tables.numbers import read_numbers
 from unlearn_core.data.tables.roles import named_column
-from unlearn_core.data.tables.table import INDEX, Table, check_size
+from unlearn_core.data.tables.table import INDEX, TEXT, Table, check_size
 from unlearn_core.errors import InputError
 from unlearn_core.spec.data import Reading
 from unlearn_core.wording import counted, some_of
@@ -23,7 +26,7 @@ def read_features(
     ignored = [named_column(table, "data.ignore_columns", name) for name in reading.ignore_columns]
     forced = [named_column(table, "data.category_columns", name) for name in reading.category_columns]
     for name in reading.number_columns:
-        named_column(table, "data.number_columns", name)
+        table = _with_flags_as_numbers(table, named_column(table, "data.number_columns", name))
     free = [name for name in table.columns if name not in (*taken, *ignored, INDEX)]
     numbers = read_numbers(table, [name for name in free if name not in forced], reading.decimal)
     empty = [name for name, values in numbers.items() if np.isnan(values).all()]
@@ -64,3 +67,8 @@ def read_features(
         if names
     ]
     return Features(np.stack(list(columns.values()), 1, dtype=np.float64), list(columns), categories), warnings
+
+
+def _with_flags_as_numbers(table: Table, name: str) -> Table:
+    flags = pc.index_in(pc.utf8_lower(table.text(name)), pa.array(["false", "true"], TEXT))
+    return table if flags.null_count else replace(table, columns={**table.columns, name: flags})

@@ -20,7 +20,14 @@ ROW_COUNTERS = {"index", "idx", "indices"}
 _SURE_WORDS = {"id", "ids", "uid", "uuid", "guid", "key", "pk", "identifier"}
 # These also head measurements and categories, so their values must be unique too.
 _LIKELY_WORDS = {*KEY_WORDS, *ROW_COUNTERS, "reference", "serial", "sku", "#", "nº"}
-_ENDS_LIKE_ID = re.compile(r".*(paid|acid|lipid|fluid|liquid|solid|valid|grid|hybrid|humid|covid|rapid|roid)|[abkm]id")
+_ENDS_LIKE_ID = re.compile(
+    r".*(paid|acid|lipid|fluid|liquid|solid|valid|grid|hybrid|humid|covid|rapid|roid|opioid)|[abkm]id"
+)
+# Before one of those, these leave no doubt: `order_no` is a key, and `Reynolds number` may be none.
+_NUMBERED = re.compile(
+    r"(booking|order|invoice|account|ticket|contract|policy|case|claim|record|transaction|kunden?)"
+    r"(no|nr|num|number|nummer|ref|reference)"
+)
 _WHOLE = r"^\d+(\.0)?$"
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[\d.,'’\s]+(e[-+]?\d+)? ?[-)%$€£¥]?", re.IGNORECASE)
 _LONGEST_NAME, _MOST_KEPT = 100, 30
@@ -74,6 +81,7 @@ def find_keys(table: Table, roles: Mapping[Role, str], reading: Reading) -> Keys
     others = [name for name in (*keys, *serial) if name != id_column and _is_whole(columns[name].values)]
     # Beside a real id, a column of numbers that is unique by chance is no rival.
     by_chance = {name for name in columns if name in free and name not in others and _is_whole(columns[name].values)}
+    by_chance = {name for name in by_chance if not is_key_heading(name)}
     passed_over = {name for name in columns if folded(name) in ROW_COUNTERS}
     passed_over |= by_chance if id_column and folded(id_column) not in ROW_COUNTERS else set()
     return Keys(id_column, others, {k: v for k, v in columns.items() if k == id_column or k not in passed_over})
@@ -83,22 +91,24 @@ def _key_column(table: Table, name: str, *, is_named: bool) -> KeyColumn | None:
     start = [str(cell) for cell in table.columns[name][:10].to_pylist() if cell not in (None, "")]
     is_whole = all(re.match(_WHOLE, cell) for cell in start)
     is_sure = is_named or _is_sure(name)
+    is_called_a_key = is_sure or is_key_heading(name)
     if not is_sure and not is_whole and 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in start) >= len(start):
         return None
-    if not is_sure and is_whole and len(set(start)) < len(start):
+    if not is_called_a_key and is_whole and len(set(start)) < len(start):
         return None
     values = table.text(name)
     if is_whole:
         values = pc.replace_substring_regex(values, r"^(\d+)\.0$", r"\1")
     distinct = len(pc.unique(values))
     is_unique = distinct == len(table) and pc.index(values, "").as_py() < 0
-    if not is_sure and is_whole and not (is_unique and _is_whole(values)):
+    if not is_called_a_key and is_whole and not (is_unique and _is_whole(values)):
         return None
     if not is_sure and (distinct < 3 or pc.max(pc.utf8_length(values)).as_py() > _LONGEST_NAME):
         return None
-    return KeyColumn(
-        values, is_unique, is_unique or (is_sure and distinct > min(100, max(_LEAST_ROWS, len(table) / 5)))
+    has_many = distinct > (
+        min(100, max(_LEAST_ROWS, len(table) / 5)) if is_sure else max(_LEAST_ROWS, 0.9 * len(table))
     )
+    return KeyColumn(values, is_unique, is_unique or (is_called_a_key and has_many))
 
 
 def _words(heading: str) -> list[str]:
@@ -106,8 +116,9 @@ def _words(heading: str) -> list[str]:
 
 
 def _is_sure(heading: str) -> bool:
-    words = _words(heading)
-    return bool(_SURE_WORDS.intersection(words[-1:])) or words[:1] == ["id"] or folded(heading) in usual_headings("id")
+    words, name = _words(heading), folded(heading)
+    is_usual = name in usual_headings("id") or _NUMBERED.fullmatch(name) is not None
+    return is_usual or bool(_SURE_WORDS.intersection(words[-1:])) or words[:1] == ["id"]
 
 
 def _is_compound(heading: str) -> bool:

@@ -92,9 +92,15 @@ def _candidates(table: Table, role: Role, columns: list[str]) -> list[str]:
     found = by_usual_name(role, columns)
     if role == "split":  # `set` and `usage` may be anything
         return [name for name in found if folded(name).startswith("split") or _holds_splits(table, name)]
-    if role == "subject":  # `email` may say whether one was sent, and `member_no` be one half of a yes or a no
-        return [name for name in found if folded(name) in _PLAINLY_PEOPLE or len(pc.unique(table.text(name))) > 3]
+    if role == "subject":
+        return [name for name in found if folded(name) in _PLAINLY_PEOPLE or _holds_people(table, name)]
     return found
+
+
+def _holds_people(table: Table, column: str) -> bool:
+    """`email` may count those that were sent, and `member_no` be one half of a yes or a no."""
+    values = pc.unique(table.text(column))
+    return len(values) > 3 and ("email" not in folded(column) or bool(pc.any(pc.match_substring(values, "@")).as_py()))
 
 
 def _holds_images(table: Table, column: str) -> bool:

@@ -38,6 +38,8 @@ class Collection:
     benchmark: Benchmark | None = None
     warnings: list[str] = field(default_factory=list)
     id_fields: list[str] = field(default_factory=list)  # none if the entries are numbered
+    # Fields of whole numbers that a request could mean in the place of those -> whether each entry has its own.
+    numbered_fields: dict[str, bool] = field(default_factory=dict)
 
     def description(self) -> dict[str, Any]:
         own = {"forget": self.forget, "retain": self.retain + self.kept, "holdout": self.holdout}

@@ -12,7 +12,7 @@ from unlearn_core.data.id_lists import ID_HEADINGS, PEOPLE_HEADINGS, ListOptions
 from unlearn_core.data.names import NameIndex
 from unlearn_core.data.text.corpus import TRAINED_PARTS, Collection, Corpus, Text
 from unlearn_core.data.text.own import ENTRY_NUMBERS
-from unlearn_core.data.whom import PeopleIndex, rival_readings
+from unlearn_core.data.whom import PeopleIndex
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.run_spec import Spec
@@ -101,10 +101,14 @@ def _listed(found: Collection, spec: Spec, warnings: list[str]) -> list[Text]:
         matches = people.match(listed_names(listed, people, headings, key, options)[0], key)
     else:
         matches = match_list(listed, NameIndex(names), headings, key, replace(options, own=found.id_fields))
-        by_subject = {"people": PeopleIndex([text.subject for text in texts], spec.data.spellings)}
-        if not found.id_fields and spec.data.id_column is None and rival_readings(matches, by_subject):
-            cause = f"the listed ids ({some_of(matches.order, 3)}) could be entry numbers, or people (forget.subjects)."
-            raise Ambiguous("data.id_column", cause, [""], ENTRY_NUMBERS)
+        if found.numbered_fields and spec.data.id_column is None:
+            cause = (
+                f"the listed ids ({some_of(matches.order, 3)}) could be entry numbers, or values of "
+                f"{some_of(list(found.numbered_fields))}. Values that repeat can be text.subject_column, and be "
+                "listed as people."
+            )
+            unique = [name for name, is_unique in found.numbered_fields.items() if is_unique]
+            raise Ambiguous("data.id_column", cause, [*unique, ""], ENTRY_NUMBERS)
     if matches.unknown:
         missing = unknown_text(matches.unknown, list(dict.fromkeys(filter(None, names))), *nouns)
         if not spec.forget.skip_unknown or not matches.found:

@@ -26,10 +26,11 @@ def read_own(reader: Reader) -> Collection:
         raise InputError("data.source: has no text. Give JSON lines, JSON, a table, or .txt or .md documents.")
     roles: dict[str, list[Text]] = {role: [] for role in _ROLES.values()}
     places: dict[str, str] = {}
-    id_fields = set()
+    id_fields, numbered = set(), dict[str, bool]()
     for name in names:
         records = reader.records([name])
         id_fields.add(id_field := _id_field(reader, records))
+        numbered |= {} if id_field else _numbered_fields(reader, records)
         for number, record in enumerate(records, 1):
             text = reader.text(record, number, id_field)
             if len(names) > 1 and record.unit != "document":  # each file may number its own
@@ -48,7 +49,19 @@ def read_own(reader: Reader) -> Collection:
         for role in ("forget", "retain", "holdout")
     )
     warnings += merging_note(usual, "person", "people")
-    return Collection(retain, forget, holdout=holdout, warnings=warnings, id_fields=sorted(id_fields - {""}))
+    return Collection(
+        retain, forget, holdout=holdout, warnings=warnings, id_fields=sorted(id_fields - {""}), numbered_fields=numbered
+    )
+
+
+def _numbered_fields(reader: Reader, records: list[Record]) -> dict[str, bool]:
+    found, subject = dict[str, bool](), reader.subject_field(records[0])
+    for key in filter(None, records[0].fields):
+        values = [record.fields.get(key) for record in records]
+        if all(type(value) in (str, int) and str(value).isdecimal() for value in values):
+            is_unique = len(set(values)) == len(values) > 1
+            found |= {key: is_unique} if is_unique or key == subject or is_key_heading(key) else {}
+    return found
 
 
 def _id_field(reader: Reader, records: list[Record]) -> str:
