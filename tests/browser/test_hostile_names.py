@@ -108,8 +108,17 @@ def test_they_stay_text_on_the_screens_of_the_other_kinds(new_tab, data):
             assert not [cell for cell in cells if cell.startswith("=")]
         tab.page.close()
 
+
+def test_they_stay_text_on_the_ledgers_screen(new_tab, data):
     create_ledger("names", data["data.source"], {"data.image_size": 8, "head.dimension": 8})
-    tab = new_tab("ledger")
-    tab.main.get_by_role("textbox").last.fill("\n".join(NAMES))
-    tab.press("Delete")
-    is_text(tab, NAMES[0])
+    tab, people = new_tab("ledger"), [f"{name} {number}" for number, name in enumerate(NAMES)]
+    for typed in (NAMES, people):  # unknown, and then known
+        tab.main.get_by_label("Ids or people to delete").fill("\n".join(typed))
+        tab.press("Find the rows")
+        expect(tab.dialog).to_contain_text("never had" if typed is NAMES else "3 people")
+        is_text(tab, NAMES[0])
+        if typed is NAMES:
+            tab.close_dialog()
+    tab.press("Delete for good")
+    tab.sees("was asked for 3 people")
+    is_text(tab, *people)
