@@ -1,8 +1,11 @@
+import pandas as pd
 import streamlit as st
 
 from unlearn_core.plots import audit
 from unlearn_core.spec.audit import TESTS
-from unlearn_core.ui import parts, verdict
+from unlearn_core.spec.inspections import AUDIT_VIEWS, AuditView, AuditViewName
+from unlearn_core.ui import parts, state, verdict
+from unlearn_core.ui.inspecting import work_out
 from unlearn_core.ui.membership import membership_view
 from unlearn_core.ui.shell import ensure_shell
 
@@ -14,6 +17,7 @@ parts.heading(
 )
 run, files = parts.require_run("scores", "This run looked inside the original, and forgot nothing.")
 is_full = "verdict" in run.summary
+parts.outcome(run)
 if is_full:
     verdict.banner(run, brief=True)
 elif verdict.is_auditing(run):
@@ -38,7 +42,30 @@ with st.container(horizontal=True, vertical_alignment="center"):
 
 @st.cache_data(max_entries=8, show_spinner="Laying out the embeddings…")
 def representation_panels(run_id: str, mapped_by: str) -> list[audit.Panel]:
-    return audit.representation_panels(files.read_table, mapped_by)
+    return audit.representation_panels(read_table, mapped_by)
+
+
+def read_table(name: str) -> pd.DataFrame:
+    return state.store().runs.holding(run.id, name).read_table(name)
+
+
+def draw(name: AuditViewName) -> None:
+    if name == "relearning":
+        panels = audit.relearning_panels(read_table)
+    elif name == "robustness":
+        panels = audit.robustness_panels(read_table, run.provenance["noun"] == "image")
+    else:
+        mapped_by = st.segmented_control("Map the embeddings by", ["PCA", "t-SNE"], default="PCA", required=True)
+        panels = representation_panels(run.id, mapped_by)
+    for number, panel in enumerate(panels):
+        parts.section(panel.title)
+        st.caption(panel.text)
+        if panel.figure:
+            parts.chart(panel.figure, f"{name}-{number}")
+    if (shown := read_table(AUDIT_VIEWS[name][0]).query("role == 'retrained'")["number"].nunique()) < len(
+        run.references
+    ):
+        st.caption(f"With {shown} of the {len(run.references)} retrained models. The others have left the cache.")
 
 
 if view == "Membership":
@@ -54,15 +81,9 @@ elif view == "The verdict's tests":
     )
     st.caption("  \n".join(f"**{test.label}.** {test.help}" for test in tests))
 else:
-    if view == "Relearning":
-        panels = audit.relearning_panels(files.read_table)
-    elif view == "Robustness":
-        panels = audit.robustness_panels(files.read_table, run.provenance["noun"] == "image")
+    name = next(each for each in AUDIT_VIEWS if each == view.lower())
+    if state.store().runs.has_tables(run.id, AUDIT_VIEWS[name]):
+        draw(name)
     else:
-        mapped_by = st.segmented_control("Map the embeddings by", ["PCA", "t-SNE"], default="PCA", required=True)
-        panels = representation_panels(run.id, mapped_by)
-    for number, panel in enumerate(panels):
-        parts.section(panel.title)
-        st.caption(panel.text)
-        if panel.figure:
-            parts.chart(panel.figure, f"{view.lower()}-{number}")
+        st.caption("The verdict does not need this view, so it is worked out now, once, for every model.")
+        work_out(run, [AuditView(view=name)], lambda found: None, lambda found: None)

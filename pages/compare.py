@@ -27,6 +27,7 @@ run, files = parts.require_run("answers" if on_text else "movement", missing, ta
 if "unlearned" not in run.metrics:
     st.stop()
 
+parts.outcome(run)
 if "verdict" in run.summary:
     verdict.banner(run)
 elif run.is_on_text:

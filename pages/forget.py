@@ -42,7 +42,7 @@ with controls:
     else:
         st.caption(f"{plain(settings.about)} It uses {'' if 'retain' in settings.needs else 'no '}retained data.")
     if name != RECOMMENDED_METHOD:
-        advice = "In our measurements it is near retraining for the least time, untuned. It needs the retained data."
+        advice = "It is as good as retraining in our measurements, for less time, untuned. It needs the retained data."
         change = ({"method.name": RECOMMENDED_METHOD},)
         st.button(
             "Use Auto, the recommended one",
@@ -90,6 +90,7 @@ with pictures:
             if "multiplier" in run.traces:
                 parts.link("multiplier", "Multiplier")
         status.progress(run)
+        parts.outcome(run)
     live.follow(draw, run, paused=paused)
     if "steps" in run.summary and run.seconds["unlearn"] is not None:
         st.caption(

@@ -22,6 +22,7 @@ with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         status.progress(run)
     else:
         parts.preset_button()
+        parts.preset_button("Erase some samples", "erase-samples", "secondary")
     with st.container():
         device_line()
 

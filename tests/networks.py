@@ -173,3 +173,12 @@ def snapshot(model):
     state = {name: value.tolist() for name, value in model.state_dict().items()}
     flags = [(weight.requires_grad, weight.grad is None) for weight in model.parameters()]
     return state, flags, [(module.training, "forward" in vars(module)) for module in model.modules()]
+
+
+def fitted(model, inputs, labels, steps=200, rate=0.01):
+    optimizer = torch.optim.Adam(model.parameters(), rate)
+    for _ in range(steps):
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(inputs), labels).backward()
+        optimizer.step()
+    return model.eval()

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 from sklearn import linear_model, metrics
+from sklearn.metrics import roc_auc_score
 
-from unlearn_core.audit.attacks import Attack, by_person, roc, score_table
+from unlearn_core.audit.attacks import Attack, _calibrated, by_person, roc, score_table
 from unlearn_core.audit.case import case_of
 from unlearn_core.audit.likelihood_ratio import log_ratio, plan
 from unlearn_core.audit.measures import ORIGINAL, Outputs, strata_of
@@ -121,3 +122,17 @@ def test_the_probe_is_scikit_learns_ridge_classifier():
     x, others = rng.normal(size=(200, 6)) + np.eye(6)[labels], rng.normal(size=(100, 6))
     ridge = linear_model.RidgeClassifier(0.01 * len(x) * x.var(0).mean()).fit(x, labels)
     assert (probe_predictions(x, labels, others) == ridge.predict(others)).all()
+
+
+def test_the_calibrated_attack_is_the_residual_from_the_other_retrained_models():
+    rng, unseen = np.random.default_rng(0), np.arange(600) >= 300
+    hardness = rng.normal(0, 3, 600)
+    margins = {("retrained", number): hardness + rng.normal(0, 0.3, 600) for number in (1, 2, 3)}
+    margins["unlearned", 0] = 2 * hardness - 1 + 1.5 * ~unseen + rng.normal(0, 0.3, 600)
+    found = _calibrated(margins, unseen)
+    others = (margins["retrained", 2] + margins["retrained", 3]) / 2
+    line = np.polyfit(others[unseen], margins["retrained", 1][unseen], 1)
+    np.testing.assert_allclose(found["retrained", 1], margins["retrained", 1] - np.polyval(line, others), atol=1e-9)
+    plain, calibrated = (roc_auc_score(~unseen, each["unlearned", 0]) for each in (margins, found))
+    assert plain < 0.65 < 0.95 < calibrated
+    assert roc_auc_score(~unseen, found["retrained", 1]) == pytest.approx(0.5, abs=0.07)

@@ -29,7 +29,11 @@ def verdict(accuracy=0.0, margin=0.75, retained=0.8, *, original=(0.9, 0.97, 0.7
         ({"retained": 0.73}, "indistinguishable"),  # clearly below retraining, but not below the original
         ({"retained": 0.6, "count": 2}, "inconclusive"),
         ({"count": 0}, "inconclusive"),
-        ({"retained": 0.6, "original": (0.9, 0.97, 0.9)}, "inconclusive"),
+        ({"original": (0.9, 0.97, 0.9)}, "inconclusive"),
+        ({"retained": 0.6, "original": (0.9, 0.97, 0.9)}, "damaged"),
+        ({"retained": 0.3, "original": (0.0, 0.76, 0.8)}, "damaged"),  # whether or not the data left a trace
+        ({"original": (0.9, 0.82, 0.8)}, "inconclusive"),  # the original is told, and half of it would not be
+        ({"original": (0.9, 0.84, 0.8)}, "indistinguishable"),
         ({"margin": 0.97, "original": (0.0, 0.76, 0.8)}, "inconclusive"),
         ({"margin": 0.97, "original": (0.0, 0.97, 0.8), "nearer": True}, "remembered"),
         ({"original": (0.9, 0.76, 0.8)}, "inconclusive"),  # a lowered bias would pass
@@ -44,6 +48,25 @@ def test_the_first_row_that_applies_wins(given, expected):
 def test_an_unchanged_model_remembers_even_if_the_original_is_told_from_below():
     attack = Reading(0.4, 0.4, (0.5 + SPREAD).tolist(), 200, is_auc=True)
     assert judge({"attack": attack}, ["attack"], Reading(0.8, 0.8, [0.8] * 9, 900), True).verdict == "remembered"
+
+
+def test_wide_intervals_clear_nothing_and_say_how_many_models_would():
+    def judged(count):
+        references = 0.45 + 0.06 * (values := np.linspace(-1, 1, count)) / values.std(ddof=1)
+        margin = Reading(0.84, 0.6, references.tolist(), 300, is_auc=True)
+        accuracy = Reading(0.9, 0.0, [0.0] * count, 300)
+        kept = Reading(0.8, 0.8, [0.8] * count, 900)
+        return judge({"class_accuracy": accuracy, "margin": margin}, ["class_accuracy"], kept, False)
+
+    few = judged(4)
+    assert (few.verdict, few.findings[1].tells("original")) == ("inconclusive", True)
+    assert f"About {few.references_needed} retrained models" in few.evidence[0]
+    assert judged(few.references_needed).verdict == "indistinguishable"
+
+
+def test_a_trace_within_the_seeds_own_spread_is_not_settled_by_more_models():
+    found = verdict(original=(0.9, 0.76, 0.8))
+    assert (found.references_needed, "would not settle" in found.evidence[0]) == (None, True)
 
 
 def test_a_figure_just_beyond_an_end_gets_more_digits():

@@ -81,7 +81,7 @@ def test_downloads_and_large_settings_are_refused(preset, change):
 
 def test_what_comes_with_the_app_is_allowed(store):
     specs = [spec for spec in map(load_spec, presets()) if spec.kind != "tune" and limits.is_built_in(spec.to_dict())]
-    assert len(specs) == 8
+    assert len(specs) == 9
     specs += [admit(spec, store) for spec in specs]
     specs += [load_spec("cupid-fashion", {"method.name": name}) for name in self_contained_methods()]
     specs += [load_spec("cupid-fashion", {"forget.ids": ["train/1"]})]

@@ -1,14 +1,18 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import save_file
 from sklearn.datasets import load_wine
 
-from benchmarks import verdicts
-from tests.support import FULL, TOY, people_photos, toy_spec, write_files
+from tests import verdicts
+from tests.support import FULL, TOY, lab, people_photos, toy_spec, write_files
 from unlearn_core import InputError, run
+from unlearn_core.experiments.audit_views import complete_views
 from unlearn_core.plots.tables import standings_table
+from unlearn_core.report.page import report_html
+from unlearn_core.spec.inspections import AUDIT_VIEWS
 from unlearn_core.store.home import Store
 
 BRIEF = {**TOY, "audit.level": "full", "audit.references": 3, "method.name": "none"}
@@ -51,7 +55,7 @@ def test_samples_of_a_model_that_overfits_and_shadow_models(shared_home):
     spec = {**OVERFITTING, "data.train_per_class": 100, "recipe.epochs": 25, "audit.shadows": 4}
     kept, exact = (run("cupid-fashion", {**spec, "method.name": name}) for name in ("none", "retrain"))
     assert (kept.summary["verdict"], exact.summary["verdict"]) == ("remembered", "indistinguishable")
-    assert {"accuracy", "ulira"} <= told(kept)
+    assert {"accuracy_gap", "calibrated", "ulira"} <= told(kept)
     assert exact.traces["step"] == [0, 1]
 
 
@@ -113,11 +117,44 @@ def test_a_lowered_bias_is_found_in_a_small_easy_table(tmp_path):
 def test_people_are_scored_one_by_one(tmp_path, store):
     photos = str(write_files(tmp_path / "photos", people_photos()))
     spec = {"data": {"source": photos, "image_size": 8}, "forget": {"subjects": ["Person 03", "Person 07"]}}
-    result = run(spec, {"method.name": "none", "audit.level": "full", "audit.references": 3})
+    result = run(spec, {"method.name": "none", "audit.level": "full", "audit.references": 3, "audit.views": True})
     scores = store.runs.files(result.id).read_table("scores")
     assert set(scores["person"][scores["member"]]) == {"Person 03", "Person 07"}
     assert not set(scores["person"][~scores["member"]]) & {"Person 03", "Person 07"}
     assert store.runs.files(result.id).read_table("backgrounds").empty
+
+
+def test_views_are_worked_out_when_asked_for_and_equal_those_of_the_run(shared_home, tmp_path):
+    store, names = Store(), [name for view in AUDIT_VIEWS.values() for name in view]
+    ids = store.runs.files(run("cupid-fashion", {**BRIEF, "forget.fraction": 0.1}).id).read_table("samples")["id"]
+    (listed := tmp_path / "ids.txt").write_text("\n".join(ids), encoding="utf-8")
+    lazy, eager = (
+        run("cupid-fashion", {**BRIEF, "forget.ids": str(listed), "audit.views": it}) for it in (False, True)
+    )
+    assert lazy.summary["tests"] == eager.summary["tests"]
+    assert not any(store.runs.has_tables(lazy.id, [name]) for name in names)
+    assert "This view has not been worked out" in report_html(store, lazy.id)
+
+    listed.unlink()
+    assert lab("report", lazy.id, "--out", tmp_path / "report.html").returncode == 0
+    assert "Under adversarial noise" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    for name in names:
+        pd.testing.assert_frame_equal(
+            *(store.runs.holding(it.id, name).read_table(name) for it in (lazy, eager)), atol=0.02
+        )
+
+
+def test_a_view_makes_do_with_the_first_retrained_model_once_the_cache_is_cleared(store):
+    result = run("cupid-fashion", BRIEF)
+    for entry in store.cache.entries():
+        store.cache.discard(entry)
+    complete_views(store, result.id)
+    curves = store.runs.derived(result.id).read_table("relearning")
+    assert set(zip(curves["role"], curves["number"], strict=True)) == {
+        ("original", 0),
+        ("unlearned", 0),
+        ("retrained", 1),
+    }
 
 
 def test_a_comparison_lists_verdicts_and_keeps_one_copy_of_shared_models(shared_home):
@@ -132,7 +169,7 @@ def test_a_comparison_lists_verdicts_and_keeps_one_copy_of_shared_models(shared_
 @pytest.mark.parametrize("request_form", ["classes", "samples"])
 def test_the_controls_on_eighteen_requests(shared_home, request_form):
     methods = ["none", "retrain", *["head-only"] * (request_form == "classes")]
-    cases = verdicts.cases(request_form, range(3), {})
+    cases = verdicts.cases(request_form, range(3))
     found = Counter(
         (label, each.summary["verdict"]) for case in cases for label, each in verdicts.results(case, methods)
     )

@@ -78,13 +78,3 @@ def test_the_tuning_preset_meets_its_goal_on_test_data():
     assert summary["trials"] >= 30 and summary["front"]
     assert unlearned["forget_accuracy"] <= 0.02
     assert unlearned["retain_accuracy"] >= retrained["retain_accuracy"] - 0.02
-
-
-@pytest.mark.slow
-def test_auto_is_like_retraining():
-    changes = [{"method.name": "auto", "seed": seed, "forget.classes": name} for seed in (3, 4, 5) for name in CLASSES]
-    found = [run("cupid-fashion", change).metrics for change in changes]
-    assert mean(each["unlearned"]["distance_to_retrained"] for each in found) <= 1.25
-    assert (
-        abs(mean(each["unlearned"]["retain_accuracy"] - each["retrained"]["retain_accuracy"] for each in found)) <= 0.01
-    )

@@ -76,8 +76,12 @@ def test_samples_are_forgotten_as_far_as_unseen_data_like_them(shared_home):
 def test_samples_without_validation_data_are_refused_before_training(tmp_path, store):
     data = {"source": write_files(tmp_path / "data", coloured_classes("ab")), "validation_share": 0}
     with pytest.raises(InputError, match="validation data"):
-        run({"data": data, "forget": {"fraction": 0.2}})
+        run({"data": data, "forget": {"fraction": 0.2}, "method": {"name": "cupid"}})
     assert not list((store.home / "cache").glob("training-*"))
+    assert (
+        "retained training data"
+        in run({"data": data, "forget": {"fraction": 0.2}}, {"reference.seeds": 0}).summary["account"]
+    )
 
 
 def test_the_retrain_control_is_none_of_the_references(shared_home):

@@ -1,108 +1,125 @@
+import re
+
 import pytest
 import torch
 from sklearn.datasets import load_digits
 from torch import nn
 
-from tests.networks import NETWORKS, make, snapshot
-from tests.support import TOY
+from tests.networks import NETWORKS, fitted, make, snapshot
 from unlearn_core import run, unlearn
-from unlearn_core.methods import auto
+from unlearn_core.methods import cycles
+from unlearn_core.models import muon
 from unlearn_core.models.architectures import construct
-from unlearn_core.models.cuts import cut_of
+from unlearn_core.models.cuts import later_layers, multiply_adds
+
+RECIPE = {"epochs": 40, "batch_size": 64, "learning_rate": 0.003}
 
 
-def later_weights(architecture, side, most):
-    model = construct(architecture, 6, (3, side, side))
-    cut = cut_of(model, torch.zeros(2, 3, side, side), most)
-    names = [name for name, module in model.named_modules() if module in cut.later and hasattr(module, "weight")]
-    return list(dict.fromkeys(name.split(".")[0] for name in names)), cut
+def network():
+    return nn.Sequential(nn.Linear(64, 48), nn.ReLU(), nn.Linear(48, 48), nn.ReLU(), nn.Linear(48, 10))
 
 
-def test_the_cut_follows_the_arithmetic():
-    work = [16 * 27 * 14**2, 32 * 144 * 7**2, 64 * 288 * 4**2, 1024 * 64, 64 * 6]
-    names, cut = later_weights("small-cnn", 28, 0.6)
-    assert names == ["conv3", "norm3", "dense", "output"]
-    assert cut.share == pytest.approx(sum(work[2:]) / sum(work))
-    assert later_weights("small-cnn", 28, 0)[0] == ["dense", "output"]
-    assert later_weights("small-cnn", 28, 1)[1].share == 1
-    assert later_weights("linear", 8, 0)[0] == ["output"]
-    names, cut = later_weights("resnet18-cifar", 16, 0.6)
-    assert (names, cut.sides) == (["layer3", "layer4", "fc"], None)
+def accuracy(model, data):
+    return float((model(data[0]).argmax(1) == data[1]).float().mean())
 
 
-@pytest.fixture
-def problem():
-    """Three clusters, and a network that knows them."""
+def work_of(result):
+    return float(re.search(r"or ([\d.]+) of a retraining", result.account)[1])
+
+
+@pytest.fixture(scope="module")
+def digits():
     torch.manual_seed(0)
-    labels = torch.arange(300) % 3
-    inputs = torch.randn(300, 6) + 4 * nn.functional.one_hot(labels, 6)
-    model = nn.Sequential(nn.Linear(6, 64), nn.ReLU(), nn.Linear(64, 4), nn.Tanh(), nn.Linear(4, 3))
-    optimizer = torch.optim.Adam(model.parameters(), 0.02)
-    for _ in range(60):
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(model(inputs), labels).backward()
-        optimizer.step()
-    return model.double(), *((inputs[chosen].double(), labels[chosen]) for chosen in (labels == 0, labels > 0))
+    table, order = load_digits(), torch.randperm(1797)
+    inputs, labels = torch.tensor(table.data, dtype=torch.float32)[order] / 16, torch.tensor(table.target)[order]
+    parts = {"forget": slice(60), "retain": slice(60, 1000), "validation": slice(1000, 1400), "test": slice(1400, None)}
+    return fitted(network(), inputs[:1000], labels[:1000]), {key: (inputs[at], labels[at]) for key, at in parts.items()}
 
 
-def test_it_relearns_the_later_layers_from_retained_data_alone(problem):
-    model, forget, retain = problem
-    done, other = (
-        unlearn(model, each, retain, method="auto", settings={"rate_factor": 50})
-        for each in (forget, (-forget[0][:7], forget[1][:7]))
-    )
-    assert (done.model(retain[0]).argmax(1) == retain[1]).double().mean() > 0.95
-    assert done.traces["forget_accuracy"][0] > 0.95 > 0.05 > done.traces["forget_accuracy"][-1]
-    assert torch.equal(done.model[0].weight, model[0].weight)
-    torch.testing.assert_close(done.model.state_dict(), other.model.state_dict(), rtol=0, atol=0)
+def erased(model, data, **options):
+    return unlearn(model, data["forget"], data["retain"], **{"validation": data["validation"], **options})
 
 
-def test_nothing_of_the_forgotten_output_is_taught(problem):
-    model, forget, retain = problem
-    first = unlearn(model, forget, retain, method="auto").model.state_dict()
-    with torch.no_grad():
-        model[-1].weight[0] = torch.randn(4)
-        model[-1].bias[0] = 30
-    torch.testing.assert_close(unlearn(model, forget, retain, method="auto").model.state_dict(), first, rtol=0, atol=0)
+@pytest.mark.parametrize("options", [{"recipe": RECIPE}, {}, {"validation": None}])
+def test_it_keeps_the_accuracy_with_or_without_a_recipe_and_validation_data(digits, options):
+    model, data = digits
+    done = erased(model, data, **options)
+    assert (done.method, done.request, done.exact, done.forgotten) == ("auto", "samples", True, True)
+    assert accuracy(done.model, data["test"]) >= accuracy(model, data["test"]) - 0.02
 
 
-def test_an_original_that_knows_the_samples_by_heart_does_not_teach(problem):
-    model, _, (inputs, labels) = problem
-    forget, retain = (inputs[:20], labels[:20]), (inputs[20:], labels[20:])
-
-    def is_taught(validation):
-        taught, untaught = (
-            unlearn(model, forget, retain, method="auto", settings=settings, validation=validation).model[-1].weight
-            for settings in ({}, {"teacher_weight": 0})
-        )
-        return not torch.allclose(taught, untaught, atol=1e-3)
-
-    assert is_taught(forget)
-    assert not is_taught((forget[0], 3 - forget[1]))
+def test_the_result_owes_nothing_to_the_original_or_the_forgotten_samples(digits):
+    model, data = digits
+    options = {"recipe": RECIPE, "settings": {"tolerance": 0.5}}
+    other = fitted(network(), *data["forget"], steps=20), {**data, "forget": (-data["forget"][0], data["forget"][1])}
+    first, second = erased(model, data, **options), erased(*other, **options)
+    assert snapshot(first.model) == snapshot(second.model)
+    assert work_of(first) == pytest.approx(0.2, abs=0.01)
 
 
-def test_kept_features_give_what_running_the_earlier_layers_gives(problem, monkeypatch):
-    kept = unlearn(*problem, method="auto")
-    monkeypatch.setattr(auto, "_MOST_KEPT_BYTES", 0)
-    torch.testing.assert_close(unlearn(*problem, method="auto").model.state_dict(), kept.model.state_dict())
+def test_it_spends_more_while_it_is_short_of_the_original(digits, monkeypatch):
+    monkeypatch.setattr(cycles, "_MATRIX_RATE", 0.015)
+    monkeypatch.setattr(cycles, "_DECAY", 0)
+    done = erased(*digits, recipe=RECIPE)
+    assert "cycles" in done.account and 0.5 < work_of(done) <= 1.06
+    assert not done.damaged
+
+
+@pytest.mark.parametrize(("rate", "reason"), [(1e-6, "fallen far short"), (float("inf"), "diverged")])
+def test_it_falls_back_on_a_plain_retraining(digits, monkeypatch, rate, reason):
+    monkeypatch.setattr(cycles, "_MATRIX_RATE", rate)
+    monkeypatch.setattr(cycles, "_DECAY", 0)
+    done = erased(*digits, recipe=RECIPE)
+    assert f"plain retraining, after a fast one had {reason}" in done.account
+    assert (done.forgotten, done.exact) == (True, True) and 1.1 < work_of(done) <= 1.21
+
+
+def test_a_recipe_too_short_to_hurry_is_followed_and_a_poor_result_is_no_success(digits):
+    done = erased(*digits, recipe={"epochs": 1, "batch_size": 470})
+    assert "plain retraining" in done.account and done.traces["updates"][-1] == 2
+    assert (done.forgotten, done.damaged) == (False, True) and "damaged" in done.outcome
+
+
+@pytest.fixture(scope="module")
+def fine_tuned():
+    """Its first layer has learnt from other data which 4 of 100 inputs matter, as 60 samples could never teach."""
+    torch.manual_seed(0)
+    inputs = torch.randn(20_000, 100)
+    labels = inputs[:, :4].argmax(1)
+    model = nn.Sequential(nn.Linear(100, 32), nn.ReLU(), nn.Linear(32, 16), nn.ReLU(), nn.Linear(16, 4))
+    start = {key: value.clone() for key, value in fitted(model, inputs[700:], labels[700:], 60).state_dict().items()}
+    parts = {"forget": slice(6), "retain": slice(6, 60), "validation": slice(60, 700)}
+    data = {key: (inputs[at], labels[at]) for key, at in parts.items()}
+    return fitted(model, inputs[:60], labels[:60], 20, 1e-3), data, start
+
+
+def test_a_fine_tuned_model_restarts_from_its_pretrained_weights(fine_tuned):
+    model, data, start = fine_tuned
+    done = erased(model, data, recipe={"start": start})
+    assert (done.exact, done.forgotten, "pretrained start" in done.account) == (True, True, True)
+    with pytest.raises(ValueError, match="is the trained model itself"):
+        erased(model, data, recipe={"start": model})
+
+
+def test_without_those_weights_it_keeps_the_earlier_layers_and_says_so(fine_tuned):
+    model, data, _ = fine_tuned
+    done = erased(model, data)
+    assert done.retain_accuracy_after > 0.8 and not done.exact and done.forgotten is not True
+    assert "recipe.start" in done.warnings[0]
+    strict = erased(model, data, settings={"keep_layers": False})
+    assert (strict.exact, strict.damaged, strict.forgotten) == (True, True, False)
 
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_it_takes_any_network_and_leaves_frozen_weights_alone(name):
     model, inputs, labels = make(name, 12)
     before = snapshot(model)
-    done = unlearn(model, (inputs[:4], labels[:4]), (inputs[4:], labels[4:]), method="auto").model
-    changed = {key for key, value in done.named_parameters() if not torch.equal(value, model.get_parameter(key))}
+    data = (inputs[:4], labels[:4]), (inputs[4:], labels[4:])
+    done = unlearn(model, *data, method="auto", settings={"budget": 0.02, "tolerance": 1})
+    changed = {key for key, value in done.model.named_parameters() if not torch.equal(value, model.get_parameter(key))}
     assert changed and all(model.get_parameter(key).requires_grad for key in changed)
+    assert done.exact == all(weight.requires_grad for weight in model.parameters())
     torch.testing.assert_close(snapshot(model), before)
-
-
-@pytest.mark.parametrize(("more", "updates"), [({}, 140), ({"recipe.flip": True}, 68)])
-def test_the_budget_sets_the_number_of_updates(shared_home, more, updates):
-    """The look leaves 0.1334 of 210 steps. One costs 0.2, or 0.408 where flips make the earlier layers run again."""
-    settings = {"method.name": "auto", "method.depth": 0, "method.budget": 0.1445, "recipe.epochs": 30}
-    result = run("cupid-fashion", {**TOY, **settings, **more, "reference.seeds": 0})
-    assert result.traces["updates"][-1] == updates
 
 
 def test_a_linear_model_does_not_find_the_class_again_by_elimination(tmp_path):
@@ -111,3 +128,30 @@ def test_a_linear_model_does_not_find_the_class_again_by_elimination(tmp_path):
     spec = {"data": {"source": str(tmp_path / "digits.csv")}, "model": {"architecture": "linear"}}
     found = run(spec, {"forget.classes": "3", "method.name": "auto", "reference.seeds": 0}).metrics["unlearned"]
     assert found["forget_accuracy"] == 0 and found["retain_accuracy"] > 0.9
+
+
+def test_the_cut_follows_the_arithmetic():
+    def later(architecture, side, most):
+        model = construct(architecture, 6, (3, side, side))
+        layers = later_layers(model, torch.zeros(2, 3, side, side), most)
+        names = [name for name, module in model.named_modules() if module in layers and hasattr(module, "weight")]
+        return list(dict.fromkeys(name.split(".")[0] for name in names))
+
+    work = [16 * 27 * 14**2, 32 * 144 * 7**2, 64 * 288 * 4**2, 1024 * 64, 64 * 6]
+    assert multiply_adds(construct("small-cnn", 6, (3, 28, 28)), torch.zeros(2, 3, 28, 28)) == sum(work)
+    assert later("small-cnn", 28, 0.6) == ["conv3", "norm3", "dense", "output"]
+    assert later("small-cnn", 28, 0) == later("linear", 8, 0) == ["output"]
+    assert later("resnet18-cifar", 16, 0.6) == ["layer3", "layer4", "fc"]
+
+
+@pytest.mark.parametrize("shape", [(5, 40), (40, 5), (131, 200), (1, 3)])
+def test_newton_schulz_acts_on_the_singular_values_of_each_block(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    wide, expected = (matrix.T if shape[0] > shape[1] else matrix).double(), []
+    for block in wide.split(66):
+        left, values, right = torch.linalg.svd(block / block.norm(), full_matrices=False)
+        for _ in range(3):
+            values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+        expected.append(left * values @ right)
+    found = muon.orthogonalised(matrix).double()
+    torch.testing.assert_close(found.T if shape[0] > shape[1] else found, torch.cat(expected), atol=1e-4, rtol=1e-3)

@@ -71,10 +71,11 @@ def test_stops_at_the_first_step_where_both_parts_are_forgotten():
     assert remembered[-1] <= 0.05 < min(remembered[:-1])
 
 
-def test_never_reads_retain_data():
-    class Untouchable(torch.utils.data.Dataset):
-        def __len__(self):
-            raise AssertionError("retain data was read")
-
+def test_never_learns_from_retain_data():
     model, inputs, labels = blobs()
-    assert unlearn(model, (inputs[:9], labels[:9]), Untouchable(), settings={"epochs": 1}).traces["step"] == [0, 1]
+    alone, beside = (
+        unlearn(model, (inputs[:9], labels[:9]), retain, settings={"epochs": 1}, request="classes")
+        for retain in (None, (inputs[9:], labels[9:]))
+    )
+    assert alone.traces["step"] == [0, 1]
+    torch.testing.assert_close(alone.model.state_dict(), beside.model.state_dict(), rtol=0, atol=0)

@@ -159,10 +159,45 @@ def test_a_method_says_what_it_lacks(method, given, words):
         unlearn(problem.model, problem.forget, method=method, **dict.fromkeys(given, problem.retain))
 
 
-def test_samples_without_validation_data_get_a_warning():
+def test_msg_draws_the_least_contested_weights_afresh_and_holds_back_the_others():
     problem = Problem()
-    result = unlearn(problem.model, problem.forget, problem.forget, method="finetune", settings={"steps": 1})
-    assert "pass validation=" in result.warnings[-1]
+    problem.retain = tuple(part[: len(problem.forget[1])] for part in problem.retain)
+    settings = {"optimizer": "sgd", "weight_decay": 0, "batch_norm": "frozen", "steps": 1, "batch_size": 1000}
+    drawn = problem.unlearned("msg", **settings, learning_rate=1e-30)[0]
+    contest = gradient(lambda theta: problem.retain_loss(theta) - problem.forget_loss(theta), problem.start).abs()
+    is_drawn, scales, weights = (drawn - problem.start).abs() > 1e-12, [], list(problem.model.parameters())
+    sizes = [weight.numel() for weight in weights]
+    for weight, chosen, own in zip(weights, is_drawn.split(sizes), contest.split(sizes), strict=True):
+        assert chosen.sum() == (round(0.3 * len(own)) if weight.ndim == 2 else 0)
+        assert weight.ndim == 1 or own[chosen].max() <= own[~chosen].min()
+        scales.append(torch.where(chosen | (weight.ndim == 1), 1.0, 0.1).double())
+    expected = drawn - 0.01 * torch.cat(scales) * gradient(problem.retain_loss, drawn)
+    assert_same(problem.unlearned("msg", **settings, learning_rate=0.01)[0], expected)
+
+
+def test_transpose_turns_each_square_kernel():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(1, 2, 3), nn.Conv2d(2, 2, (1, 2)), nn.Flatten(), nn.Linear(4, 2))
+    data = [(torch.randn(4, 1, 4, 4), torch.full((4,), label)) for label in (0, 1)]
+    done = unlearn(model, *data, method="transpose", settings={"learning_rate": 1e-12})
+    assert len(done.traces["step"]) == 1 + 3 and done.warnings == []
+    torch.testing.assert_close(done.model.state_dict(), {**model.state_dict(), "0.weight": model[0].weight.mT})
+
+
+def test_shrink_and_perturb_mixes_the_original_with_a_fresh_network():
+    problem = Problem()
+    fresh, mixed = (
+        problem.unlearned("shrink-perturb", steps=1, learning_rate=1e-12, **shares)[0]
+        for shares in ({"shrink": 0, "perturb": 1}, {})
+    )
+    assert (fresh - problem.start).abs().mean() > 0.05
+    assert_same(mixed, 0.3 * problem.start + 0.7 * fresh)
+
+
+def test_a_short_retraining_takes_its_share_of_the_recipes_steps():
+    problem, recipe = Problem(), {"epochs": 80, "batch_size": 1000, "learning_rate": 0.02}
+    done = unlearn(problem.model, problem.forget, problem.retain, method="short-retrain", recipe=recipe)
+    assert (done.traces["updates"][-1], done.exact, done.forgotten) == (20, True, True)
 
 
 @pytest.mark.parametrize("method", ["random-labels", "salun"])

@@ -96,7 +96,13 @@ def test_a_goal_sets_the_target(goal):
     target = {"unlikely": math.log(500), "chance": math.log(3)}.get(goal, unseen_loss)
     settings = {"goal": goal, "steps": 1, "multiplier_rate": 1, "ablation": "no-sharpness", "batch_size": 1000}
     traces = unlearn(
-        problem.model, problem.forget, problem.retain, method="saul", settings=settings, validation=unseen
+        problem.model,
+        problem.forget,
+        problem.retain,
+        method="saul",
+        settings=settings,
+        validation=unseen,
+        request="samples",
     ).traces
     assert traces["multiplier"][1] == pytest.approx(target - traces["forget_loss"][0])
 

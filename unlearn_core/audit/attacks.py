@@ -11,7 +11,13 @@ from unlearn_core.audit.membership import Array, auc, matching
 from unlearn_core.data.dataset import Rows, SampleSet
 from unlearn_core.data.request import Request
 
-ATTACKS = {"loss": "Loss", "confidence": "Confidence", "entropy": "Entropy", "ulira": "U-LiRA"}
+ATTACKS = {
+    "loss": "Loss",
+    "calibrated": "Calibrated",
+    "confidence": "Confidence",
+    "entropy": "Entropy",
+    "ulira": "U-LiRA",
+}
 FALSE_POSITIVE_RATES = (0.001, 0.01, 0.1)
 # A rate is reported only if it comes to this many of the unseen samples.
 LEAST_FALSE_POSITIVES = 5
@@ -37,7 +43,23 @@ def score_table(data: SampleSet, request: Request, models: Mapping[ModelKey, Out
     for key, outputs in models.items():
         table |= {column(attack, key): scores for attack, scores in _scores(outputs, rows)}
         table[column("right", key)] = outputs.predictions(rows) == data.labels[rows]
+    margins = {key: table[column("loss", key)] for key in models}
+    table |= {column("calibrated", key): each for key, each in _calibrated(margins, ~table["member"]).items()}
     return pd.DataFrame(table)
+
+
+def _calibrated(margins: Mapping[ModelKey, Array], unseen: Array) -> dict[ModelKey, Array]:
+    """Offline LiRA (arXiv 2112.03570) with a fitted scale: a model's margin, less what a line from the retrained
+    models' mean margin predicts. The line is fitted on the unseen samples. A retrained model is left out of its own."""
+    references = [key for key in margins if key[0] == "retrained"]
+    if len(references) < 2 or unseen.sum() < 3:
+        return {}
+    residuals = {}
+    for key, own in margins.items():
+        expected = np.mean([margins[other] for other in references if other != key], axis=0)
+        line = np.stack([expected, np.ones_like(expected)], axis=1)
+        residuals[key] = own - line @ np.linalg.lstsq(line[unseen], own[unseen])[0]
+    return residuals
 
 
 def _scores(outputs: Outputs, rows: Rows) -> Iterator[tuple[str, Array]]:
@@ -79,6 +101,11 @@ class Attack:
         """The members' scores, the unseen samples' and their weights."""
         matched, weights = matching(self.strata[self.member], self.strata[~self.member])
         return self.scores[self.member][matched], self.scores[~self.member][weights > 0], weights[weights > 0]
+
+    def gap(self) -> float | None:
+        """The members' mean score, less the unseen samples'."""
+        members, unseen, weights = self.sides()
+        return float(members.mean() - np.average(unseen, weights=weights)) if len(members) else None
 
     def unseen_worth(self) -> float:
         """As many unweighted samples (Kish)."""

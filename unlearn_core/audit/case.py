@@ -62,14 +62,13 @@ class Case:
 
     @cached_property
     def retained_test(self) -> Rows:
-        """Without any group that the request took whole: the retrained models are right to be weak there."""
-        rows = self.request.retain_test
-        if self.data.groups is None:
-            return rows
-        strata, kept, taken = (
-            strata_of(self.data, each) for each in (rows, self.request.retain, self.request.so_far.rows)
-        )
-        return rows[~np.isin(strata, np.setdiff1d(taken, kept))]
+        return like_the_retained(self.data, self.request, self.request.retain_test)
+
+
+def like_the_retained(data: SampleSet, request: Request, rows: Rows) -> Rows:
+    """Without any class or group that the request took whole: the retrained models are right to be weak there."""
+    strata, kept, taken = (strata_of(data, each) for each in (rows, request.retain, request.so_far.rows))
+    return rows[~np.isin(strata, np.setdiff1d(taken, kept))]
 
 
 def case_of(data: SampleSet, request: Request, seed: int) -> Case:

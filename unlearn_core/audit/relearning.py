@@ -13,29 +13,28 @@ from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
 from unlearn_core.models.modes import inspected, trainable
 from unlearn_core.models.task import predict
-from unlearn_core.monitor import SILENT, Monitor
+from unlearn_core.monitor import Monitor
 
 # The steps at which a curve is measured, from a few forgotten samples and from retained data alone.
-_FEW_STEPS = (0, 1, 2, 5, 10, 20)
-_RETAIN_STEPS = (0, 5, 10, 20, 40)
+CURVE_STEPS = {"few": (0, 1, 2, 5, 10, 20), "retained": (0, 5, 10, 20, 40)}
 _FEW_FORGOTTEN, _BATCH = 16, 64
 
 
-def from_few(model: nn.Module, examples: Examples, case: Case, rate: float, monitor: Monitor = SILENT) -> np.ndarray:
-    """A row of step, accuracy and AUC for each point. It trains on one batch, of which a quarter is forgotten data."""
+def relearn(
+    way: str, model: nn.Module, examples: Examples, case: Case, rate: float, marks: tuple[int, ...], monitor: Monitor
+) -> np.ndarray:
+    """A row of step, accuracy and AUC for each of `marks`.
+
+    `few` trains on one batch, of which a quarter is forgotten data. `retained` trains on retained data alone.
+    """
     request = case.request
+    if way == "retained":
+        batches = [case.some(request.retain, _BATCH, f"retained/{step}") for step in range(marks[-1])]
+        return _curve(model, examples, case, batches, marks, rate, monitor)
     few = case.some(request.forget, min(_FEW_FORGOTTEN, max(1, len(request.forget) // 4)), "few")
     batch = np.concatenate([few, case.some(request.retain, _BATCH - _FEW_FORGOTTEN, "beside the few")])
     # Learning the very samples that it is shown is no relearning.
-    rest = case.without(few)
-    return _curve(model, examples, rest, [batch] * _FEW_STEPS[-1], _FEW_STEPS, rate, monitor)
-
-
-def from_retained(
-    model: nn.Module, examples: Examples, case: Case, rate: float, monitor: Monitor = SILENT
-) -> np.ndarray:
-    batches = [case.some(case.request.retain, _BATCH, f"retained/{step}") for step in range(_RETAIN_STEPS[-1])]
-    return _curve(model, examples, case, batches, _RETAIN_STEPS, rate, monitor)
+    return _curve(model, examples, case.without(few), [batch] * marks[-1], marks, rate, monitor)
 
 
 def _curve(

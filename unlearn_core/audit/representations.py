@@ -26,23 +26,29 @@ _BATCH = 128
 
 
 def represent(model: nn.Module, examples: Examples, case: Case) -> dict[str, np.ndarray]:
-    """`layer/PLACE/NAME` holds a Gram matrix of the forgotten data; `own/N` and `other/N` the embedding's by class."""
+    """`layer/PLACE/NAME` holds a Gram matrix of the forgotten data."""
     found = {}
     rows = case.some(case.forgotten, _CKA_SAMPLES, "layers")
     if len(rows) >= _LEAST_CKA_SAMPLES:
         for place, (name, features) in enumerate(_by_layer(model, examples.subset(rows)).items()):
             found[f"layer/{place:02}/{name}"] = unit_gram(features)
-    if case.request.classes:
-        # CKA grows as samples get fewer, so both sides get the same number of each class.
-        counts = (np.unique(case.data.labels[side], return_counts=True)[1] for side in (case.forgotten, case.rivals))
-        each = int(min(_CKA_SAMPLES, *(np.median(count) if len(count) else 0 for count in counts)))
-        for side, pool in (("own", case.forgotten), ("other", case.rivals)) if each >= _LEAST_CKA_SAMPLES else ():
-            for number, rows in enumerate(case.by_class(pool, each, _CKA_IN_ALL, side)):
-                if len(rows) == each:
-                    found[f"{side}/{number}"] = unit_gram(embeddings(model, examples.subset(rows)))
     mapped = embeddings(model, examples.subset(mapped_rows(case)))
     found["map"] = principal_components(mapped, _MAP_COMPONENTS).astype(np.float32)
     return {**found, "probe": np.array(_probe_accuracy(model, examples, case))}
+
+
+def class_grams(model: nn.Module, examples: Examples, case: Case) -> dict[str, np.ndarray]:
+    """Gram matrices of the embedding: `own/N` for each forgotten class, and `other/N` for kept ones."""
+    # CKA grows as samples get fewer, so both sides get the same number of each class.
+    counts = (np.unique(case.data.labels[side], return_counts=True)[1] for side in (case.forgotten, case.rivals))
+    each = int(min(_CKA_SAMPLES, *(np.median(count) if len(count) else 0 for count in counts)))
+    return {
+        f"{side}/{number}": unit_gram(embeddings(model, examples.subset(rows)))
+        for side, pool in (("own", case.forgotten), ("other", case.rivals))
+        if each >= _LEAST_CKA_SAMPLES
+        for number, rows in enumerate(case.by_class(pool, each, _CKA_IN_ALL, side))
+        if len(rows) == each
+    }
 
 
 def mapped_rows(case: Case) -> Rows:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from unlearn_core.cli.output import print_json, print_result, writing_out
 from unlearn_core.cli.plugins import load_given_plugins
-from unlearn_core.cli.text import runs_text
-from unlearn_core.errors import DamagedRun, InputError
+from unlearn_core.cli.text import printable, runs_text
+from unlearn_core.errors import DamagedRun, InputError, LabError
+from unlearn_core.spec.inspections import AUDIT_VIEWS
 from unlearn_core.store.damage import check_run
 from unlearn_core.store.exports import exported_ids, exported_weights
 from unlearn_core.store.home import Store
@@ -86,9 +87,23 @@ def report(args: Namespace) -> None:
     out = Path(args.out).expanduser()
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out: the report is a web page, so end the name {out.name} with .html.")
-    content = report_html(Store(), args.run, with_samples=args.include_samples).encode()
+    store = Store()
+    _complete_views(store, store.runs.get(args.run))
+    content = report_html(store, args.run, with_samples=args.include_samples).encode()
     with writing_out(out) as file:
         file.write(content)
+
+
+def _complete_views(store: Store, run: Result) -> None:
+    """Without its data or its plug-in, a run still gets a report."""
+    if "verdict" in run.summary and not all(store.runs.has_tables(run.id, each) for each in AUDIT_VIEWS.values()):
+        from unlearn_core.experiments.audit_views import complete_views
+
+        print("Working out the audit's views for the report…", file=sys.stderr)
+        try:
+            complete_views(store, run.id)
+        except (LabError, OSError) as error:
+            print(printable(f"Warning: they are left out. {error}"), file=sys.stderr)
 
 
 def _variant(result: Result, args: Namespace) -> str | None:

@@ -73,6 +73,8 @@ def _shortened(header: list[str], rows: list[list[str]], most: int = 40) -> list
 def result_text(result: Result) -> str:
     device = f" on {result.provenance['device']}" if "device" in result.provenance else ""
     lines = [f"{result.id}: {result.name} ({result.status}{device})"]
+    if said := [text for key in ("outcome", "account") if (text := result.summary.get(key))]:
+        lines += ["", *said]
     if verdict := result.summary.get("verdict"):
         evidence = (f"  {sentence}" for sentence in result.summary["evidence"])
         lines += ["", f"Verdict: {verdict}. {VERDICTS[verdict]}", *evidence]

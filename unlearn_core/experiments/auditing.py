@@ -1,38 +1,32 @@
-"""`audit.level = "full"`: examines every model of a run, and records the tables and the verdict."""
+"""`audit.level = "full"`: examines every model of a run, and reaches the verdict."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 
 from unlearn_core.audit import full
-from unlearn_core.audit.case import Case, case_of
+from unlearn_core.audit.case import Case
 from unlearn_core.audit.measures import ModelKey, Outputs
-from unlearn_core.data import fashion
+from unlearn_core.audit.verdict import Judgement
 from unlearn_core.data.dataset import digest_of
+from unlearn_core.experiments.audit_views import save_case
 from unlearn_core.experiments.shadows import ulira_scores
 from unlearn_core.experiments.supply import Evaluated
+from unlearn_core.experiments.trainings import reference_trainings
 from unlearn_core.experiments.workbench import Workbench
-from unlearn_core.models.examples import Examples
-from unlearn_core.models.images import image_examples
 from unlearn_core.monitor import Relay
-from unlearn_core.seeds import derive_seed
-from unlearn_core.spec.data import BUILT_IN_SOURCES
 from unlearn_core.store.cache import stage_key
-
-_REPAINTED_SAMPLES = 200
 
 
 class Auditor:
     """Takes the models one at a time, so that they need not all be in memory."""
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: Workbench, case: Case) -> None:
         self._bench, spec, request = bench, bench.spec, bench.request
-        case = case_of(bench.data, request, derive_seed(spec.seed, "audit"))
-        self._examination = full.Examination(
-            case, bench.examples, bench.inputs.limits, _repainted(bench, case), spec.relearning_rate()
-        )
+        self._examination = full.Examination(case, bench.examples, spec.relearning_rate())
+        trainings = reference_trainings(spec, bench.data, request, bench.executor.device_type)
+        save_case(bench.recorder.files, case, spec.relearning_rate(), [each.key for each in trainings])
         rows = (request.forget, request.retain, request.retain_test, case.forgotten, case.rivals)
         self._given = {
             "version": full.VERSION,
@@ -54,23 +48,10 @@ class Auditor:
         else:
             self._evidence[key] = examine()
 
-    def conclude(self, outputs: Mapping[ModelKey, Outputs], scores: pd.DataFrame) -> None:
+    def conclude(self, outputs: Mapping[ModelKey, Outputs], scores: pd.DataFrame) -> Judgement:
         bench, examination = self._bench, self._examination
         evidence = {key: self._evidence[key] for key in outputs}
-        for name, table in examination.tables(evidence).items():
-            bench.recorder.files.write_table(name, table)
         if bench.spec.audit.shadows:
             scores = scores.join(ulira_scores(bench, examination.case, outputs), on="id")
             bench.recorder.files.write_table("scores", scores)
-        judgement = examination.judgement(outputs, evidence, scores)
-        tests = [finding.to_dict() for finding in judgement.findings]
-        bench.recorder.add(summary={"verdict": judgement.verdict, "evidence": judgement.evidence, "tests": tests})
-
-
-def _repainted(bench: Workbench, case: Case) -> dict[str, Examples]:
-    if bench.spec.data.source not in BUILT_IN_SOURCES:
-        return {}
-    data, rows = bench.data, case.some(case.forgotten, _REPAINTED_SAMPLES, "backgrounds")
-    versions = fashion.on_each_background(data, rows)
-    sets = {name: replace(data, inputs=pixels, labels=data.labels[rows]) for name, pixels in versions.items()}
-    return {name: image_examples(each, bench.device, bench.spec.model) for name, each in sets.items()}
+        return examination.judgement(outputs, evidence, scores)

@@ -20,6 +20,8 @@ from unlearn_core.store.result import Result
 
 Bench = Workbench | TextBench
 
+_FINDINGS = {"forgotten": "boolean", "damaged": "boolean", "mean_gap": "float64", "verdict": "string"}
+
 
 def conduct(first: Bench) -> None:
     spec, recorder = first.spec, first.recorder
@@ -43,7 +45,7 @@ def conduct(first: Bench) -> None:
                 recorder.warn(child.warnings_about("original"), about="original")
             path = bench.store.runs.files(child.id).read_table("path")
             path = path.assign(**about(method), terms=terms, seed=seed, run=child.id, final=path.index == len(path) - 1)
-            paths.append(path.assign(**{key: child.summary.get(key) for key in ("forgotten", "mean_gap", "verdict")}))
+            paths.append(path.assign(**{key: child.summary.get(key) for key in _FINDINGS}))
             _publish(recorder, paths, list(child.axes))
     if not paths:
         raise RunError("Every run of the comparison failed. Its warnings say why.")
@@ -73,7 +75,7 @@ def _run_child(bench: Bench, settings: MethodSettings) -> Result:
 
 def _publish(recorder: Recorder, paths: list[pd.DataFrame], axes: list[str]) -> None:
     points = pd.concat(
-        [path.astype({"forgotten": "boolean", "mean_gap": float, "verdict": "string"}) for path in paths],
+        [path.astype(_FINDINGS) for path in paths],
         ignore_index=True,
     )
     recorder.files.write_table("points", points)

@@ -16,7 +16,7 @@ from unlearn_core.experiments.trainings import Training, course_key, original_tr
 from unlearn_core.experiments.tuning.admission import studies_of
 from unlearn_core.experiments.tuning.planning import lean, planned_count
 from unlearn_core.spec.method_settings import DescentSettings, MethodSettings, StoppingSettings
-from unlearn_core.spec.methods import auto
+from unlearn_core.spec.methods import auto, short_retrain
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.variants import Variant
 from unlearn_core.store.home import Store
@@ -38,7 +38,8 @@ _LOOKING_AT_A_SAMPLE = 3.0
 _EVALUATING_A_SAMPLE = 0.4
 _WATCHING_A_STEP = 200.0
 _STEP_PER_BATCH_EXAMPLE = 3.0
-_AUDITING_A_MODEL = 16_000.0
+_ROUNDS = 10
+_AUDITING_A_MODEL = 2_000.0
 _USUAL_STEPS = {"forgotten": 50, "settled": 200}
 
 
@@ -173,10 +174,12 @@ def _runs(spec: Spec, request: Request) -> list[MethodSettings]:
 
 
 def _work(settings: MethodSettings, spec: Spec, request: Request) -> float:
+    if isinstance(settings, auto.Settings | short_retrain.Settings):
+        # Auto's first try is often enough, and sometimes it needs a second.
+        share = min(1.0, 1.5 * settings.budget) if isinstance(settings, auto.Settings) else settings.share
+        return share * len(request.retain) * spec.recipe.epochs + _ROUNDS * 2 * _WATCHING_A_STEP
     if "recipe" in settings.needs:
         return len(request.retain) * spec.recipe.epochs
-    if isinstance(settings, auto.Settings):
-        return settings.budget * len(request.retain) * spec.recipe.epochs + settings.rounds * 2 * _WATCHING_A_STEP
     if isinstance(settings, DescentSettings):
         budget = settings.budget(len(request.forget), len(request.retain))
         each = _WATCHING_A_STEP + _STEP_PER_BATCH_EXAMPLE * settings.batch_size

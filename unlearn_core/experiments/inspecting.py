@@ -8,13 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from unlearn_core.experiments import attributions, surfaces
+from unlearn_core.experiments import attributions, audit_views, surfaces
 from unlearn_core.experiments.reopening import Reopened, reopen
-from unlearn_core.spec.inspections import Attribution, Surface
+from unlearn_core.spec.inspections import Attribution, AuditView, Surface
 from unlearn_core.spec.plugin_loading import loaded_versions
 from unlearn_core.store.home import Store
 
-_KINDS: dict[str, Any] = {"Surface": (Surface, surfaces.fill), "Attribution": (Attribution, attributions.fill)}
+_KINDS: dict[str, Any] = {
+    "Surface": (Surface, surfaces.fill),
+    "Attribution": (Attribution, attributions.fill),
+    "AuditView": (AuditView, audit_views.fill),
+}
 _MOMENT_SECONDS = 0.6
 # What is under way, by run and file. Setting one up again can take far longer than a moment.
 _unfinished: dict[tuple[str, str], tuple[dict[str, np.ndarray], Iterator[float]]] = {}

@@ -23,6 +23,7 @@ from unlearn_core.store.result import Result
 
 @dataclass(frozen=True, eq=False)
 class Reopened:
+    store: Store
     result: Result
     files: Folder
     data: SampleSet
@@ -64,7 +65,7 @@ def reopen(store: Store, run_id: str) -> Reopened:
     device = device_now(spec.device)
     inputs = inputs_of(data, spec, device)
     network = Network(spec.model, len(data.classes), inputs.shape, run.spec["recipe"]["start"])
-    return Reopened(run, files, data, inputs, network, device)
+    return Reopened(store, run, files, data, inputs, network, device)
 
 
 def device_now(setting: str) -> torch.device:

@@ -36,8 +36,10 @@ def standings(points: pd.DataFrame, axes: list[str]) -> list[dict[str, Any]]:
             {
                 **{str(key): value for key, value in finals[keys].to_dict("records")[0].items()},
                 "runs": finals["run"].tolist(),
-                # In how many runs the stop rule's measure was met; null for a method that has no such rule.
+                # In how many runs the data went and the model stayed whole; null if no run could tell.
                 "forgotten": None if finals["forgotten"].isna().all() else int(finals["forgotten"].sum()),
+                "damaged": int(finals["damaged"].sum()),
+                "unconfirmed": int(finals["forgotten"].isna().sum()),
                 "verdicts": finals["verdict"].dropna().tolist(),
                 "mean": _plain(figures.mean()),
                 "deviation": _plain(figures.std()),

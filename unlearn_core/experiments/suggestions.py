@@ -1,19 +1,15 @@
 """Defaults that depend on the data. They fill only what a spec leaves unset."""
 
-import math
 from typing import Any
 
 from unlearn_core.data.catalogue import ImageArray
-from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.sources import Source
 from unlearn_core.spec.loading import apply_overrides, lookup
 from unlearn_core.spec.method_settings import DescentSettings, MethodSettings
 from unlearn_core.spec.model import MADE_FOR_SIDE
 from unlearn_core.spec.run_spec import Spec
-from unlearn_core.spec.sections import RecipeSpec
+from unlearn_core.spec.sections import RecipeSpec, usual_epochs
 
-# Five epochs of a small dataset would be a few steps. Many classes need more, and a pretrained network fewer.
-_STEPS, _STEPS_A_CLASS, _FINE_TUNING_SHARE, _MOST_EPOCHS = 600, 5, 0.25, 300
 _USUAL = RecipeSpec()
 _LINEAR_RATE = 1e-2
 # The methods' default rates suit convolutional networks. With fewer layers, each weight has further to go.
@@ -23,19 +19,14 @@ _RATE_FACTORS = {"mlp": 3, "linear": 100}
 def suggested_settings(source: Source, architecture: str | None = None, recipe: RecipeSpec = _USUAL) -> dict[str, Any]:
     """By dotted key. The built-in data suits the recipe's own defaults."""
     data, inputs = source.data, source.catalogue and source.catalogue.inputs
-    settings: dict[str, Any] = {"recipe.epochs": _epochs(data, recipe) if source.catalogue else _USUAL.epochs}
+    epochs = usual_epochs(len(data.splits["train"]), len(data.classes), recipe)
+    settings: dict[str, Any] = {"recipe.epochs": epochs if source.catalogue else _USUAL.epochs}
     if data.features is not None:
         rate = _LINEAR_RATE if architecture == "linear" else _USUAL.learning_rate
         return settings | {"model.architecture": "mlp", "recipe.learning_rate": rate}
     if isinstance(inputs, ImageArray):
         return settings | {"data.image_size": min(max(8, inputs.pixels.shape[1]), 512)}
     return settings | ({"data.image_size": MADE_FOR_SIDE[architecture]} if architecture in MADE_FOR_SIDE else {})
-
-
-def _epochs(data: SampleSet, recipe: RecipeSpec) -> int:
-    steps = max(_STEPS, _STEPS_A_CLASS * len(data.classes)) * (_FINE_TUNING_SHARE if recipe.start == "imagenet" else 1)
-    epoch_steps = math.ceil(len(data.splits["train"]) / recipe.batch_size)
-    return min(max(_USUAL.epochs, math.ceil(steps / epoch_steps)), _MOST_EPOCHS)
 
 
 def suggested_rates(method: type[MethodSettings], architecture: str) -> dict[str, float]:

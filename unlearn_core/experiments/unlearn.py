@@ -1,5 +1,6 @@
 """`kind = "unlearn"`: make the original forget, and compare it with models retrained without the data."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from torch import nn
 
 from unlearn_core.audit.attacks import score_table
+from unlearn_core.audit.case import case_of
 from unlearn_core.audit.distance import Probabilities, distance_to_retrained
 from unlearn_core.audit.efficacy import mean_gap
 from unlearn_core.audit.measures import (
@@ -19,13 +21,16 @@ from unlearn_core.audit.measures import (
     measure,
     prediction_counts,
 )
+from unlearn_core.experiments.audit_views import complete_views
 from unlearn_core.experiments.auditing import Auditor
 from unlearn_core.experiments.explore import look_inside
 from unlearn_core.experiments.observer import StepObserver
+from unlearn_core.experiments.outcomes import outcome_of
 from unlearn_core.experiments.standings import about
 from unlearn_core.experiments.supply import Evaluated
 from unlearn_core.experiments.workbench import Workbench
 from unlearn_core.methods.loop import controller_target, run_steps
+from unlearn_core.seeds import derive_seed
 
 Models = dict[ModelKey, Outputs]
 
@@ -42,10 +47,18 @@ def conduct(bench: Workbench, *, keep_path: bool = False) -> None:
     recorder.files.write_table("movement", _movement(original.model, unlearned.model))
     steps = len(unlearned.traces["step"]) - 1
     method = bench.spec.method
+    case = case_of(bench.data, bench.request, derive_seed(bench.spec.seed, "audit"))
+    outcome = partial(outcome_of, case, models, method, unlearned)
     # Loading a checkpoint is not what making it cost.
     seconds = dict(method)["seconds"] if "checkpoint" in method.needs else prepared.seconds + unlearned.seconds
     recorder.add(
-        summary={"steps": steps, "forgotten": unlearned.forgotten, "method": about(method)},
+        summary={
+            "steps": steps,
+            "method": about(method),
+            "account": unlearned.notes.account,
+            "exact": unlearned.notes.exact,
+            **outcome().to_summary(),
+        },
         seconds={"unlearn": seconds, "retrain": None},
         warnings=unlearned.warnings,
     )
@@ -53,7 +66,7 @@ def conduct(bench: Workbench, *, keep_path: bool = False) -> None:
     _compare(bench, models)
 
     # The references come last: everything above is on the screen while they train.
-    auditor = Auditor(bench) if bench.spec.audit.level == "full" else None
+    auditor = Auditor(bench, case) if bench.spec.audit.level == "full" else None
     costs = []
     for number, reference in enumerate(bench.models.references(bench.request), 1):
         models["retrained", number] = reference.outputs
@@ -66,7 +79,7 @@ def conduct(bench: Workbench, *, keep_path: bool = False) -> None:
     scores = score_table(bench.data, bench.request, models)
     recorder.files.write_table("scores", scores)
     if costs:
-        recorder.add(seconds={"retrain": mean_seconds(costs)})
+        recorder.add(seconds={"retrain": mean_seconds(costs)}, summary=outcome().to_summary())
         _compare(bench, models)
     if keep_path:
         points = [(at.step, prepared.seconds + at.seconds, at.outputs) for at in observer.path if at.step < steps]
@@ -74,7 +87,10 @@ def conduct(bench: Workbench, *, keep_path: bool = False) -> None:
     if auditor:
         auditor.examine(ORIGINAL, original)
         auditor.examine(UNLEARNED, result)
-        auditor.conclude(models, scores)
+        judgement = auditor.conclude(models, scores)
+        recorder.add(summary={**judgement.to_summary(), **outcome(judgement).to_summary()})
+        if bench.spec.audit.views:
+            complete_views(bench.store, recorder.run_id, recorder, recorder.files)
 
 
 def mean_seconds(costs: list[float | None]) -> float | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from unlearn_core.audit.case import like_the_retained
 from unlearn_core.audit.measures import Outputs, likeness_of
 from unlearn_core.continual.training import StreamTraining
 from unlearn_core.data.dataset import Rows, SampleSet, digest_of
@@ -105,7 +106,13 @@ class Workshop:
             examples.subset(request.retain),
             goal=self._goal(original, request),
             seed=seed,
-            schooling=Schooling(spec.recipe, self.inputs.augment, lambda _, seed: self.network.new(seed, CPU)),
+            validation=examples.subset(like_the_retained(self.data, request, request.retain_validation)),
+            schooling=Schooling(
+                spec.recipe,
+                self.inputs.augment,
+                lambda _, seed: self.network.new(seed, CPU),
+                is_known=not spec.reference.assumed_recipe,
+            ),
             retrain=lambda seed: self._train(retraining(spec, self.data, request, device.type, seed)),
             read_checkpoint=lambda path: as_arrays(self.network.fitted(path, "method.checkpoint").weights),
             stage=stage,

@@ -1,171 +1,154 @@
-"""Our own method: the later layers start afresh, and learn from retained data and the original's answers."""
+"""Our own method: a fast retraining that goes on until validation data finds it as good as the original."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Generator
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
+from unlearn_core.methods.cycles import FastTraining, FineTuning, Training
 from unlearn_core.methods.job import Job, Preparation, Steps
-from unlearn_core.models.cuts import Cut, cut_of
-from unlearn_core.models.devices import CPU
-from unlearn_core.models.modes import evaluating, only_trainable
-from unlearn_core.models.pruning import apply_masks
-from unlearn_core.models.task import EVALUATION_BATCH, score
-from unlearn_core.models.training import make_optimizer
-from unlearn_core.seeds import derive_seed
+from unlearn_core.methods.measuring import Answers, leak_of
+from unlearn_core.methods.restarting import recipe_steps, restart, starting_state, train_by
+from unlearn_core.methods.steering import Standing, Target
+from unlearn_core.models.cuts import later_layers
+from unlearn_core.models.modes import only_trainable, trainable
+from unlearn_core.models.training import is_finite
 from unlearn_core.spec.methods.auto import Settings
+from unlearn_core.wording import counted
 
-_HARD_SHARE = 1 / 16
-# Of a training step's work: a forward pass, and what even the smallest step costs.
-_FORWARD, _LEAST_WORK = 1 / 3, 0.2
-# Fresh layers learn nothing in fewer steps, whatever the budget. A shorter recipe lowers it to its own.
-_LEAST_STEPS = 40
-_MOST_KEPT_BYTES = 2**30
-_MOST_JUDGED = 1024
-# Of the loss on unseen data. Any model fits its training samples somewhat better, and down to here that does no harm.
-_MEMORISED = 0.25
+# Fewer steps teach a network nothing, so a recipe that leaves room for fewer is simply followed.
+_LEAST_STEPS = 20
+# Of a retraining's work: what the cycles may come to if the recipe is known. If not, their number is the limit.
+_MOST_WORK, _MOST_CYCLES = 1.05, 8
+_GROWTH = 1.7  # of each cycle's work over the one before
+# A cycle that gains less accuracy than this was the last of use.
+_STALLED = 0.005
+# The shares of the arithmetic that are drawn afresh, in turn, when the earlier layers have to be kept.
+_DEPTHS = (0.1, 0.3, 0.6)
+_MOST_ATTACKED = 4000
 
-
-@dataclass(frozen=True)
-class _Lesson:
-    """What one pass of the original over the retained data leaves."""
-
-    kept_classes: Tensor
-    answers: Tensor  # probabilities among those, at the temperature
-    weight: float  # of those answers, against the labels
-    labels: Tensor
-    losses: Tensor  # on the CPU
-    features: Tensor | None  # at the cut, where the earlier layers need not run again
+Traces = dict[str, float]
 
 
 def steps(job: Job[Settings], preparation: Preparation) -> Steps:
-    settings, recipe, model = job.settings, job.schooling.recipe, job.model
-    example = job.retain.fetch(job.retain.rows[:2])[0]
-    cut = cut_of(model, example, settings.depth)
-    sides = cut.sides if _features_can_be_kept(job, cut, example) else None
-    lesson = _look(job, sides) if sides or settings.teacher_weight or settings.hard_repeats else None
-    count = _step_count(job, cut, lesson)
-    weights = _start_afresh(job, cut)
-    optimizer = make_optimizer(weights, recipe)
-    batches = _batches(job, _showings(job, lesson))
-    with only_trainable(model, weights):
-        for number in range(settings.rounds):
-            for step in range(count * number // settings.rounds, count * (number + 1) // settings.rounds):
-                rate = settings.rate_factor * recipe.learning_rate * (1 + math.cos(math.pi * step / count)) / 2
-                optimizer.param_groups[0]["lr"] = rate
-                optimizer.zero_grad()
-                _loss(job, sides, lesson, next(batches)).backward()
-                optimizer.step()
-                apply_masks(model)
-            yield {"updates": count * (number + 1) // settings.rounds}
+    return _Auto(job).run()
 
 
-def _features_can_be_kept(job: Job[Settings], cut: Cut, example: Tensor) -> bool:
-    recipe = job.schooling.recipe
-    if cut.sides is None or recipe.flip or recipe.crop_padding:
-        return False
-    with evaluating(job.model):
-        features = cut.sides[0](example)
-    return isinstance(features, Tensor) and features[0].nbytes * len(job.retain) <= _MOST_KEPT_BYTES
+class _Auto:
+    def __init__(self, job: Job[Settings]) -> None:
+        self._job, self._is_known, self._target = job, job.schooling.is_known, Target(job)
+        self._original, self._start = self._state(), starting_state(job, "start")
+        self._updates, self._cycles, self._work = 0, 0, self._target.work
 
+    def run(self) -> Steps:
+        job, is_pretrained = self._job, self._starts_pretrained()
+        training = FineTuning(job) if is_pretrained else FastTraining(job)
+        if self._is_known and training.steps_within(job.settings.budget - 2 * self._target.work) < _LEAST_STEPS:
+            yield from self._retrain("since the recipe is too short to be hurried")
+            return
+        job.notes.exact = restart(job, self._start)
+        standing = yield from self._train_until_good(training, job.settings.budget - self._work)
+        is_far_short = standing is not None and standing.is_far_short
+        if standing is None or (is_far_short and self._is_known and self._cycles == 1):
+            yield from self._retrain(f"after a fast one had {'fallen far short' if standing else 'diverged'}")
+        elif is_far_short and not self._is_known and len(job.validation) and job.settings.keep_layers:
+            yield from self._keep_earlier_layers()
+        else:
+            start = "its pretrained start" if is_pretrained else "scratch"
+            self._report(f"trained the network again from {start}, in {counted(self._cycles, 'cycle')}", standing)
 
-def _look(job: Job[Settings], sides: tuple[nn.Module, nn.Module] | None) -> _Lesson:
-    front, back = sides or (nn.Identity(), job.model)
-    kept, outputs, classes = [], [], []
-    with evaluating(job.model):
-        for batch in job.retain.batches(EVALUATION_BATCH):
-            features = front(batch.inputs)
-            kept += [features] if sides else []
-            outputs.append(back(features))
-            classes.append(batch.labels)
-            job.monitor.advance(0)
-    logits, labels = torch.cat(outputs), torch.cat(classes)
-    # A class without retained samples must not come back by way of the original's answers.
-    kept_classes, places = labels.unique(return_inverse=True)
-    logits = logits[:, kept_classes]
-    losses = functional.cross_entropy(logits, places, reduction="none").to(CPU)
-    answers, weight = (logits / job.settings.temperature).softmax(1), job.settings.teacher_weight * _trust(job)
-    return _Lesson(kept_classes, answers, weight, labels, losses, torch.cat(kept) if kept else None)
+    def _starts_pretrained(self) -> bool:
+        """Pretrained weights are the same from one seed to the next."""
+        other = starting_state(self._job, "another start")
+        matrices = [name for name, weight in trainable(self._job.model).items() if weight.ndim > 1]
+        same = [name for name in matrices if self._start[name].any() and torch.equal(self._start[name], other[name])]
+        return len(same) > len(matrices) / 4
 
+    def _train_until_good(self, training: Training, work: float) -> Generator[Traces, bool, Standing | None]:
+        """`work` is the first cycle's. None if the training diverged."""
+        job, last, kept = self._job, None, {}
+        for cycle in range(_MOST_CYCLES):
+            count = max(_LEAST_STEPS, training.steps_within(work - self._target.work))
+            self._work, self._cycles = self._work + training.work_of(count) + self._target.work, self._cycles + 1
+            for updates in training.cycle(count):
+                if not is_finite(job.model):
+                    return None
+                yield self._traced(updates)
+            now = self._target.standing()
+            has_stalled = last is not None and now.accuracy < last.accuracy + _STALLED and (now.fits or cycle > 1)
+            if last and has_stalled and not now.is_good and now.accuracy < last.accuracy:
+                job.model.load_state_dict(kept)
+                yield self._traced(0)
+                return last
+            work = job.settings.budget * _GROWTH ** (cycle + 1)
+            if self._is_known:
+                work = min(work, _MOST_WORK - self._work)
+            # Only after the first cycle is there room left for a plain retraining.
+            needs_another_way = now.is_far_short and (not cycle if self._is_known else now.fits)
+            if now.is_good or has_stalled or needs_another_way or work < job.settings.budget:
+                return now
+            last, kept = now, self._state()
+        return last
 
-def _trust(job: Job[Settings]) -> float:
-    """Samples that the original knows by heart come back through its answers on their neighbours.
+    def _retrain(self, reason: str) -> Steps:
+        job = self._job
+        job.model.load_state_dict(self._original)
+        job.notes.exact, self._work = restart(job, self._start), self._work + 1
+        for updates in train_by(job, job.schooling.recipe, recipe_steps(job)):
+            yield self._traced(updates)
+        self._report(f"did a plain retraining, {reason}", None)
 
-    So the answers fade as the samples' loss falls far below that of unseen data, and without such data they are unused.
-    """
-    if not job.goal.of_samples:
-        return 1.0
-    if not job.goal.unseen_loss:
-        return 0.0
-    some = job.forget.sample(_MOST_JUDGED, job.generator)
-    return min(1.0, score(job.task, job.model, some).loss / (_MEMORISED * job.goal.unseen_loss))
+    def _keep_earlier_layers(self) -> Steps:
+        """The original knows more than its training data can teach, as one that was fine-tuned does."""
+        job, example = self._job, self._job.retain.fetch(self._job.retain.rows[:2])[0]
+        from_scratch, was_exact, shortfall = self._state(), job.notes.exact, self._target.standing()
+        best = None
+        for depth in _DEPTHS:
+            job.model.load_state_dict(self._original)
+            later = [
+                each for layer in later_layers(job.model, example, depth) for each in layer.parameters(recurse=False)
+            ]
+            with only_trainable(job.model, later):
+                restart(job, self._start)
+                standing = yield from self._train_until_good(FastTraining(job), job.settings.budget)
+            if standing is None or standing.is_far_short:
+                break
+            best = standing, self._state()
+            if not self._leaks():
+                break
+        job.model.load_state_dict(best[1] if best else from_scratch)
+        job.notes.exact = was_exact and not best
+        remedy = "If the model was fine-tuned, give the weights that it started from as recipe.start."
+        if best:
+            self._report(
+                "fell far short from scratch, so it kept the earlier layers and trained the rest again", best[0]
+            )
+            job.notes.warnings.append(f"The layers that auto kept have seen the forgotten data too. {remedy}")
+        else:
+            self._report("fell far short, both from scratch and with the earlier layers kept", shortfall)
+            job.notes.warnings.append(f"The retained data alone did not teach what the original knows. {remedy}")
+        yield self._traced(0)
 
+    def _leaks(self) -> bool:
+        job = self._job
+        sides = (each.sample(_MOST_ATTACKED, job.generator) for each in (job.forget, job.validation))
+        leak = leak_of(*(Answers.of(job.model, each) for each in sides)) if job.goal.of_samples else None
+        return bool(leak and leak.shows)
 
-def _step_count(job: Job[Settings], cut: Cut, lesson: _Lesson | None) -> int:
-    """As many as the budget leaves room for after the look, and no more than the recipe's own."""
-    recipe = job.schooling.recipe
-    whole = recipe.epochs * job.retain.batch_count(recipe.batch_size)
-    left = job.settings.budget - (_FORWARD / recipe.epochs if lesson else 0)
-    earlier = 0 if lesson and lesson.features is not None else _FORWARD * (1 - cut.share)
-    return min(whole, max(_LEAST_STEPS, int(whole * left / max(_LEAST_WORK, earlier + cut.share))))
+    def _state(self) -> dict[str, Tensor]:
+        return {name: value.clone() for name, value in self._job.model.state_dict().items()}
 
+    def _traced(self, updates: int) -> Traces:
+        self._updates += updates
+        return {"updates": self._updates}
 
-def _start_afresh(job: Job[Settings], cut: Cut) -> list[nn.Parameter]:
-    """Gives the weights to be learnt. A module that the owner has frozen stays as it is, statistics and all."""
-    fresh = job.schooling.new_model(job.model, derive_seed(job.seed, "fresh layers")).state_dict()
-    names, weights = {module: name for name, module in job.model.named_modules()}, []
-    for module in cut.later:
-        own = dict(module.named_parameters(names[module], recurse=False))
-        if own and not any(weight.requires_grad for weight in own.values()):
-            continue
-        module.training = True
-        weights += [weight for weight in own.values() if weight.requires_grad]
-        with torch.no_grad():
-            for name, value in (*own.items(), *module.named_buffers(names[module], recurse=False)):
-                if name in fresh and (value.requires_grad or "running_" in name):
-                    value.copy_(fresh[name])
-    return list(dict.fromkeys(weights))
-
-
-def _showings(job: Job[Settings], lesson: _Lesson | None) -> Tensor:
-    """The retained samples' positions, with the hard ones several times.
-
-    Where a few samples hold most of the loss, they are a rare kind that a short training would miss. Where the loss is
-    spread out, the hardest are mostly noise, and repeating them does harm.
-    """
-    every = torch.arange(len(job.retain), device=CPU)
-    if lesson is None:
-        return every
-    hardest = lesson.losses.topk(math.ceil(_HARD_SHARE * len(every)))
-    held = float(hardest.values.sum() / lesson.losses.sum().clamp(min=1e-30))
-    return torch.cat([every, hardest.indices.repeat(round(job.settings.hard_repeats * held**2))])
-
-
-def _batches(job: Job[Settings], showings: Tensor) -> Iterator[Tensor]:
-    size = min(job.schooling.recipe.batch_size, len(showings))
-    while True:
-        shuffled = showings[torch.randperm(len(showings), generator=job.generator, device=CPU)]
-        yield from shuffled[: len(showings) // size * size].split(size)
-
-
-def _loss(
-    job: Job[Settings], sides: tuple[nn.Module, nn.Module] | None, lesson: _Lesson | None, positions: Tensor
-) -> Tensor:
-    settings, schooling = job.settings, job.schooling
-    if sides and lesson and lesson.features is not None:
-        index = positions.to(lesson.labels.device)
-        logits, labels = sides[1](lesson.features[index]), lesson.labels[index]
-    else:
-        inputs, labels = job.retain.fetch(job.retain.rows[positions])
-        logits = job.model(schooling.augment(inputs, schooling.recipe, job.generator) if schooling.augment else inputs)
-    loss = functional.cross_entropy(logits, labels)
-    if lesson is None:
-        return loss
-    # Only the labels act on a forgotten output, as in retraining. Pushed harder, it learns to find its class again.
-    taught = functional.cross_entropy(
-        logits[:, lesson.kept_classes] / settings.temperature, lesson.answers[positions.to(logits.device)]
-    )
-    return torch.lerp(loss, settings.temperature * taught, lesson.weight)
+    def _report(self, what: str, standing: Standing | None) -> None:
+        job = self._job
+        work = f", or {self._work:.2f} of a retraining's work" if self._is_known else ""
+        job.notes.account = f"Auto {what}: {counted(self._updates, 'update')}{work}."
+        if standing:
+            data = "validation" if len(job.validation) else "retained training"
+            job.notes.account += (
+                f" It is right on {standing.accuracy:.1%} of the {data} data that it steered by, and the original on "
+                f"{self._target.accuracy:.1%}.{'' if standing.is_good else ' It stopped short of its aim.'}"
+            )

@@ -80,7 +80,8 @@ class Stepper:
         # A zero gradient is not enough to hold a weight: decay and momentum would still move it.
         self._start = current(job) if movable else []
 
-    def descend(self, gradient: Gradient) -> None:
+    def descend(self, gradient: Gradient, rate_share: float = 1) -> None:
+        self._optimizer.param_groups[0]["lr"] = rate_share * self._optimizer.defaults["lr"]
         with torch.no_grad():
             for weight, part in zip(self._weights, gradient, strict=True):
                 weight.grad = torch.empty_like(weight).copy_(part)  # the fused step needs the weight's own layout

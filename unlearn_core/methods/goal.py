@@ -32,7 +32,13 @@ def target_loss(settings: ConstraintSettings, goal: Goal, choices: int) -> float
     return goal.unseen_loss
 
 
-def check_method(settings: MethodSettings, available: Collection[Need], *, has_validation: bool) -> None:
+def check_method(
+    settings: MethodSettings,
+    available: Collection[Need],
+    *,
+    has_validation: bool,
+    remedy: str = "Provide some, or choose auto.",
+) -> None:
     """Refuse a request that the method cannot serve. `classes` is available unless the request is for samples."""
     if missing := [NEEDS[need] for need in sorted(settings.needs) if need not in available]:
         raise InputError(f"method.name: {settings.name} needs {' and '.join(missing)}. Choose another method.")
@@ -48,5 +54,5 @@ def check_method(settings: MethodSettings, available: Collection[Need], *, has_v
     if of_samples and not has_validation and (stops or wanted in ("auto", "unseen")):
         raise InputError(
             f"method.name: to forget samples, {settings.name} aims at the loss of validation data like them, and there "
-            "is none. Provide some, or set method.stop = 'budget' and, with a controller, method.target."
+            f"is none. {remedy} Or set method.stop = 'budget' and, with a controller, method.target."
         )

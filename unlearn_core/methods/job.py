@@ -37,6 +37,16 @@ class Schooling:
     recipe: RecipeSpec = field(default_factory=RecipeSpec)
     augment: Augment | None = None
     new_model: Callable[[nn.Module, int], nn.Module] = reinitialised  # one like it as training would start, by seed
+    is_known: bool = False
+
+
+@dataclass
+class Notes:
+    """What a method may say of its own work."""
+
+    exact: bool = False  # nothing of the original is left in the model
+    account: str | None = None  # what it did, if it chose that itself
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,7 @@ class Job(Generic[S]):
     settings: S
     forget: Examples
     retain: Examples  # empty unless the method declares that it needs it
+    validation: Examples  # unseen data like the retained data; it may be empty
     schooling: Schooling
     retrain: Callable[[int], Arrays] | None  # only if declared: from a seed to the weights that the recipe gives
     read_checkpoint: Callable[[str], Arrays] | None  # likewise: from a path to weights that fit the model
@@ -54,6 +65,7 @@ class Job(Generic[S]):
     generator: torch.Generator
     stage: Stage
     monitor: Monitor
+    notes: Notes = field(default_factory=Notes)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from unlearn_core.errors import RunError
 from unlearn_core.methods.constraint import target_of
 from unlearn_core.methods.goal import Goal
-from unlearn_core.methods.job import Arrays, Job, Preparation, Schooling, Stage
+from unlearn_core.methods.job import Arrays, Job, Notes, Preparation, Schooling, Stage
+from unlearn_core.methods.restarting import ROUNDS
 from unlearn_core.methods.watch import Watch
 from unlearn_core.models.devices import CPU, clock, seeded
 from unlearn_core.models.examples import Examples
@@ -27,6 +28,7 @@ from unlearn_core.spec.method_settings import (
     ConstraintSettings,
     DescentSettings,
     MethodSettings,
+    RepairSettings,
     SearchSettings,
     StoppingSettings,
 )
@@ -38,12 +40,13 @@ Observer = Callable[[nn.Module, Mapping[str, float]], Mapping[str, float]]
 
 
 @dataclass(frozen=True)
-class Unlearned:
+class Stepped:
     model: nn.Module
     traces: Traces
     warnings: list[str]
     seconds: float
-    forgotten: bool | None  # by the stop rule's measure, for a method that has one
+    shortfall: str | None  # in what way the data is not forgotten, by the stop rule's measure if there is one
+    notes: Notes
 
 
 def make_job(
@@ -55,6 +58,7 @@ def make_job(
     *,
     goal: Goal,
     seed: int,
+    validation: Examples | None = None,
     schooling: Schooling | None = None,
     retrain: Callable[[int], Arrays] | None = None,
     read_checkpoint: Callable[[str], Arrays] | None = None,
@@ -62,8 +66,9 @@ def make_job(
     monitor: Monitor = SILENT,
 ) -> Job[MethodSettings]:
     """Withholds what the method has not declared. The caller has passed `check_method`."""
+    nothing = Examples(forget.fetch, forget.rows[:0])
     if retain is None or "retain" not in settings.needs:
-        retain = Examples(forget.fetch, forget.rows[:0])
+        retain = validation = nothing
     retrain = retrain if "recipe" in settings.needs else None
     reader = read_checkpoint if "checkpoint" in settings.needs else None
     generator = torch.Generator(CPU).manual_seed(seed)
@@ -73,6 +78,7 @@ def make_job(
         settings,
         forget,
         retain,
+        validation or nothing,
         schooling or Schooling(),
         retrain,
         reader,
@@ -95,7 +101,7 @@ def controller_target(job: Job[MethodSettings]) -> float | None:
     return target_of(cast(Job[ConstraintSettings], job)) if controlled else None
 
 
-def run_steps(job: Job[MethodSettings], preparation: Preparation, observer: Observer | None = None) -> Unlearned:
+def run_steps(job: Job[MethodSettings], preparation: Preparation, observer: Observer | None = None) -> Stepped:
     model, settings = job.model, job.settings
     device = next(model.parameters()).device
     target = controller_target(job)
@@ -120,13 +126,13 @@ def run_steps(job: Job[MethodSettings], preparation: Preparation, observer: Obse
         untimed += clock(device) - before
 
     budget = _budget(job)
-    job.monitor.begin("Forgetting", budget)
+    job.monitor.begin("Forgetting", budget or ROUNDS)
     start = clock(device)
     with modes_restored(model), differentiable(model), seeded(job.seed, device):
         _set_modes(model, settings)
         record({"multiplier": 0, "forgetting": 0} if target is not None else {})
         steps = _module(settings).steps(job, preparation)
-        while not watch.done and step < budget:
+        while not watch.done and step != budget:
             try:
                 values = steps.send(watch.forgotten if step else None)
             except StopIteration:
@@ -135,11 +141,14 @@ def run_steps(job: Job[MethodSettings], preparation: Preparation, observer: Obse
             if not settings.replaces_model:
                 apply_masks(model)
             record(values)
+            if budget is None and step % ROUNDS == 1 < step:
+                job.monitor.begin("Forgetting: training further", ROUNDS)
             job.monitor.advance()
         steps.close()
     model.zero_grad()
-    forgotten = watch.forgotten if isinstance(settings, StoppingSettings) else None
-    return Unlearned(model, traces, _warnings(settings, step, watch), clock(device) - start - untimed, forgotten)
+    shortfall = watch.shortfall() if isinstance(settings, StoppingSettings) else None
+    warnings = [*_warnings(settings, step, watch), *job.notes.warnings]
+    return Stepped(model, traces, warnings, clock(device) - start - untimed, shortfall, job.notes)
 
 
 def _module(settings: MethodSettings) -> ModuleType:
@@ -147,7 +156,7 @@ def _module(settings: MethodSettings) -> ModuleType:
     return import_module(f"unlearn_core.methods.{name}")
 
 
-def _budget(job: Job[MethodSettings]) -> int:
+def _budget(job: Job[MethodSettings]) -> int | None:
     if isinstance(job.settings, DescentSettings):
         return job.settings.budget(len(job.forget), len(job.retain))
     return job.settings.steps if isinstance(job.settings, StoppingSettings) else job.settings.rounds
@@ -177,12 +186,17 @@ def _divergence(settings: MethodSettings, step: int) -> str:
 
 def _warnings(settings: MethodSettings, steps: int, watch: Watch) -> list[str]:
     warnings = []
-    if _has_live_statistics(settings):
+    if _has_live_statistics(settings) and not isinstance(settings, RepairSettings):  # those see retained data only
         warnings.append("BatchNorm statistics were live. That alone can lower forget accuracy, and is easily undone.")
     if watch.done and steps == 0:
         warnings.append("The samples already counted as forgotten, so the model was left as it was.")
-    elif watch.stops and (shortfall := watch.shortfall()) and not watch.done:
-        if isinstance(settings, SearchSettings):
+    elif watch.stops and (shortfall := watch.shortfall()):
+        if watch.done:
+            warnings.append(
+                f"It settled at step {steps} with {shortfall}. The mean forget loss had reached its target, which a "
+                "few samples can do alone. Set method.stop = 'forgotten', or raise method.target."
+            )
+        elif isinstance(settings, SearchSettings):
             warnings.append(f"The strongest change left {shortfall}. Try another method.{settings.strength_key}.")
         else:
             warnings.append(f"The budget ran out with {shortfall}. Raise the budget or method.learning_rate.")

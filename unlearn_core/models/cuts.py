@@ -1,6 +1,5 @@
 """Dividing any network into its earlier and its later layers, by their share of the arithmetic."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor, nn
@@ -9,25 +8,21 @@ from unlearn_core.models.layers import hooked, stages
 from unlearn_core.models.modes import evaluating
 
 
-@dataclass(frozen=True)
-class Cut:
-    later: list[nn.Module]  # every module after the cut, with those inside it
-    share: float  # theirs, of a forward pass's multiply-adds
-    # The two sides as networks of their own, where the model is a plain sequence.
-    sides: tuple[nn.Module, nn.Module] | None
-
-
-def cut_of(model: nn.Module, inputs: Tensor, most: float) -> Cut:
-    """The earliest cut between stages that leaves at most this share after it, though never fewer than two stages."""
+def later_layers(model: nn.Module, inputs: Tensor, most: float) -> list[nn.Module]:
+    """Every module after the earliest cut between stages that leaves at most this share, or else the last stage."""
     started, work, count_at_end = _trace(model, inputs)
-    total = sum(work.values()) or 1
 
-    def after(end: nn.Module) -> Cut:
-        later = list(dict.fromkeys(inner for module in started[count_at_end[end] :] for inner in module.modules()))
-        return Cut(later, sum(work.get(module, 0) for module in later) / total, _sides(model, end))
+    def after(end: nn.Module) -> list[nn.Module]:
+        return list(dict.fromkeys(inner for module in started[count_at_end[end] :] for inner in module.modules()))
 
-    cuts = [Cut(list(model.modules()), 1.0, None), *map(after, list(stages(model, inputs).values())[:-2])]
-    return next((cut for cut in cuts if cut.share <= most), cuts[-1])
+    cuts = [list(model.modules()), *map(after, list(stages(model, inputs).values())[:-1])]
+    return next((cut for cut in cuts if sum(work.get(each, 0) for each in cut) <= most * sum(work.values())), cuts[-1])
+
+
+def multiply_adds(model: nn.Module, inputs: Tensor) -> float:
+    """Of a forward pass, for one example. Each weight counts at least once, whatever kind of layer holds it."""
+    counted = sum(_trace(model, inputs)[1].values()) / len(inputs)
+    return max(counted, sum(weight.numel() for weight in model.parameters()))
 
 
 def _trace(model: nn.Module, inputs: Tensor) -> tuple[list[nn.Module], dict[nn.Module, int], dict[nn.Module, int]]:
@@ -48,12 +43,3 @@ def _trace(model: nn.Module, inputs: Tensor) -> tuple[list[nn.Module], dict[nn.M
     with evaluating(model), hooked(model.modules(), note_start, before=True), hooked(model.modules(), note_end):
         model(inputs)
     return list(started), work, count_at_end
-
-
-def _sides(model: nn.Module, end: nn.Module) -> tuple[nn.Module, nn.Module] | None:
-    is_plain = getattr(model.forward, "__func__", None) is nn.Sequential.forward
-    if not isinstance(model, nn.Sequential) or not is_plain or end not in model:
-        return None
-    layers = list(model)
-    place = layers.index(end) + 1
-    return nn.Sequential(*layers[:place]), nn.Sequential(*layers[place:])

@@ -59,6 +59,7 @@ _FIELD_LEGEND = (
     "the test accuracy, and MIA the share of forgotten samples that an attack calls unseen. The mean gap is theirs to "
     "retraining, in points."
 )
+_SHORTFALLS = {"damaged": "damaged", "unconfirmed": "not confirmed"}
 
 
 def marked(label: str, uses_retain: bool) -> str:
@@ -111,8 +112,8 @@ def standings_table(run: Result, terms: Terms, columns: Columns = "cupid") -> pd
     for row in rows:
         label = marked(row["method"] + " (control)" * row.get("is_control", False), row.get("uses_retain", False))
         line = {"Method": label, **{title: _cell(run, row, key, columns) for key, title in titles.items()}}
-        if columns == "cupid" and run.kind == "compare":
-            line["Forgot"] = "" if row.get("forgotten") is None else f"{row['forgotten']} of {len(row['runs'])}"
+        if run.kind == "compare":
+            line["Forgot"] = _forgot(row)
         if any(each.get("verdicts") for each in rows):
             counts = ((row.get("verdicts", []).count(verdict), verdict) for verdict in VERDICTS)
             line["Verdict"] = ", ".join(f"{count} {verdict}" for count, verdict in counts if count)
@@ -129,6 +130,14 @@ def measures_table(run: Result) -> pd.DataFrame:
         span = " to ".join(map(measure.format, band)) if band else "n/a"
         rows.append({"Measure": measure.label, **values, "Retrained range": span, "Definition": measure.help})
     return pd.DataFrame(rows)
+
+
+def _forgot(row: Row) -> str:
+    """In how many runs the data went and the model stayed whole."""
+    if row.get("forgotten") is None:
+        return "not confirmed" if row.get("unconfirmed") else ""
+    others = [f"{row[key]} {words}" for key, words in _SHORTFALLS.items() if row.get(key)]
+    return ", ".join([f"{row['forgotten']} of {len(row['runs'])}", *others])
 
 
 def _with_error(row: Row) -> Row:

@@ -1,7 +1,7 @@
 """What the report of each kind of run holds."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from unlearn_core.plots.tuning.tables import count_words, goal_words
 from unlearn_core.plots.tuning.view import Study
 from unlearn_core.report import privacy
 from unlearn_core.spec.compare import TERMS
+from unlearn_core.spec.inspections import AUDIT_VIEWS, AuditViewName
 from unlearn_core.store.exports import exported_ids, exported_weights
 from unlearn_core.store.files import Folder
 from unlearn_core.store.home import Store
@@ -53,7 +54,10 @@ def contents_of(store: Store, run: Result, with_samples: bool) -> Contents:
 def _single(store: Store, run: Result, with_samples: bool) -> Contents:
     files = store.runs.files(run.id)
     shown_as = dict(zip(store.runs.get(run.id).provenance["classes"], run.provenance["classes"], strict=True))
-    read = partial(privacy.table_of, files, names=shown_as)
+
+    def read(name: str) -> pd.DataFrame:
+        return privacy.table_of(store.runs.holding(run.id, name), name, shown_as)
+
     scores = read("scores")
     shown = [Table("Every measure", tables.measures_table(run), "")]
     for attack in membership.attacks_in(scores):
@@ -62,7 +66,7 @@ def _single(store: Store, run: Result, with_samples: bool) -> Contents:
         shown.append(Table("Person by person", people, "Each one's forgotten samples, against unseen people's."))
     return Contents(
         _unlearning(run),
-        list(_panels(run, read, scores)),
+        [*_panels(run, read, scores), *_view_panels(store, run, read)],
         shown,
         hashes={run.id: _hashes(files)},
         ids=exported_ids(files, "forget") if with_samples else "",
@@ -171,15 +175,25 @@ def _panels(run: Result, read: Tables, scores: pd.DataFrame) -> Iterator[Panel]:
         "The forgetting", "On fixed samples of training and validation data.", traces.curves(run.traces, "accuracy")
     )
     if attacks := membership.attacks_in(scores):
-        strongest = "ulira" if "ulira" in attacks else "loss"
+        strongest = next(name for name in ("ulira", "calibrated", "loss") if name in attacks)
         text = "Forgotten training samples against test samples of the same class and group."
         yield Panel(f"Membership attack: {ATTACKS[strongest]}", text, membership.roc_curves(scores, strongest))
     else:
         yield Panel("Membership attacks", membership.NO_UNSEEN, None)
-    if "verdict" in run.summary:
-        yield from audit.relearning_panels(read)
-        yield from audit.representation_panels(read)
-        yield from audit.robustness_panels(read, run.provenance["noun"] == "image")
+
+
+def _view_panels(store: Store, run: Result, read: Tables) -> Iterator[Panel]:
+    panels: dict[AuditViewName, Callable[[], list[Panel]]] = {
+        "relearning": partial(audit.relearning_panels, read),
+        "representations": partial(audit.representation_panels, read),
+        "robustness": lambda: audit.robustness_panels(read, run.provenance["noun"] == "image"),
+    }
+    for view in panels if "verdict" in run.summary else ():
+        if store.runs.has_tables(run.id, AUDIT_VIEWS[view]):
+            yield from panels[view]()
+        else:
+            remedy = "Open it on the Audit screen first, or write the report with unlearn-lab report."
+            yield Panel(view.capitalize(), f"This view has not been worked out. {remedy}", None)
 
 
 def _pictures(store: Store, run: Result, scores: pd.DataFrame) -> list[tuple[str, str]]:

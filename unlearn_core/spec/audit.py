@@ -19,6 +19,7 @@ VERDICTS: dict[Verdict, str] = {
 }
 # Fewer have no spread to speak of.
 LEAST_REFERENCES = 3
+MOST_REFERENCES = 100
 LEAST_SHADOWS = 4
 
 
@@ -41,6 +42,14 @@ TESTS = {
         "On the forgotten training samples.",
         is_share=True,
     ),
+    "accuracy_gap": Test(
+        "Accuracy, forgotten less unseen",
+        "Its accuracy on the forgotten samples, less that on unseen ones like them, is {}",
+        "On the forgotten training samples, less on test samples of the same class and group. A model that is simply "
+        "better gains on both.",
+        is_share=True,
+        limits=(-1, 1),
+    ),
     "class_accuracy": Test(
         "Accuracy on the whole class",
         "Over the forgotten class's training and test samples together, it is right on {}",
@@ -51,6 +60,11 @@ TESTS = {
         "Membership attack",
         "Its loss tells the forgotten training samples from unseen ones with an AUC of {}",
         "The AUC with which the loss tells forgotten training samples from test samples of the same class and group.",
+    ),
+    "calibrated": Test(
+        "Calibrated attack",
+        "Allowing for how hard each sample is, an attacker finds the forgotten ones with an AUC of {}",
+        "The AUC of each sample's margin, less what the retrained models' margins on it would predict.",
     ),
     "ulira": Test(
         "U-LiRA",
@@ -92,13 +106,12 @@ class AuditSpec(Section):
     level: Literal["quick", "full"] = Field(
         "quick",
         title="Audit",
-        description="full adds relearning, representations, adversarial examples and a verdict, and trains the "
-        "further retrained models that those need.",
+        description="full adds a verdict, and trains the further retrained models that it needs.",
     )
     references: int = Field(
         9,
         ge=LEAST_REFERENCES,
-        le=100,
+        le=MOST_REFERENCES,
         title="Retrained models in a full audit",
         description="Their spread is each test's noise floor. With fewer, only large differences are found.",
     )
@@ -108,6 +121,11 @@ class AuditSpec(Section):
         le=256,
         title="Shadow models (U-LiRA)",
         description="Each is trained and then unlearned, so this is costly. 0 is off; 16 is a good start.",
+    )
+    views: bool = Field(
+        False,
+        title="Work out all views now",
+        description="Relearning curves, representations and robustness. Otherwise each is worked out when opened.",
     )
     relearning_rate: float | None = Field(
         None,

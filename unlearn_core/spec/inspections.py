@@ -11,6 +11,13 @@ Role = Literal["original", "unlearned", "retrained"]
 ROLES: tuple[Role, ...] = ("original", "unlearned", "retrained")
 View = Literal["models", "random", "cupid", "hessian", "samples"]
 AttributionMethod = Literal["Integrated Gradients", "Grad-CAM", "Occlusion"]
+AuditViewName = Literal["relearning", "representations", "robustness"]
+# The tables that each consists of.
+AUDIT_VIEWS: dict[AuditViewName, tuple[str, ...]] = {
+    "relearning": ("relearning",),
+    "representations": ("probe", "cka", "embeddings"),
+    "robustness": ("pgd", "backgrounds"),
+}
 
 GRID = 25
 # Each of these grids is complete before the next one starts.
@@ -41,3 +48,7 @@ class Attribution(Inspection):
     method: AttributionMethod
     roles: list[Role]
     ids: list[str]
+
+
+class AuditView(Inspection):
+    view: AuditViewName

@@ -12,8 +12,8 @@ from unlearn_core.paths import ASSETS
 from unlearn_core.spec.convex import SIMULATED
 from unlearn_core.spec.data import BUILT_IN_SOURCES, DOWNLOADABLE_SOURCES
 from unlearn_core.spec.language import BIOGRAPHIES, SMALL_TRANSFORMER
-from unlearn_core.spec.methods import DEFAULT_METHOD, DEFAULT_TEXT_METHOD, registered_methods
-from unlearn_core.spec.run_spec import INHERITED, Spec, names_a_language_model
+from unlearn_core.spec.methods import registered_methods
+from unlearn_core.spec.run_spec import INHERITED, Spec, names_a_language_model, usual_method
 from unlearn_core.spec.sections import ForgetSpec
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -122,7 +122,7 @@ def filled_in(spec: Spec, settings: Mapping[str, Any]) -> Spec:
 def _displaced_keys(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Iterator[str]:
     """Another method, variant or form of request starts from its own defaults, and an earlier run brings its own."""
     if isinstance(method := values.get("method"), dict):
-        name = method.get("name", DEFAULT_TEXT_METHOD if names_a_language_model(values) else DEFAULT_METHOD)
+        name = method.get("name", usual_method(values))
         if overrides.get("method.name", name) != name:
             yield from ("method", "tune.space", "tune.points")
         elif settings := registered_methods().get(str(name)):

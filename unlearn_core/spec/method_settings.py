@@ -34,8 +34,8 @@ class MethodSettings(Section):
     # What the method is handed besides the forget set, or cannot work without.
     needs: ClassVar[frozenset[Need]] = frozenset()
     works_on: ClassVar[frozenset[Subject]] = frozenset({"classifiers"})
-    # In how many steps it does its work, if it has no stop rule.
-    rounds: ClassVar[int] = 1
+    # In how many steps it does its work, if it has no stop rule. None if it decides that as it goes.
+    rounds: ClassVar[int | None] = 1
     # Settings that a study leaves alone unless it names them, since they act only in a rare case.
     seldom_tuned: ClassVar[frozenset[str]] = frozenset()
     # A setting and one of its values -> the defaults of other settings that it changes.
@@ -165,6 +165,27 @@ class DescentSettings(StoppingSettings):
     def budget(self, forget_count: int, retain_count: int) -> int:
         count = forget_count if self.epoch_of == "forget" else retain_count
         return self.epochs * -(-count // self.batch_size) if self.epochs else self.steps
+
+
+class RepairSettings(DescentSettings):
+    """For methods that first upset the weights, and then repair them on the retained data for all of their budget."""
+
+    needs = frozenset({"retain"})
+    epoch_of = "retain"
+    # The data is forgotten at the first step, along with all else.
+    when_matched: ClassVar = {"stop": "budget"}
+
+    stop: Stop = DescentSettings.with_default("stop", "budget")
+    learning_rate: float = DescentSettings.with_default("learning_rate", 5e-3)
+    weight_decay: float = DescentSettings.with_default("weight_decay", 5e-4)
+    batch_norm: Literal["frozen", "live"] = DescentSettings.with_default("batch_norm", "live")
+    epochs: int | None = DescentSettings.with_default("epochs", 5)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _steps_replace_the_usual_epochs(cls, values: dict[str, Any]) -> dict[str, Any]:
+        is_set = values.get("steps", cls.model_fields["steps"].default) != cls.model_fields["steps"].default
+        return {"epochs": None, **values} if is_set else values
 
 
 class ConstraintSettings(DescentSettings):

@@ -25,7 +25,7 @@ from unlearn_core.spec.data import DataSpec
 from unlearn_core.spec.kinds import HEAD_KINDS, Kind, tables_unused_by
 from unlearn_core.spec.language import SHARED_KEYS, LanguageSpec, TextSpec
 from unlearn_core.spec.method_settings import MethodSettings
-from unlearn_core.spec.methods import DEFAULT_TEXT_METHOD, parse_method
+from unlearn_core.spec.methods import DEFAULT_METHOD, DEFAULT_TEXT_METHOD, default_method, parse_method
 from unlearn_core.spec.model import USUAL_ARCHITECTURES, ModelSpec, ReferenceSpec
 from unlearn_core.spec.naming import name_of
 from unlearn_core.spec.plugins import ARCHITECTURES
@@ -42,6 +42,15 @@ _USUAL_ON_TEXT = [DEFAULT_TEXT_METHOD, "npo", "gradient-difference"]
 
 def names_a_language_model(values: Mapping[str, Any]) -> bool:
     return isinstance(table := values.get("language"), Mapping) and table.get("model") is not None
+
+
+def usual_method(values: Mapping[str, Any]) -> str:
+    """For a spec that names none. It need not be valid."""
+    if names_a_language_model(values):
+        return DEFAULT_TEXT_METHOD
+    forget, tune = (table if isinstance(table := values.get(name), Mapping) else {} for name in ("forget", "tune"))
+    kind = tune.get("of", "unlearn") if values.get("kind") == "tune" else values.get("kind", "unlearn")
+    return default_method(of_samples=kind == "unlearn" and any(map(forget.get, ForgetSpec.sample_forms)))
 
 
 class Spec(Section):
@@ -74,12 +83,13 @@ class Spec(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _methods_that_suit_text(cls, values: dict[str, Any]) -> dict[str, Any]:
-        is_compare = values.get("kind") == "compare"
-        table, usual = (
-            ("compare", {"methods": _USUAL_ON_TEXT}) if is_compare else ("method", {"name": DEFAULT_TEXT_METHOD})
-        )
-        if not names_a_language_model(values) or not isinstance(given := values.get(table, {}), Mapping):
+    def _methods_that_suit_the_request(cls, values: dict[str, Any]) -> dict[str, Any]:
+        usual: dict[str, Any]
+        if values.get("kind") == "compare":
+            table, usual = "compare", {"methods": _USUAL_ON_TEXT} if names_a_language_model(values) else {}
+        else:
+            table, usual = "method", {} if (name := usual_method(values)) == DEFAULT_METHOD else {"name": name}
+        if not usual or not isinstance(given := values.get(table, {}), Mapping):
             return values
         return {**values, table: {**usual, **given}}
 

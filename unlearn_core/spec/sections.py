@@ -1,5 +1,6 @@
 """The smaller tables of a spec. Titles and descriptions become the forms' labels and help."""
 
+import math
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
@@ -7,6 +8,9 @@ from pydantic import Field
 
 from unlearn_core.spec.base import Listed, Name, Names, Section
 from unlearn_core.wording import counted
+
+# Five epochs of a small dataset would be a few steps. Many classes need more, and a pretrained network fewer.
+_STEPS, _STEPS_A_CLASS, _FINE_TUNING_SHARE, _MOST_EPOCHS = 600, 5, 0.25, 300
 
 
 class RecipeSpec(Section):
@@ -43,9 +47,15 @@ class RecipeSpec(Section):
     )
 
 
+def usual_epochs(samples: int, classes: int, recipe: RecipeSpec) -> int:
+    steps = max(_STEPS, _STEPS_A_CLASS * classes) * (_FINE_TUNING_SHARE if recipe.start == "imagenet" else 1)
+    return min(max(RecipeSpec().epochs, math.ceil(steps / math.ceil(samples / recipe.batch_size))), _MOST_EPOCHS)
+
+
 class ForgetSpec(Section):
     # A request takes one of these.
-    forms: ClassVar = ("classes", "fraction", "groups", "ids", "subjects")
+    sample_forms: ClassVar = ("fraction", "groups", "ids", "subjects")
+    forms: ClassVar = ("classes", *sample_forms)
 
     classes: Names = Field([], title="Classes to forget", description="All their training samples are forgotten.")
     fraction: float | None = Field(

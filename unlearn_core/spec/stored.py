@@ -33,6 +33,25 @@ def with_todays_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
     return _filled(own, defaults)
 
 
+def with_todays_methods(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """To run it again. The first release's `auto` was another method, and none of its settings means the same now."""
+
+    def current(table: dict[str, Any]) -> dict[str, Any]:
+        is_retired = table.get("name") == "auto" and "teacher_weight" in table
+        return {key: table[key] for key in ("name", "called") if key in table} if is_retired else table
+
+    own = deepcopy(dict(stored))
+    if "method" in own and (method := current(own["method"])) != own["method"]:
+        own["method"] = method
+        for key in ("space", "points"):
+            own.get("tune", {}).pop(key, None)
+    if "methods" in own.get("compare", {}):
+        own["compare"]["methods"] = [
+            current(each) if isinstance(each, dict) else each for each in own["compare"]["methods"]
+        ]
+    return own
+
+
 def _completed_method(table: dict[str, Any]) -> dict[str, Any]:
     if table.get("name") == "simnpo":  # before the forget term had a weight, it counted once
         table = {"forget_weight": 1.0, **table}

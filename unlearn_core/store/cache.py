@@ -95,6 +95,11 @@ class StageCache:
 
         return self.costed_arrays(key, timed, monitor)
 
+    def arrays_if_whole(self, key: str) -> dict[str, "NDArray[Any]"]:
+        """Empty if the entry is missing or damaged."""
+        found = self._reused(key, lambda folder: Folder(folder).read_arrays("arrays"))
+        return found.value if found else {}
+
     def costed_arrays(
         self, key: str, compute: Callable[[], tuple[Mapping[str, "NDArray[Any]"], float]], monitor: Monitor = SILENT
     ) -> Staged[dict[str, "NDArray[Any]"]]:

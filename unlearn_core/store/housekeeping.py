@@ -16,7 +16,7 @@ from unlearn_core.wording import counted
 PARTS = {
     "results": "Results and weights of runs",
     "cache": "Cached stages",
-    "derived": "Landscapes and attributions",
+    "derived": "Landscapes, attributions and audit views",
     "uploads": "Uploads that runs name",
     "unused_uploads": "Uploads that no run names",
     "downloads": "Downloaded datasets",

@@ -78,6 +78,13 @@ class Runs:
             path.mkdir(exist_ok=True)
         return Folder(path)
 
+    def holding(self, run_id: str, name: str) -> Folder:
+        """The run's own files if they have this table, and otherwise its derived ones."""
+        return files if (files := self.files(run_id)).has(name) else self.derived(run_id)
+
+    def has_tables(self, run_id: str, names: Iterable[str]) -> bool:
+        return all(self.holding(run_id, name).has(name) for name in names)
+
     def enqueue(self, spec: Mapping[str, Any], name: str, launch: Launch | None = None) -> str:
         launch = launch or Launch({}, [])
         with self.folders.new() as run_id:

@@ -29,6 +29,7 @@ PAGE_OF_KIND = {
     "certified-scaling": "certified",
     "certified-stream": "certified",
 }
+_OUTCOME_LOOKS = {True: ("green", "check_circle"), False: ("red", "cancel"), None: ("gray", "help")}
 
 
 def own_page(run: Result) -> str | None:
@@ -164,6 +165,16 @@ def look_inside_button(run: Result) -> None:
     """For a run whose method measures neither sharpness nor saliency."""
     if st.button("Look inside this run's original", type="primary", help="With CUPID's first two stages."):
         launch(load_spec({**run.spec, "kind": "explore", "method": {}, "audit": {}}))
+
+
+def outcome(run: Result) -> None:
+    """What a run on a network comes to, in one sentence."""
+    if sentence := run.summary.get("outcome"):
+        colour, icon = _OUTCOME_LOOKS[run.summary["forgotten"]]
+        with st.container(border=True, key="outcome", gap=None):
+            st.markdown(f":{colour}[:material/{icon}:] **{plain(sentence)}**")
+            if account := run.summary.get("account"):
+                st.caption(plain(account))
 
 
 def warnings(run: Result) -> None:

@@ -56,6 +56,9 @@ def _details(run: Result) -> str:
     for label, key in (("forgotten data", "forget_accuracy"), ("retained", "retain_accuracy")):
         if after.get(key) is not None:
             details.append(f"{label} {percent(run.metrics['original'][key])} → {percent(after[key])}")
+    if "outcome" in run.summary:
+        words = {True: "forgotten", False: "not forgotten", None: "not confirmed"}[run.summary["forgotten"]]
+        details.append("damaged" if run.summary["damaged"] else words)
     if verdict := run.summary.get("verdict"):
         details.append(f"verdict: {verdict}")
     return " · ".join(details)

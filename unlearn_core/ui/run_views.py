@@ -56,6 +56,7 @@ def run_with_settings(
             redraw_when_any_ends([run])
     if run is None:
         return None
+    parts.outcome(run)
     parts.warnings(run)
     return (run, state.store().runs.files(run.id)) if ready in run.summary else None
 

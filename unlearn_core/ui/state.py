@@ -15,6 +15,7 @@ from unlearn_core.experiments import admission
 from unlearn_core.spec.kinds import SEPARATE_KINDS
 from unlearn_core.spec.loading import apply_overrides, load_spec
 from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.spec.stored import with_todays_methods
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
 from unlearn_core.ui.text import plain
@@ -123,6 +124,7 @@ def scope_of(spec: Mapping[str, Any]) -> str:
 
 def _drafts_of(spec: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     """By scope. A study is two drafts: the run that it tunes, and its own table with a note of what that is for."""
+    spec = with_todays_methods(spec)
     if spec["kind"] != "tune":
         return {scope_of(spec): spec}
     subject = {**{key: value for key, value in spec.items() if key != "tune"}, "kind": spec["tune"]["of"]}

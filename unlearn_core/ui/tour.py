@@ -33,6 +33,8 @@ def tour(run: Result) -> None:
             measure = "accuracy" if first["forget_accuracy"].notna().any() else "loss"
             front_chart(first, f"forget_{measure}", f"retain_{measure}")
         return
+    with st.container():
+        parts.outcome(run)
     if run.is_on_text:
         parts.link("language", "Hear what the models say")
         if "unlearned" in run.metrics:

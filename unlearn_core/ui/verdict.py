@@ -7,6 +7,7 @@ import streamlit as st
 from unlearn_core.report.page import report_html
 from unlearn_core.spec.audit import LEAST_REFERENCES, LEAST_SHADOWS, VERDICTS, AuditSpec
 from unlearn_core.spec.loading import apply_overrides
+from unlearn_core.spec.stored import with_todays_methods
 from unlearn_core.store.result import Result
 from unlearn_core.ui import parts, rights, state
 from unlearn_core.ui.launching import launcher_of
@@ -41,13 +42,17 @@ def banner(run: Result, *, brief: bool = False) -> None:
             st.expander("The other evidence" if shown else "The evidence", type="compact").markdown(
                 _list(evidence[shown:])
             )
+        if needed := run.summary.get("references_needed"):
+            with st.popover(f"Settle it with {needed} retrained models", type="primary", on_change="rerun") as offer:
+                if offer.open:
+                    full_audit_launcher(run, "settle")
 
 
 def _list(sentences: list[str]) -> str:
     return "".join(f"\n- {plain(sentence)}" for sentence in sentences)
 
 
-def full_audit_launcher(run: Result) -> None:
+def full_audit_launcher(run: Result, key: str = "audit") -> None:
     """It repeats the run, and so reuses every model that was trained for it."""
     audit, fields = run.spec["audit"], AuditSpec.model_fields
     with st.container(horizontal=True, gap="medium"):
@@ -56,7 +61,8 @@ def full_audit_launcher(run: Result) -> None:
             "Retrained models",
             3,
             most,
-            min(most, audit["references"]),
+            min(most, run.summary.get("references_needed") or audit["references"]),
+            key=f"{key}/references/{run.id}",
             help=fields["references"].description,
             width=200,
         )
@@ -64,20 +70,23 @@ def full_audit_launcher(run: Result) -> None:
             "Shadow models (U-LiRA)",
             _SHADOWS[:1] if rights.is_visitor() else _SHADOWS,
             format_func=lambda count: str(count or "None"),
-            key="audit/shadows",
+            key=f"{key}/shadows",
             help=fields["shadows"].description,
             width=200,
         )
     changes = {"audit.level": "full", "audit.references": references, "audit.shadows": shadows}
     values = apply_overrides(
-        run.spec, {**changes, "reference.seeds": run.spec["reference"]["seeds"] or LEAST_REFERENCES}
+        with_todays_methods(run.spec),
+        {**changes, "reference.seeds": run.spec["reference"]["seeds"] or LEAST_REFERENCES},
     )
-    launcher_of(lambda: values, "audit", "Run the full audit")
+    launcher_of(lambda: values, key, "Run the full audit")
 
 
 def report_button(run: Result) -> None:
     with st.popover("Report", icon=":material/description:", disabled=run.active):
         st.caption("One HTML file that opens without a network.")
+        if "verdict" in run.summary:
+            st.caption("It has those views of the Audit screen that have been opened.")
         with_samples = st.toggle(f"Include {'text' if run.is_on_text else 'images'}, ids and people's names")
         content = partial(report_html, state.store(), run.id, with_samples=with_samples)
         st.download_button("Download the report", content, f"{run.id}.html", "text/html", on_click="ignore")

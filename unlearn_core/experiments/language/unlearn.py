@@ -7,6 +7,7 @@ from torch import nn
 
 from unlearn_core.audit.measures import ORIGINAL, UNLEARNED, ModelKey, mean_metrics
 from unlearn_core.audit.text.measures import figures
+from unlearn_core.audit.text.outcome import text_outcome
 from unlearn_core.experiments.language.bench import TextBench
 from unlearn_core.experiments.language.caveats import caveats, original_caveats
 from unlearn_core.experiments.language.supply import Supplied
@@ -75,18 +76,21 @@ def _forget(bench: TextBench, original: Supplied, answers: Tables, relearning: T
     )
     recorder.add(summary={"forget_target": controller_target(job), "unseen_loss": goal.unseen_loss})
     observer = _Observer(bench)
-    outcome = run_steps(job, prepare(job), observer)
-    steps = len(outcome.traces["step"]) - 1
+    stepped = run_steps(job, prepare(job), observer)
+    steps = len(stepped.traces["step"]) - 1
     recorder.add(
-        summary={"steps": steps, "forgotten": outcome.forgotten, "method": about(spec.method)},
-        seconds={"unlearn": outcome.seconds, "retrain": None},
-        warnings=outcome.warnings,
+        summary={"steps": steps, "method": about(spec.method)},
+        seconds={"unlearn": stepped.seconds, "retrain": None},
+        warnings=stepped.warnings,
     )
-    unlearned = Supplied(language_model(outcome.model), original.source)
+    unlearned = Supplied(language_model(stepped.model), original.source)
     answers[UNLEARNED] = bench.answers(unlearned, original, "Asking the unlearned model", "Lower method.learning_rate")
+    before, after = (figures(answers[key], [], bench.corpus.benchmark) for key in (ORIGINAL, UNLEARNED))
+    retained = int((answers[UNLEARNED]["part"] == "kept").sum())
+    recorder.add(summary=text_outcome(before, after, retained, stepped.shortfall).to_summary())
     bench.models.save("unlearned", unlearned)
     relearning[UNLEARNED] = bench.relearning(unlearned, spare=False)
-    return [*(point for point in observer.path if point["step"] < steps), {"step": steps}], outcome.seconds
+    return [*(point for point in observer.path if point["step"] < steps), {"step": steps}], stepped.seconds
 
 
 class _Observer:

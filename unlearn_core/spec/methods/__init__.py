@@ -14,6 +14,11 @@ DEFAULT_METHOD, DEFAULT_TEXT_METHOD = "cupid", "saul"
 RECOMMENDED_METHOD = "auto"
 
 
+def default_method(*, of_samples: bool) -> str:
+    """For a classifier. CUPID drives the forgotten data toward wrong answers, which wrecks the classes that stay."""
+    return RECOMMENDED_METHOD if of_samples else DEFAULT_METHOD
+
+
 def registered_methods() -> dict[str, type[MethodSettings]]:
     return {**built_in_methods(), **METHODS}
 

@@ -6,42 +6,30 @@ from unlearn_core.spec.method_settings import MAIN, MethodSettings
 class Settings(MethodSettings):
     title = "Auto"
     about = (
-        "Our own, with nothing to tune: draws the later layers afresh and teaches them again from the retained data, "
-        "to be like retraining at a fraction of its cost."
+        "Our own, with nothing to tune: trains the network again without the data, on a fast schedule, and goes on "
+        "until it is as good as the original on validation data."
     )
     needs = frozenset({"retain"})
-    rounds = 20
+    rounds = None
 
     budget: float = Field(
-        0.18,
+        0.2,
         ge=0.02,
         le=1,
-        title="Share of a retraining",
-        description="The work that it may do. It is counted and not timed, so that a seed always gives one result.",
+        title="First try, as a share of a retraining",
+        description="It spends more if that is not enough. Work is counted and not timed, so a seed gives one result.",
         json_schema_extra=MAIN,
     )
-    depth: float = Field(
-        0.6,
+    tolerance: float = Field(
+        0.005,
         ge=0,
         le=1,
-        title="Share of the network",
-        description="Layers are drawn afresh from the output back, up to this share of the arithmetic. At least two.",
+        title="Accuracy that may be lost",
+        description="As a fraction, against the original on validation data. More makes it stop sooner.",
+        json_schema_extra=MAIN,
     )
-    rate_factor: float = Field(
-        4.0, gt=0, le=100, title="Rate, against the recipe's", description="A short schedule needs a higher one."
-    )
-    teacher_weight: float = Field(
-        0.8,
-        ge=0,
-        le=1,
-        title="Weight of the original's answers",
-        description="On retained data; the labels have the rest. It falls where the original memorised the samples.",
-    )
-    temperature: float = Field(4.0, ge=1, le=20, title="Temperature", description="Softens those answers.")
-    hard_repeats: float = Field(
-        10.0,
-        ge=0,
-        le=100,
-        title="Repeats of hard samples",
-        description="How much more often the hardest sixteenth is shown, if it holds all of the original's loss.",
+    keep_layers: bool = Field(
+        True,
+        title="May keep the earlier layers",
+        description="Only if the recipe is unknown, and training from scratch falls far short. The result says so.",
     )

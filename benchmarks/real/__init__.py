@@ -1,0 +1,1 @@
+"""Unlearning on real problems: every default is judged here."""

@@ -1,0 +1,60 @@
+"""The benchmark that defaults are judged by."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.real import __main__ as real
+from benchmarks.real import problems
+from benchmarks.real.measuring import CONTROLS
+from benchmarks.real.tables import print_tables
+from tests.support import FULL
+from unlearn_core.spec.loading import apply_overrides, load_spec
+
+DATA = os.environ.get("UNLEARN_LAB_TEST_DATA")
+needs_data = pytest.mark.skipif(not DATA, reason="UNLEARN_LAB_TEST_DATA is not set")
+
+
+def test_it_goes_on_from_its_record(shared_home, tmp_path, monkeypatch, capsys):
+    toy = problems.Problem(
+        lambda *_: apply_overrides({}, FULL),
+        {"a class": lambda *_: {"classes": ["Sneaker"]}},
+        rivals=("short-retrain",),
+    )
+    monkeypatch.setitem(problems.PROBLEMS, "toy", toy)
+    arguments = problems.Place(tmp_path, tmp_path), ["toy"], ["none", "short-retrain"], [0]
+    first = real.lines_of(*arguments)
+    monkeypatch.setattr(real, "measured", None)
+    assert real.lines_of(*arguments).equals(first)
+    assert first["method"].tolist() == ["none", "short-retrain"]
+    print_tables(first)
+    assert "| 0 of 1 | 1 remembered |" in capsys.readouterr().out
+
+
+@needs_data
+def test_every_request_is_a_spec_that_defaults_to_the_method_for_its_kind(tmp_path):
+    place = problems.Place(Path(DATA), tmp_path)
+    for name, problem in problems.PROBLEMS.items():
+        for request in problem.requests:
+            method = load_spec(problems.spec_of(name, request, 0, place)).method.name
+            assert method == ("cupid" if request == "a class" else "auto")
+
+
+@needs_data
+@pytest.mark.slow
+def test_auto_and_the_controls(tmp_path):
+    methods = ["auto", *CONTROLS]
+    subprocess.run([sys.executable, "-m", "benchmarks.real", "--work", tmp_path, "--methods", *methods], check=True)
+    lines = real.lines_of(problems.Place(Path(DATA), tmp_path), list(problems.PROBLEMS), methods, [0, 1, 2])
+    lines["gap"], lines["cleared"] = (
+        lines["accuracy"] - lines["retrained_accuracy"],
+        lines["verdict"] == "indistinguishable",
+    )
+    auto = lines[lines["method"] == "auto"]
+    gaps = auto.groupby(["problem", "request"])["gap"]
+    assert (gaps.mean() >= -(2 * gaps.sem()).clip(lower=0.015)).all() and auto["gap"].min() >= -0.04
+    assert "damaged" not in set(auto["verdict"]) and auto["cleared"][auto["has_power"]].mean() >= 0.85
+    assert not lines["cleared"][lines["method"].isin(["none", "head-only"])].any()

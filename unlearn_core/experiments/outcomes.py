@@ -1,0 +1,71 @@
+"""The outcome of a run, from its test data and from whatever retrained models and verdict it has so far."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from unlearn_core.audit.case import Case
+from unlearn_core.audit.measures import ORIGINAL, UNLEARNED, ModelKey, Outputs, strata_of
+from unlearn_core.audit.outcome import EXACT, Finding, Leak, Outcome, change, class_gone, retained_change, samples_gone
+from unlearn_core.audit.verdict import Judgement
+from unlearn_core.methods.loop import Stepped
+from unlearn_core.spec.method_settings import MethodSettings
+
+_FAILING = {
+    "remembered": "the audit finds that its answers on the forgotten data still lean toward the original's",
+    "hidden": "it no longer gives the original's answers, but the audit can still tell it from retraining",
+}
+
+
+def outcome_of(
+    case: Case,
+    models: Mapping[ModelKey, Outputs],
+    method: MethodSettings,
+    stepped: Stepped,
+    judgement: Judgement | None = None,
+) -> Outcome:
+    gone, intact = _gone(case, models, method, stepped), _intact(case, models)
+    verdict = judgement.verdict if judgement else None
+    if verdict == "damaged":
+        intact = replace(intact, holds=False)
+    elif verdict in _FAILING and stepped.notes.exact:  # a test tells any two trainings apart now and then
+        gone = replace(gone, words=f"{gone.words}, though the audit tells it from the other retrained models")
+    elif verdict in _FAILING and gone.holds is not False:
+        gone = Finding(False, _FAILING[str(verdict)])
+    elif verdict == "indistinguishable" and not stepped.notes.exact and not case.request.classes:
+        gone = Finding(True, "no test of the audit tells it from retraining")
+    return Outcome(gone, intact)
+
+
+def _gone(case: Case, models: Mapping[ModelKey, Outputs], method: MethodSettings, stepped: Stepped) -> Finding:
+    request = case.request
+    if stepped.notes.exact:
+        return EXACT
+    if request.classes:
+        return class_gone(models[UNLEARNED].accuracy(request.forget) or 0, method, stepped.shortfall)
+
+    def leak(outputs: Outputs) -> Leak | None:
+        sides = (
+            (outputs.confidence(rows), strata_of(case.data, rows)) for rows in (request.forget, request.unseen_test)
+        )
+        return Leak.of(*next(sides), *next(sides))
+
+    return samples_gone(leak(models[ORIGINAL]), leak(models[UNLEARNED]))
+
+
+def _intact(case: Case, models: Mapping[ModelKey, Outputs]) -> Finding:
+    rows, every = case.retained_test, case.request.retain_test
+    labels = case.data.labels[rows]
+    right = {key: outputs.predictions(rows) == labels for key, outputs in models.items()}
+    retrained = [right[key] for key in models if key[0] == "retrained"]
+    standards = [np.mean(retrained, axis=0)] if retrained else []
+    what = "retained accuracy" if len(rows) == len(every) else "outside what was forgotten it"
+    found = retained_change(what, right[ORIGINAL], right[UNLEARNED], labels, *standards)
+    words = found.words
+    if len(rows) < len(every):
+        before, after = (models[key].accuracy(every) or 0 for key in (ORIGINAL, UNLEARNED))
+        words = f"{change('retained accuracy', before, after)}, and {words}"
+    return Finding(
+        found.holds, words + (f" (retraining: {standards[0].mean():.1%})" if standards and len(rows) else "")
+    )

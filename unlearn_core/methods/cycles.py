@@ -1,0 +1,97 @@
+"""The two ways in which `auto` trains, each in cycles of a given amount of work."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import torch
+
+from unlearn_core.methods.job import Job
+from unlearn_core.methods.restarting import batches_of, recipe_steps, rounds_of, take_steps, train_by
+from unlearn_core.models import muon
+from unlearn_core.models.cuts import multiply_adds
+from unlearn_core.models.devices import CPU
+from unlearn_core.models.examples import Examples
+from unlearn_core.models.modes import trainable
+from unlearn_core.models.task import score
+from unlearn_core.spec.method_settings import MethodSettings
+
+# For a cycle of up to this many steps. A longer one has lower rates, by the square root.
+_MATRIX_RATE, _OTHER_RATE, _SHORT_CYCLE = 0.06, 0.01, 120
+_DECAY = 0.7  # the rate times the decay times the steps
+_WARM_UP, _COOL_DOWN = 0.05, 0.7
+# If the hardest sixteenth holds all of the loss, its repeats come to this share of the data.
+_HARD_SHARE, _HARD_WEIGHT, _MOST_REPEATS = 1 / 16, 0.2, 20
+_ROUNDS_BEFORE_THE_LOOK = 5
+# Of a training step's work.
+FORWARD = 1 / 3
+
+
+class Training(ABC):
+    def __init__(self, job: Job[MethodSettings]) -> None:
+        self._job, self._step_work, self._look_work = job, 1 / recipe_steps(job), 0.0
+
+    def steps_within(self, work: float) -> int:
+        """`work` is a share of a retraining's."""
+        return int((work - self._look_work) / self._step_work)
+
+    def work_of(self, count: int) -> float:
+        return self._look_work + count * self._step_work
+
+    @abstractmethod
+    def cycle(self, count: int) -> Iterator[int]:
+        """Goes on from the model as it is. Yields the steps of each round."""
+
+
+class FineTuning(Training):
+    """The recipe's own optimiser and rate, on a cosine schedule. Larger steps would undo what pretraining taught."""
+
+    def cycle(self, count: int) -> Iterator[int]:
+        return train_by(self._job, self._job.schooling.recipe.model_copy(update={"schedule": "cosine"}), count)
+
+
+class FastTraining(Training):
+    """For fresh weights: Muon at a high rate, with the rare and hard samples repeated."""
+
+    def __init__(self, job: Job[MethodSettings]) -> None:
+        super().__init__(job)
+        self._shown = job.retain
+        self._matrices = muon.matrices_of(job.model) & set(trainable(job.model).values())
+        size = len(job.retain) / job.retain.batch_count(job.schooling.recipe.batch_size)
+        plain_step = size * multiply_adds(job.model, job.retain.fetch(job.retain.rows[:1])[0]) / FORWARD
+        # Muon's products of square matrices run about twice as fast as a network's own.
+        self._step_work *= 1 + muon.multiply_adds(self._matrices) / 2 / plain_step
+        self._look_work = FORWARD / job.schooling.recipe.epochs
+
+    def cycle(self, count: int) -> Iterator[int]:
+        optimizers, batches = self._optimizers(count), batches_of(self._job, self._shown)
+
+        def share_at(step: int) -> float:
+            return min(1, (step + 1) / (_WARM_UP * count), (count - step) / (_COOL_DOWN * count))
+
+        for number, steps in enumerate(rounds_of(count)):
+            if number == _ROUNDS_BEFORE_THE_LOOK:
+                self._shown = self._with_hard_samples_repeated()
+                batches = batches_of(self._job, self._shown)
+            take_steps(self._job, optimizers, batches, steps, share_at)
+            yield len(steps)
+
+    def _optimizers(self, count: int) -> list[torch.optim.Optimizer]:
+        weights, share = trainable(self._job.model).values(), min(1, math.sqrt(_SHORT_CYCLE / count))
+        decay = _DECAY / (share * _MATRIX_RATE * count)
+        matrices, others = ([each for each in weights if (each in self._matrices) == side] for side in (True, False))
+        return [
+            muon.Muon([{"params": matrices, "lr": share * _MATRIX_RATE, "weight_decay": decay}]),
+            torch.optim.Adam([{"params": others}], share * _OTHER_RATE, betas=(0.9, 0.99), fused=True),
+        ]
+
+    def _with_hard_samples_repeated(self) -> Examples:
+        """Where a few samples hold most of the loss, they are a rare kind that a short training would miss. Where the
+        loss is spread out, the hardest are mostly noise, and repeating them does harm."""
+        retain = self._job.retain
+        losses = score(self._job.task, self._job.model, retain).losses.nan_to_num(0, 0)
+        hardest = losses.topk(math.ceil(_HARD_SHARE * len(retain)))
+        held = float(hardest.values.sum() / losses.sum().clamp(min=1e-30))
+        repeats = _HARD_WEIGHT * held**2 * len(retain) * hardest.values / hardest.values.sum().clamp(min=1e-30)
+        repeated = hardest.indices.repeat_interleave(repeats.round().clamp(max=_MOST_REPEATS).long())
+        return retain.subset(torch.cat([torch.arange(len(retain), device=CPU), repeated]))

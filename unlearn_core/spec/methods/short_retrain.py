@@ -1,0 +1,22 @@
+from pydantic import Field
+
+from unlearn_core.spec.method_settings import MAIN, MethodSettings
+
+
+class Settings(MethodSettings):
+    title = "Short retraining"
+    about = "Trains again without the data, by the recipe's optimiser, on a cosine schedule of fewer steps."
+    needs = frozenset({"retain", "recipe"})
+    rounds = None
+
+    share: float = Field(
+        0.25, gt=0, le=2, title="Share of a retraining", description="Of the recipe's steps.", json_schema_extra=MAIN
+    )
+    rate_factor: float = Field(
+        3.0,
+        gt=0,
+        le=100,
+        title="Rate, against the recipe's",
+        description="A short schedule often needs a higher one.",
+        json_schema_extra=MAIN,
+    )
