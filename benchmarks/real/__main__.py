@@ -1,9 +1,9 @@
 """Every method on every real problem, beside retraining.
 
-python -m benchmarks.real --data FOLDER --work FOLDER [--problems NAME...] [--methods NAME...] [--seeds 0 1 2]
+python -m benchmarks.real --data FOLDER --work FOLDER [--problems NAME...] [--methods NAME...] [--seeds SEED...]
 
 It keeps its models and its record in the work folder, and goes on from there if it is started again. Several commands
-may share that folder. Defaults are developed on seeds from 100 up, and reported on 0, 1 and 2.
+may share that folder. Defaults are developed on seeds from 100 up, and reported on each problem's own three.
 """
 
 import argparse
@@ -34,9 +34,14 @@ def line_of(place: Place, case: tuple[str, str, int], method: str) -> Line:
     return Line(**json.loads(path.read_text(encoding="utf-8")))
 
 
-def lines_of(place: Place, problems: list[str], methods: list[str], seeds: list[int]) -> pd.DataFrame:
+def lines_of(place: Place, problems: list[str], methods: list[str], seeds: list[int] | None = None) -> pd.DataFrame:
     (place.work / "record").mkdir(parents=True, exist_ok=True)
-    cases = [(name, request, seed) for name in problems for request in PROBLEMS[name].requests for seed in seeds]
+    cases = [
+        (name, request, seed)
+        for name in problems
+        for request in PROBLEMS[name].requests
+        for seed in seeds or PROBLEMS[name].seeds
+    ]
     return pd.DataFrame(
         asdict(line_of(place, case, method))
         for case in cases
@@ -51,7 +56,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
     parser.add_argument("--methods", nargs="+", choices=self_contained_methods(), default=self_contained_methods())
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+")
     args = parser.parse_args()
     if args.data is None:
         parser.error("give --data, the folder with the data sets that docs/results/real.md lists")

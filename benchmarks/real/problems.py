@@ -28,6 +28,8 @@ class Problem:
     requests: dict[str, Callable[[Place, int], Table]]  # each gives the table `forget`
     # Where a training takes a minute, only these rivals run, against fewer retrained models.
     rivals: tuple[str, ...] | None = None
+    # To report on. Once a seed has had a say in a default, take the next ones.
+    seeds: tuple[int, ...] = (0, 1, 2)
 
 
 def spec_of(problem: str, request: str, seed: int, place: Place) -> Table:
@@ -121,5 +123,6 @@ PROBLEMS = {
             "a class": _a_class("T-shirt/top", "Trouser", "Coat", "Sneaker", "Bag", "Ankle boot"),
             "a group": lambda place, seed: {"groups": ["conflicting"]},
         },
+        seeds=(3, 4, 5),
     ),
 }

@@ -48,7 +48,7 @@ def test_every_request_is_a_spec_that_defaults_to_the_method_for_its_kind(tmp_pa
 def test_auto_and_the_controls(tmp_path):
     methods = ["auto", *CONTROLS]
     subprocess.run([sys.executable, "-m", "benchmarks.real", "--work", tmp_path, "--methods", *methods], check=True)
-    lines = real.lines_of(problems.Place(Path(DATA), tmp_path), list(problems.PROBLEMS), methods, [0, 1, 2])
+    lines = real.lines_of(problems.Place(Path(DATA), tmp_path), list(problems.PROBLEMS), methods)
     lines["gap"], lines["cleared"] = (
         lines["accuracy"] - lines["retrained_accuracy"],
         lines["verdict"] == "indistinguishable",

@@ -23,8 +23,9 @@ _WARM_UP, _COOL_DOWN = 0.05, 0.7
 # If the hardest sixteenth holds all of the loss, its repeats come to this share of the data.
 _HARD_SHARE, _HARD_WEIGHT, _MOST_REPEATS = 1 / 16, 0.2, 20
 _ROUNDS_BEFORE_THE_LOOK = 5
+_FEW_STEPS, _LEAST_BATCH = 60, 32
 # Of a training step's work.
-FORWARD = 1 / 3
+FORWARD, _HALF_STEP = 1 / 3, 0.58
 
 
 class Training(ABC):
@@ -60,11 +61,15 @@ class FastTraining(Training):
         size = len(job.retain) / job.retain.batch_count(job.schooling.recipe.batch_size)
         plain_step = size * multiply_adds(job.model, job.retain.fetch(job.retain.rows[:1])[0]) / FORWARD
         # Muon's products of square matrices run about twice as fast as a network's own.
-        self._step_work *= 1 + muon.multiply_adds(self._matrices) / 2 / plain_step
+        self._overhead = muon.multiply_adds(self._matrices) / 2 / plain_step
+        self._step_work *= 1 + self._overhead
         self._look_work = FORWARD / job.schooling.recipe.epochs
 
     def cycle(self, count: int) -> Iterator[int]:
-        optimizers, batches = self._optimizers(count), batches_of(self._job, self._shown)
+        size = self._job.schooling.recipe.batch_size
+        if count < _FEW_STEPS and size >= 2 * _LEAST_BATCH:  # the same work teaches more in smaller steps
+            size, count = size // 2, int(count * (1 + self._overhead) / (_HALF_STEP + self._overhead))
+        optimizers, batches = self._optimizers(count), batches_of(self._job, self._shown, size)
 
         def share_at(step: int) -> float:
             return min(1, (step + 1) / (_WARM_UP * count), (count - step) / (_COOL_DOWN * count))
@@ -72,7 +77,7 @@ class FastTraining(Training):
         for number, steps in enumerate(rounds_of(count)):
             if number == _ROUNDS_BEFORE_THE_LOOK:
                 self._shown = self._with_hard_samples_repeated()
-                batches = batches_of(self._job, self._shown)
+                batches = batches_of(self._job, self._shown, size)
             take_steps(self._job, optimizers, batches, steps, share_at)
             yield len(steps)
 

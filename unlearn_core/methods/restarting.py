@@ -46,9 +46,9 @@ def restart(job: Job[MethodSettings], start: dict[str, Tensor]) -> bool:
     return all(torch.equal(now[name].to(CPU), value.to(CPU, now[name].dtype)) for name, value in start.items())
 
 
-def batches_of(job: Job[MethodSettings], examples: Examples) -> Iterator[Batch]:
+def batches_of(job: Job[MethodSettings], examples: Examples, size: int) -> Iterator[Batch]:
     # BatchNorm cannot train on one sample, which batches of two may leave.
-    return examples.endless(max(3, job.schooling.recipe.batch_size), job.generator)
+    return examples.endless(max(3, size), job.generator)
 
 
 def take_steps(
@@ -84,7 +84,10 @@ def recipe_steps(job: Job[MethodSettings]) -> int:
 
 def train_by(job: Job[MethodSettings], recipe: RecipeSpec, count: int) -> Iterator[int]:
     """The recipe's optimiser, with its schedule fitted into `count` steps. Yields the steps of each round."""
-    optimizer, batches = make_optimizer(trainable(job.model).values(), recipe), batches_of(job, job.retain)
+    optimizer, batches = (
+        make_optimizer(trainable(job.model).values(), recipe),
+        batches_of(job, job.retain, recipe.batch_size),
+    )
     epoch_steps = job.retain.batch_count(job.schooling.recipe.batch_size)
 
     def share_at(step: int) -> float:
