@@ -3,7 +3,7 @@
 python -m benchmarks.real --data FOLDER --work FOLDER [--problems NAME...] [--methods NAME...] [--seeds SEED...]
 
 It keeps its models and its record in the work folder, and goes on from there if it is started again. Several commands
-may share that folder. Defaults are developed on seeds from 100 up, and reported on each problem's own three.
+may share that folder. Defaults are developed on seeds from 100 up, and reported on each request's own three.
 """
 
 import argparse
@@ -40,7 +40,7 @@ def lines_of(place: Place, problems: list[str], methods: list[str], seeds: list[
         (name, request, seed)
         for name in problems
         for request in PROBLEMS[name].requests
-        for seed in seeds or PROBLEMS[name].seeds
+        for seed in seeds or PROBLEMS[name].seeds(request)
     ]
     return pd.DataFrame(
         asdict(line_of(place, case, method))

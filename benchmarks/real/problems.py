@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -28,8 +28,11 @@ class Problem:
     requests: dict[str, Callable[[Place, int], Table]]  # each gives the table `forget`
     # Where a training takes a minute, only these rivals run, against fewer retrained models.
     rivals: tuple[str, ...] | None = None
-    # To report on. Once a seed has had a say in a default, take the next ones.
-    seeds: tuple[int, ...] = (0, 1, 2)
+    # The first of a request's three seeds, if not 0. Once a seed has had a say in a default, take the next ones.
+    first_seeds: dict[str, int] = field(default_factory=dict)
+
+    def seeds(self, request: str) -> range:
+        return range(first := self.first_seeds.get(request, 0), first + 3)
 
 
 def spec_of(problem: str, request: str, seed: int, place: Place) -> Table:
@@ -123,6 +126,6 @@ PROBLEMS = {
             "a class": _a_class("T-shirt/top", "Trouser", "Coat", "Sneaker", "Bag", "Ankle boot"),
             "a group": lambda place, seed: {"groups": ["conflicting"]},
         },
-        seeds=(3, 4, 5),
+        first_seeds={"a class": 6, "a group": 3},
     ),
 }

@@ -1,4 +1,5 @@
 import re
+from copy import deepcopy
 
 import pytest
 import torch
@@ -57,6 +58,20 @@ def test_the_result_owes_nothing_to_the_original_or_the_forgotten_samples(digits
     assert work_of(first) == pytest.approx(0.2, abs=0.01)
 
 
+def test_a_short_cycle_for_a_class_learns_from_the_original_and_nothing_of_the_forgotten_output(digits):
+    model, data = digits
+    inputs, labels = data["retain"]
+    parts = [(inputs[rows], labels[rows]) for rows in (labels == 0, labels > 0)]
+    options = {"method": "auto", "recipe": {**RECIPE, "epochs": 20}, "validation": data["validation"]}
+    first, changed = unlearn(model, *parts, **options), deepcopy(model)
+    with torch.no_grad():
+        changed[-1].weight[0], changed[-1].bias[0] = torch.randn(48), 30
+    assert (first.forgotten, first.exact, "original's answers" in first.account) == (True, False, True)
+    assert snapshot(unlearn(changed, *parts, **options).model) == snapshot(first.model)
+    assert unlearn(model, *parts, **options, settings={"exact": True}).exact
+    assert erased(model, data, **options).exact
+
+
 def test_it_spends_more_while_it_is_short_of_the_original(digits, monkeypatch):
     monkeypatch.setattr(cycles, "_MATRIX_RATE", 0.015)
     monkeypatch.setattr(cycles, "_DECAY", 0)
@@ -106,7 +121,7 @@ def test_without_those_weights_it_keeps_the_earlier_layers_and_says_so(fine_tune
     done = erased(model, data)
     assert done.retain_accuracy_after > 0.8 and not done.exact and done.forgotten is not True
     assert "recipe.start" in done.warnings[0]
-    strict = erased(model, data, settings={"keep_layers": False})
+    strict = erased(model, data, settings={"exact": True})
     assert (strict.exact, strict.damaged, strict.forgotten) == (True, True, False)
 
 

@@ -5,11 +5,12 @@ from collections.abc import Generator
 import torch
 from torch import Tensor
 
-from unlearn_core.methods.cycles import FastTraining, FineTuning, Training
+from unlearn_core.methods.cycles import FEW_STEPS, FastTraining, FineTuning, Training
 from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.methods.measuring import Answers, leak_of
 from unlearn_core.methods.restarting import recipe_steps, restart, starting_state, train_by
 from unlearn_core.methods.steering import Standing, Target
+from unlearn_core.methods.teacher import Teacher
 from unlearn_core.models.cuts import later_layers
 from unlearn_core.models.modes import only_trainable, trainable
 from unlearn_core.models.training import is_finite
@@ -43,18 +44,25 @@ class _Auto:
     def run(self) -> Steps:
         job, is_pretrained = self._job, self._starts_pretrained()
         training = FineTuning(job) if is_pretrained else FastTraining(job)
-        if self._is_known and training.steps_within(job.settings.budget - 2 * self._target.work) < _LEAST_STEPS:
+        count = training.steps_within(job.settings.budget - 2 * self._target.work)
+        if self._is_known and count < _LEAST_STEPS:
             yield from self._retrain("since the recipe is too short to be hurried")
             return
-        job.notes.exact = restart(job, self._start)
+        # Labels alone teach little in so few steps. But answers would bring back samples that are known by heart.
+        is_taught = False
+        if isinstance(training, FastTraining) and count < FEW_STEPS and not (job.goal.of_samples or job.settings.exact):
+            training.learn_from(Teacher(job))
+            is_taught = True
+        job.notes.exact = restart(job, self._start) and not is_taught
         standing = yield from self._train_until_good(training, job.settings.budget - self._work)
         is_far_short = standing is not None and standing.is_far_short
         if standing is None or (is_far_short and self._is_known and self._cycles == 1):
             yield from self._retrain(f"after a fast one had {'fallen far short' if standing else 'diverged'}")
-        elif is_far_short and not self._is_known and len(job.validation) and job.settings.keep_layers:
+        elif is_far_short and not self._is_known and len(job.validation) and not job.settings.exact:
             yield from self._keep_earlier_layers()
         else:
             start = "its pretrained start" if is_pretrained else "scratch"
+            start += " with the original's answers on the kept classes" * is_taught
             self._report(f"trained the network again from {start}, in {counted(self._cycles, 'cycle')}", standing)
 
     def _starts_pretrained(self) -> bool:

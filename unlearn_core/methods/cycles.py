@@ -5,13 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import torch
+from torch import Tensor
+from torch.nn import functional
 
 from unlearn_core.methods.job import Job
 from unlearn_core.methods.restarting import batches_of, recipe_steps, rounds_of, take_steps, train_by
+from unlearn_core.methods.teacher import Teacher
 from unlearn_core.models import muon
 from unlearn_core.models.cuts import multiply_adds
 from unlearn_core.models.devices import CPU
-from unlearn_core.models.examples import Examples
+from unlearn_core.models.examples import Batch
 from unlearn_core.models.modes import trainable
 from unlearn_core.models.task import score
 from unlearn_core.spec.method_settings import MethodSettings
@@ -23,7 +26,7 @@ _WARM_UP, _COOL_DOWN = 0.05, 0.7
 # If the hardest sixteenth holds all of the loss, its repeats come to this share of the data.
 _HARD_SHARE, _HARD_WEIGHT, _MOST_REPEATS = 1 / 16, 0.2, 20
 _ROUNDS_BEFORE_THE_LOOK = 5
-_FEW_STEPS, _LEAST_BATCH = 60, 32
+FEW_STEPS, _LEAST_BATCH = 60, 32
 # Of a training step's work.
 FORWARD, _HALF_STEP = 1 / 3, 0.58
 
@@ -56,7 +59,8 @@ class FastTraining(Training):
 
     def __init__(self, job: Job[MethodSettings]) -> None:
         super().__init__(job)
-        self._shown = job.retain
+        self._teacher: Teacher | None = None
+        self._shown = torch.arange(len(job.retain), device=CPU)  # positions in the retained data, with repeats
         self._matrices = muon.matrices_of(job.model) & set(trainable(job.model).values())
         size = len(job.retain) / job.retain.batch_count(job.schooling.recipe.batch_size)
         plain_step = size * multiply_adds(job.model, job.retain.fetch(job.retain.rows[:1])[0]) / FORWARD
@@ -65,21 +69,30 @@ class FastTraining(Training):
         self._step_work *= 1 + self._overhead
         self._look_work = FORWARD / job.schooling.recipe.epochs
 
+    def learn_from(self, teacher: Teacher) -> None:
+        """Its pass over the data takes the place of each cycle's own look."""
+        self._teacher, self._shown = teacher, _with_hard_samples_repeated(teacher.losses)
+
     def cycle(self, count: int) -> Iterator[int]:
-        size = self._job.schooling.recipe.batch_size
-        if count < _FEW_STEPS and size >= 2 * _LEAST_BATCH:  # the same work teaches more in smaller steps
+        job, size = self._job, self._job.schooling.recipe.batch_size
+        if count < FEW_STEPS and size >= 2 * _LEAST_BATCH:  # the same work teaches more in smaller steps
             size, count = size // 2, int(count * (1 + self._overhead) / (_HALF_STEP + self._overhead))
-        optimizers, batches = self._optimizers(count), batches_of(self._job, self._shown, size)
+        optimizers, batches = self._optimizers(count), batches_of(job, job.retain.subset(self._shown), size)
 
         def share_at(step: int) -> float:
             return min(1, (step + 1) / (_WARM_UP * count), (count - step) / (_COOL_DOWN * count))
 
         for number, steps in enumerate(rounds_of(count)):
-            if number == _ROUNDS_BEFORE_THE_LOOK:
-                self._shown = self._with_hard_samples_repeated()
-                batches = batches_of(self._job, self._shown, size)
-            take_steps(self._job, optimizers, batches, steps, share_at)
+            if number == _ROUNDS_BEFORE_THE_LOOK and not self._teacher:
+                self._shown = _with_hard_samples_repeated(score(job.task, job.model, job.retain).losses)
+                batches = batches_of(job, job.retain.subset(self._shown), size)
+            take_steps(job, optimizers, batches, steps, share_at, self._loss)
             yield len(steps)
+
+    def _loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        if self._teacher:
+            return self._teacher.loss(logits, batch.labels, self._shown[batch.positions])
+        return functional.cross_entropy(logits, batch.labels)
 
     def _optimizers(self, count: int) -> list[torch.optim.Optimizer]:
         weights, share = trainable(self._job.model).values(), min(1, math.sqrt(_SHORT_CYCLE / count))
@@ -90,13 +103,12 @@ class FastTraining(Training):
             torch.optim.Adam([{"params": others}], share * _OTHER_RATE, betas=(0.9, 0.99), fused=True),
         ]
 
-    def _with_hard_samples_repeated(self) -> Examples:
-        """Where a few samples hold most of the loss, they are a rare kind that a short training would miss. Where the
-        loss is spread out, the hardest are mostly noise, and repeating them does harm."""
-        retain = self._job.retain
-        losses = score(self._job.task, self._job.model, retain).losses.nan_to_num(0, 0)
-        hardest = losses.topk(math.ceil(_HARD_SHARE * len(retain)))
-        held = float(hardest.values.sum() / losses.sum().clamp(min=1e-30))
-        repeats = _HARD_WEIGHT * held**2 * len(retain) * hardest.values / hardest.values.sum().clamp(min=1e-30)
-        repeated = hardest.indices.repeat_interleave(repeats.round().clamp(max=_MOST_REPEATS).long())
-        return retain.subset(torch.cat([torch.arange(len(retain), device=CPU), repeated]))
+
+def _with_hard_samples_repeated(losses: Tensor) -> Tensor:
+    """Where a few samples hold most of the loss, they are a rare kind that a short training would miss. Where the loss
+    is spread out, the hardest are mostly noise, and repeating them does harm."""
+    losses = losses.nan_to_num(0, 0)
+    hardest = losses.topk(math.ceil(_HARD_SHARE * len(losses)))
+    shares = hardest.values / losses.sum().clamp(min=1e-30)
+    repeats = (_HARD_WEIGHT * len(losses) * shares.sum() * shares).round().clamp(max=_MOST_REPEATS).long()
+    return torch.cat([torch.arange(len(losses), device=CPU), hardest.indices.repeat_interleave(repeats)])

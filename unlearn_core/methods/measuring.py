@@ -8,9 +8,11 @@ from torch import nn
 
 from unlearn_core.audit.membership import Array
 from unlearn_core.audit.outcome import Leak
+from unlearn_core.models.chunks import in_chunks
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
-from unlearn_core.models.task import EVALUATION_BATCH, margins, predict
+from unlearn_core.models.modes import evaluating
+from unlearn_core.models.task import EVALUATION_BATCH, evaluation_size, margins
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +24,12 @@ class Answers:
     def of(cls, model: nn.Module, examples: Examples) -> "Answers":
         if not len(examples):
             return cls(torch.empty(0, 2, device=CPU), np.empty(0, np.int64))
-        return cls(predict(model, examples), labels_of(examples))
+        with evaluating(model):
+            parts = list(
+                in_chunks(examples, evaluation_size(examples), lambda batch: (model(batch.inputs), batch.labels))
+            )
+        logits, labels = (torch.cat(column).to(CPU) for column in zip(*parts, strict=True))
+        return cls(logits, labels.numpy())
 
     @property
     def right(self) -> Array:

@@ -5,6 +5,7 @@ from itertools import islice
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from unlearn_core.methods.job import Job
 from unlearn_core.models.devices import CPU
@@ -57,6 +58,7 @@ def take_steps(
     batches: Iterator[Batch],
     steps: range,
     share_at: Callable[[int], float],
+    loss: Callable[[Tensor, Batch], Tensor] = lambda logits, batch: functional.cross_entropy(logits, batch.labels),
 ) -> None:
     """`share_at` gives a step's rate, as a share of the one that each optimiser was made with."""
     schooling = job.schooling
@@ -64,7 +66,7 @@ def take_steps(
     for step, batch in zip(steps, islice(batches, len(steps)), strict=True):
         inputs = schooling.augment(batch.inputs, schooling.recipe, job.generator) if schooling.augment else batch.inputs
         job.model.zero_grad()
-        job.task.losses(computing, batch._replace(inputs=inputs)).mean().backward()
+        loss(computing(inputs), batch).backward()
         for optimizer in optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = group.setdefault("initial_lr", group["lr"]) * share_at(step)

@@ -28,8 +28,9 @@ class Settings(MethodSettings):
         description="As a fraction, against the original on validation data. More makes it stop sooner.",
         json_schema_extra=MAIN,
     )
-    keep_layers: bool = Field(
-        True,
-        title="May keep the earlier layers",
-        description="Only if the recipe is unknown, and training from scratch falls far short. The result says so.",
+    exact: bool = Field(
+        False,
+        title="Use nothing of the original",
+        description="Otherwise it may learn from the original's answers, for a class and a short recipe; or keep its "
+        "earlier layers, if the recipe is unknown and nothing else works. The result says so.",
     )
