@@ -126,6 +126,6 @@ PROBLEMS = {
             "a class": _a_class("T-shirt/top", "Trouser", "Coat", "Sneaker", "Bag", "Ankle boot"),
             "a group": lambda place, seed: {"groups": ["conflicting"]},
         },
-        first_seeds={"a class": 6, "a group": 3},
+        first_seeds={"a class": 9, "a group": 3},
     ),
 }

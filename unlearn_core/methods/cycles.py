@@ -25,6 +25,7 @@ _DECAY = 0.7  # the rate times the decay times the steps
 _WARM_UP, _COOL_DOWN = 0.05, 0.7
 # If the hardest sixteenth holds all of the loss, its repeats come to this share of the data.
 _HARD_SHARE, _HARD_WEIGHT, _MOST_REPEATS = 1 / 16, 0.2, 20
+_STRESS_UNDER_A_TEACHER = 1.5  # who is least sure of just those samples
 _ROUNDS_BEFORE_THE_LOOK = 5
 FEW_STEPS, _LEAST_BATCH = 60, 32
 # Of a training step's work.
@@ -71,7 +72,7 @@ class FastTraining(Training):
 
     def learn_from(self, teacher: Teacher) -> None:
         """Its pass over the data takes the place of each cycle's own look."""
-        self._teacher, self._shown = teacher, _with_hard_samples_repeated(teacher.losses)
+        self._teacher, self._shown = teacher, _with_hard_samples_repeated(teacher.losses, _STRESS_UNDER_A_TEACHER)
 
     def cycle(self, count: int) -> Iterator[int]:
         job, size = self._job, self._job.schooling.recipe.batch_size
@@ -104,11 +105,13 @@ class FastTraining(Training):
         ]
 
 
-def _with_hard_samples_repeated(losses: Tensor) -> Tensor:
+def _with_hard_samples_repeated(losses: Tensor, stress: float = 1) -> Tensor:
     """Where a few samples hold most of the loss, they are a rare kind that a short training would miss. Where the loss
     is spread out, the hardest are mostly noise, and repeating them does harm."""
     losses = losses.nan_to_num(0, 0)
     hardest = losses.topk(math.ceil(_HARD_SHARE * len(losses)))
     shares = hardest.values / losses.sum().clamp(min=1e-30)
-    repeats = (_HARD_WEIGHT * len(losses) * shares.sum() * shares).round().clamp(max=_MOST_REPEATS).long()
+    repeats = (
+        (stress * _HARD_WEIGHT * len(losses) * shares.sum() * shares).round().clamp(max=stress * _MOST_REPEATS).long()
+    )
     return torch.cat([torch.arange(len(losses), device=CPU), hardest.indices.repeat_interleave(repeats)])

@@ -29,7 +29,7 @@ class Standing:
 
 
 class Target:
-    """What the original does on the retained classes, less what the forgotten samples were worth."""
+    """What the original does on the retained classes, less what the forgotten data was worth."""
 
     def __init__(self, job: Job[Settings]) -> None:
         self._job, kept = job, np.unique(labels_of(job.retain))
@@ -39,7 +39,7 @@ class Target:
         )
         self._unseen, self._fitted = (Answers.of(job.model, each).among(kept) for each in self._sets)
         self.accuracy = float((self._unseen if len(job.validation) else self._fitted).right.mean())
-        lacking = math.log1p(len(job.forget) / len(job.retain)) if job.goal.of_samples else 0
+        lacking = math.log1p(len(job.forget) / len(job.retain))
         self._allowance = job.settings.tolerance + _LEARNING_CURVE * (1 - self.accuracy) * lacking
         self._far = _FAR_SHORT * max(self.accuracy - 1 / len(kept), 0.2)
         self.work = FORWARD * sum(map(len, self._sets)) / (len(job.retain) * job.schooling.recipe.epochs)
