@@ -1,5 +1,7 @@
 """A result never claims more than it shows."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -8,12 +10,13 @@ from torch import nn
 from tests.networks import fitted
 from tests.support import FULL, TOY
 from unlearn_core import InputError, run, unlearn
-from unlearn_core.audit.outcome import Leak, retained_change, samples_gone
+from unlearn_core.audit.outcome import Leak, class_gone, retained_change, samples_gone
 from unlearn_core.audit.text.outcome import text_outcome
 from unlearn_core.cli.text import result_text
 from unlearn_core.plots.tables import standings_table
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.stored import with_todays_methods
+from unlearn_core.store.home import Store
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +68,53 @@ def test_what_cannot_work_is_refused_with_the_remedy(clusters, given, options, r
     forget, retain, validation = map(data.get, given)
     with pytest.raises(InputError, match=remedy):
         unlearn(model, forget, retain, validation=validation, **options)
+
+
+def test_retained_data_that_holds_the_forgotten_samples_is_refused(clusters):
+    model, data = clusters
+    whole = tuple(map(torch.cat, zip(data["class"], data["others"], strict=True)))
+    with pytest.raises(InputError, match="holds 100 of the 100 samples of forget"):
+        unlearn(model, data["class"], whole)
+    some = unlearn(model, data["few"], tuple(part[10:] for part in whole), method="auto", request="classes")
+    assert "copies of 13 forgotten samples" in some.warnings[0] and (some.forgotten, some.exact) == (False, False)
+
+
+@pytest.mark.parametrize("method", ["auto", "retrain"])
+@pytest.mark.parametrize("kept", ["frozen layer", "stored matrix"])
+def test_what_may_hold_the_data_stays_and_is_not_called_exact(clusters, method, kept):
+    model, data = deepcopy(clusters[0]), clusters[1]
+    if kept == "frozen layer":
+        model[0].requires_grad_(False)
+    else:
+        model[0].register_buffer("bank", data["few"][0])
+    done = unlearn(model, data["few"], data["rest"], method=method, recipe={"epochs": 20, "learning_rate": 0.02})
+    assert (done.exact, done.forgotten, done.damaged) == (False, None, False)
+    assert torch.equal(done.model[0].weight, model[0].weight) == (kept == "frozen layer")
+
+
+def test_a_handful_of_validation_samples_confirm_nothing(clusters):
+    model, data = clusters
+    done = unlearn(model, data["few"], data["rest"], validation=tuple(part[:3] for part in data["unseen"]))
+    assert done.forgotten is None and "on only 3 samples" in done.outcome
+
+
+def test_a_weak_recipe_does_not_excuse_the_damage_to_a_checkpoint(shared_home):
+    good = Store().runs.files(run("cupid-fashion", {**FULL, "audit.level": "quick"}).id).arrays_path("original")
+    changes = {"model.checkpoint": str(good), "recipe.learning_rate": 1e-7, "method.name": "retrain"}
+    summary = run("cupid-fashion", {**TOY, **changes, "forget.fraction": 0.1}).summary
+    assert summary["forgotten"] is not True and summary["damaged"] is not False
+
+
+def test_what_the_original_never_knew_is_not_called_forgotten():
+    assert class_gone(0.02, 0.02, load_spec({}).method, None).holds is None
+    same = {
+        "forget_success": 1.0,
+        "forget_damage": 0.0,
+        "retain_accuracy": 0.9,
+        "retain_rouge": 0.9,
+        "retain_damage": 0,
+    }
+    assert text_outcome(same, same, 100).forgotten is None
 
 
 def test_with_a_recipe_it_retrains(clusters):
@@ -137,7 +187,7 @@ def test_text_is_forgotten_only_if_the_answers_say_so(changes, forgotten):
         "retain_rouge": 0.95,
         "retain_damage": 0.0,
     }
-    assert text_outcome(before, {**before, "forget_success": 1.0, **changes}, 200, None).forgotten is forgotten
+    assert text_outcome(before, {**before, "forget_success": 1.0, **changes}, 200).forgotten is forgotten
 
 
 @pytest.mark.parametrize(
@@ -180,4 +230,6 @@ def test_a_spec_by_samples_defaults_to_auto(forget):
 
 def test_a_run_of_the_first_releases_auto_can_be_repeated():
     old = {"name": "auto", "budget": 0.18, "depth": 0.6, "teacher_weight": 0.8, "hard_repeats": 10.0}
+    with pytest.raises(InputError, match="a new method has replaced"):
+        load_spec({"method": old})
     assert load_spec(with_todays_methods({"method": old})).method.label() == "Auto"

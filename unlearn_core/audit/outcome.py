@@ -8,6 +8,7 @@ import numpy as np
 
 from unlearn_core.audit.membership import Array, auc, matching
 from unlearn_core.spec.method_settings import MethodSettings, StoppingSettings
+from unlearn_core.wording import counted
 
 # A loss of accuracy under this is never called damage.
 CLEAR_LOSS = 0.05
@@ -15,6 +16,8 @@ CLEAR_LOSS = 0.05
 _CLEAR_RECALL_LOSS = 0.1
 _LEAST_LEAK = 0.03  # of an AUC
 _MOST_RECOGNISED = 0.25
+# With so few samples that this loss could pass unseen, nothing is confirmed.
+_MOST_UNSEEN_LOSS = 0.2
 
 
 @dataclass(frozen=True)
@@ -68,25 +71,30 @@ def change(what: str, before: float, after: float) -> str:
     return f"{what} went from {before:.1%} to {after:.1%}"
 
 
-def retained_change(what: str, before: Array, after: Array, labels: Array, *others: Array) -> Finding:
-    """From whether each sample was got right. Damage is to be clearly below the original, and below any `others`."""
+def retained_change(what: str, before: Array, after: Array, labels: Array) -> Finding:
+    """From whether each sample was got right."""
     if not len(labels):
         return Finding(None, "damage could not be measured, for want of retained data")
     words = change(what, float(before.mean()), float(after.mean()))
-    if not all(is_clearly_worse(after, standard, labels) for standard in (before, *others)):
-        return Finding(True, words)
-    is_plain = before.mean() - after.mean() > CLEAR_LOSS
-    return Finding(False, words if is_plain else f"{words}, and the rarer classes are missed far more often")
+    if is_clearly_worse(after, before, labels):
+        is_plain = before.mean() - after.mean() > CLEAR_LOSS
+        return Finding(False, words if is_plain else f"{words}, and the rarer classes are missed far more often")
+    if clear_loss(float(before.mean()), len(labels)) > _MOST_UNSEEN_LOSS:
+        return Finding(None, f"{words}, but damage could not be measured on only {counted(len(labels), 'sample')}")
+    return Finding(True, words)
 
 
-def class_gone(accuracy: float, method: MethodSettings, shortfall: str | None) -> Finding:
-    """`accuracy` is on all the forgotten training data. `shortfall` is the stop rule's, which may watch parts of it."""
+def class_gone(before: float, accuracy: float, method: MethodSettings, shortfall: str | None) -> Finding:
+    """From the accuracies on the forgotten training data. `shortfall` is the stop rule's, which may watch parts."""
     mark = dict(method).get("stop_accuracy", StoppingSettings.model_fields["stop_accuracy"].default)
     # The stop rule watches a sample, so the whole set may be a little above its mark. A lax mark proves nothing.
-    if accuracy > min(mark + CLEAR_LOSS, _MOST_RECOGNISED):
+    most = min(mark + CLEAR_LOSS, _MOST_RECOGNISED)
+    if accuracy > most:
         return Finding(False, f"it still recognises {accuracy:.0%} of the forgotten data")
     if shortfall:
         return Finding(False, f"it ended with {shortfall}")
+    if before <= most:
+        return Finding(None, f"even the original recognised only {before:.0%} of the forgotten data")
     return Finding(True, f"it recognises {accuracy:.0%} of the forgotten data")
 
 

@@ -20,6 +20,10 @@ _POWER_AT = 0.5
 # A lowered bias passes this test, so it can find a fault and can clear nothing.
 _SHALLOW = "class_accuracy"
 
+_WEAKER = (
+    "The retrained models are clearly weaker than the original on retained data, so a difference from them may be one "
+    "of training, and not of forgetting. The original's own recipe would settle it."
+)
 _NORMAL = NormalDist()
 
 
@@ -135,7 +139,7 @@ def judge(
     findings = [Finding(key, reading, *reading.interval(tail)) for key, reading in readings.items()]
     verdict, reason = _first_that_applies(findings, answers, retained, nearer_the_original)
     needed = None
-    if verdict == "inconclusive" and not any(finding.has_power for finding in findings):
+    if verdict == "inconclusive" and reason != _WEAKER and not any(finding.has_power for finding in findings):
         needed = _references_needed(readings, tail, count)
         reason += f" {_what_would_settle_it(needed)}"
     telling_first = sorted(findings, key=lambda finding: not finding.tells("unlearned"))
@@ -170,10 +174,7 @@ def _first_that_applies(
     if retained.unlearned < min(low, retained.original - clear):
         return "damaged", _retained_sentence(retained)
     if retained.original > high:
-        return "inconclusive", (
-            "The retrained models are clearly weaker than the original on retained data, so a difference from them "
-            "may be one of training, and not of forgetting. The original's own recipe would settle it."
-        )
+        return "inconclusive", _WEAKER
     if not any(finding.tells("original") for finding in findings):
         return (
             "inconclusive",

@@ -63,7 +63,8 @@ def _admit_run(spec: Spec, store: Store, monitor: Monitor) -> Spec:
     spec, data = with_suggestions(spec, given, source), source.data
     settled: dict[str, Any] = {"model.classes": data.classes} if spec.model.classes else {}
     if spec.model.checkpoint and spec.reference.assumed_recipe is None:
-        assumed = earlier.spec["reference"].get("assumed_recipe") if earlier else not given.recipe.model_fields_set
+        is_guessed = "epochs" not in given.recipe.model_fields_set
+        assumed = earlier.spec["reference"].get("assumed_recipe") if earlier else is_guessed
         settled["reference.assumed_recipe"] = assumed
     spec = Spec.parse(apply_overrides(spec.to_dict(), settled))
     if spec.kind == "continual":

@@ -7,10 +7,21 @@ import numpy as np
 
 from unlearn_core.audit.case import Case
 from unlearn_core.audit.measures import ORIGINAL, UNLEARNED, ModelKey, Outputs, strata_of
-from unlearn_core.audit.outcome import EXACT, Finding, Leak, Outcome, change, class_gone, retained_change, samples_gone
+from unlearn_core.audit.outcome import (
+    EXACT,
+    Finding,
+    Leak,
+    Outcome,
+    change,
+    class_gone,
+    is_clearly_worse,
+    retained_change,
+    samples_gone,
+)
 from unlearn_core.audit.verdict import Judgement
 from unlearn_core.methods.loop import Stepped
 from unlearn_core.spec.method_settings import MethodSettings
+from unlearn_core.spec.run_spec import Spec
 
 _FAILING = {
     "remembered": "the audit finds that its answers on the forgotten data still lean toward the original's",
@@ -21,11 +32,11 @@ _FAILING = {
 def outcome_of(
     case: Case,
     models: Mapping[ModelKey, Outputs],
-    method: MethodSettings,
+    spec: Spec,
     stepped: Stepped,
     judgement: Judgement | None = None,
 ) -> Outcome:
-    gone, intact = _gone(case, models, method, stepped), _intact(case, models)
+    gone, intact = _gone(case, models, spec.method, stepped), _intact(case, models, spec)
     verdict = judgement.verdict if judgement else None
     if verdict == "damaged":
         intact = replace(intact, holds=False)
@@ -43,7 +54,8 @@ def _gone(case: Case, models: Mapping[ModelKey, Outputs], method: MethodSettings
     if stepped.notes.exact:
         return EXACT
     if request.classes:
-        return class_gone(models[UNLEARNED].accuracy(request.forget) or 0, method, stepped.shortfall)
+        before, after = (models[key].accuracy(request.forget) or 0 for key in (ORIGINAL, UNLEARNED))
+        return class_gone(before, after, method, stepped.shortfall)
 
     def leak(outputs: Outputs) -> Leak | None:
         sides = (
@@ -54,18 +66,21 @@ def _gone(case: Case, models: Mapping[ModelKey, Outputs], method: MethodSettings
     return samples_gone(leak(models[ORIGINAL]), leak(models[UNLEARNED]))
 
 
-def _intact(case: Case, models: Mapping[ModelKey, Outputs]) -> Finding:
+def _intact(case: Case, models: Mapping[ModelKey, Outputs], spec: Spec) -> Finding:
     rows, every = case.retained_test, case.request.retain_test
     labels = case.data.labels[rows]
     right = {key: outputs.predictions(rows) == labels for key, outputs in models.items()}
-    retrained = [right[key] for key in models if key[0] == "retrained"]
-    standards = [np.mean(retrained, axis=0)] if retrained else []
     what = "retained accuracy" if len(rows) == len(every) else "outside what was forgotten it"
-    found = retained_change(what, right[ORIGINAL], right[UNLEARNED], labels, *standards)
-    words = found.words
+    found = retained_change(what, right[ORIGINAL], right[UNLEARNED], labels)
+    holds, words = found.holds, found.words
     if len(rows) < len(every):
         before, after = (models[key].accuracy(every) or 0 for key in (ORIGINAL, UNLEARNED))
         words = f"{change('retained accuracy', before, after)}, and {words}"
-    return Finding(
-        found.holds, words + (f" (retraining: {standards[0].mean():.1%})" if standards and len(rows) else "")
-    )
+    if len(rows) and (retrained := [right[key] for key in models if key[0] == "retrained"]):
+        standard = np.mean(retrained, axis=0)
+        words += f" (retraining: {standard.mean():.1%})"
+        # A loss that retraining shares is the price of the request, unless the recipe may not be the original's.
+        if holds is False and not is_clearly_worse(right[UNLEARNED], standard, labels):
+            holds = None if spec.model.checkpoint else True
+            words += ", so the recipe may be weaker than the one that trained the checkpoint" * (holds is None)
+    return Finding(holds, words)

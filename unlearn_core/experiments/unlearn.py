@@ -48,7 +48,7 @@ def conduct(bench: Workbench, *, keep_path: bool = False) -> None:
     steps = len(unlearned.traces["step"]) - 1
     method = bench.spec.method
     case = case_of(bench.data, bench.request, derive_seed(bench.spec.seed, "audit"))
-    outcome = partial(outcome_of, case, models, method, unlearned)
+    outcome = partial(outcome_of, case, models, bench.spec, unlearned)
     # Loading a checkpoint is not what making it cost.
     seconds = dict(method)["seconds"] if "checkpoint" in method.needs else prepared.seconds + unlearned.seconds
     recorder.add(

@@ -14,7 +14,8 @@ from unlearn_core.models.architectures import build_model
 from unlearn_core.models.checkpoints.guessing import fit_by_name, fitting_architectures
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
-from unlearn_core.models.fresh import reinitialised
+from unlearn_core.models.fresh import reinitialised, stored_matrices
+from unlearn_core.models.modes import trainable
 from unlearn_core.spec.model import OWN_ARCHITECTURES
 from unlearn_core.spec.sections import RecipeSpec, usual_epochs
 
@@ -34,8 +35,17 @@ def schooling_for(recipe: Mapping[str, Any] | None, model: nn.Module, data: Exam
         raise InputError("recipe.flip, recipe.crop_padding: are for images of shape [channels, height, width].")
     if spec.start == "imagenet":
         start = _imagenet_start(model, classes, shape)
-    new_model = reinitialised if start is None else partial(_starting_from, _fitting_part(start, model))
-    return Schooling(spec, images.augment if len(shape) == 3 else None, new_model, is_known)
+    public = {} if start is None else _fitting_part(start, model)
+    # A model that is frozen as a whole counts as trainable as a whole.
+    frozen = (
+        {name: each for name, each in model.named_parameters() if not each.requires_grad} if trainable(model) else {}
+    )
+    own = {name: each.detach().to(CPU) for name, each in (frozen | stored_matrices(model)).items()}
+    carried = tuple(
+        name for name in own if name not in public or not torch.equal(public[name].to(own[name]), own[name])
+    )
+    new_model = partial(_starting_from, public | own)
+    return Schooling(spec, images.augment if len(shape) == 3 else None, new_model, is_known, carried)
 
 
 def _fitting_part(start: nn.Module | Mapping[str, Any], model: nn.Module) -> dict[str, Tensor]:

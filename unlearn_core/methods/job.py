@@ -38,6 +38,8 @@ class Schooling:
     augment: Augment | None = None
     new_model: Callable[[nn.Module, int], nn.Module] = reinitialised  # one like it as training would start, by seed
     is_known: bool = False
+    # Tensors that `new_model` can only copy from the original, although they may hold what it learnt.
+    carried_over: tuple[str, ...] = ()
 
 
 @dataclass

@@ -10,6 +10,7 @@ from torch.nn import functional
 from unlearn_core.methods.job import Job
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Batch, Examples
+from unlearn_core.models.fresh import stored_matrices
 from unlearn_core.models.modes import trainable
 from unlearn_core.models.precision import in_precision
 from unlearn_core.models.pruning import apply_masks
@@ -23,10 +24,11 @@ ROUNDS = 10
 
 
 def starting_state(job: Job[MethodSettings], purpose: str) -> dict[str, Tensor]:
-    """The weights and BatchNorm statistics that a new training would start from."""
+    """What a new training would start from."""
     fresh = job.schooling.new_model(job.model, derive_seed(job.seed, purpose))
     statistics = {name: buffer for name, buffer in fresh.named_buffers() if "running_" in name}
-    return {name: value.detach() for name, value in (*fresh.named_parameters(), *statistics.items())}
+    state = dict(fresh.named_parameters()) | statistics | stored_matrices(fresh)
+    return {name: value.detach() for name, value in state.items()}
 
 
 def restart(job: Job[MethodSettings], start: dict[str, Tensor]) -> bool:
@@ -40,11 +42,13 @@ def restart(job: Job[MethodSettings], start: dict[str, Tensor]) -> bool:
         if module.training:
             with torch.no_grad():
                 for name, value in (*own.items(), *module.named_buffers(prefix, recurse=False)):
-                    if name in start and (value.requires_grad or name not in own):
+                    if name in start and (value.requires_grad if name in own else "running_" in name):
                         value.copy_(start[name])
     apply_masks(job.model)
     now = dict((*job.model.named_parameters(), *job.model.named_buffers()))
-    return all(torch.equal(now[name].to(CPU), value.to(CPU, now[name].dtype)) for name, value in start.items())
+    return not job.schooling.carried_over and all(
+        torch.equal(now[name].to(CPU), value.to(CPU, now[name].dtype)) for name, value in start.items()
+    )
 
 
 def batches_of(job: Job[MethodSettings], examples: Examples, size: int) -> Iterator[Batch]:

@@ -13,5 +13,5 @@ def prepare(job: Job[Settings]) -> Preparation:
 
 def steps(job: Job[Settings], preparation: Preparation) -> Steps:
     load_weights(job.model, preparation.arrays)
-    job.notes.exact = True
+    job.notes.exact = not job.schooling.carried_over
     yield {}

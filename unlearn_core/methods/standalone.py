@@ -22,15 +22,17 @@ from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples, UserData, as_examples
 from unlearn_core.models.logits import restore_outputs
 from unlearn_core.models.modes import differentiable, require_model, working_copy
-from unlearn_core.models.task import Classification, adopt_classifier, score
+from unlearn_core.models.task import EVALUATION_BATCH, Classification, adopt_classifier, score
 from unlearn_core.models.training import train
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.method_settings import MethodSettings, Need
 from unlearn_core.spec.methods import default_method, parse_method
+from unlearn_core.wording import counted, some_of
 
 RequestKind = Literal["classes", "samples"]
 
 _MOST_MEASURED = 10_000
+_MOSTLY, _MORE_THAN_CHANCE = 0.9, 3
 _TAKEN_FOR_A_CLASS = (
     "With no retain and no validation data, the aim was to get the forgotten data wrong, as for a class."
 )
@@ -107,6 +109,7 @@ def unlearn(
         training = data.get("retain", data["forget"])
         schooling = schooling_for(recipe, model, training, task.choices(model, training.at(training.rows[:2])))
         _check(chosen, kind, data, goal, schooling)
+        warnings = _check_apart(data["forget"], training) if "retain" in chosen.needs else []
         # The retained classes are those that the request leaves some data of.
         lost = labels["forget"] - (labels.get("retain", labels["forget"]) if kind == "samples" else set())
         kept = {name: _without(data[name], lost) for name in given if name in data}
@@ -123,7 +126,11 @@ def unlearn(
             retrain=partial(_retrained, model, training, schooling),
         )
         stepped = run_steps(job, prepare(job))
-        result = _judged(model, stepped, chosen, kind, data, kept)
+        if kind == "classes" and labels["forget"] & labels.get("retain", set()):
+            stepped.notes.exact = False  # it has learnt those classes again
+        if stepped.notes.account and schooling.carried_over:
+            warnings.append(f"These stay as the original had them: {some_of(schooling.carried_over, 5)}.")
+        result = _judged(model, replace(stepped, warnings=[*warnings, *stepped.warnings]), chosen, kind, data, kept)
     restore_outputs(result.model)
     is_assumed = request is None and len(data) == 1
     return replace(result, outcome=f"{result.outcome} {_TAKEN_FOR_A_CLASS}") if is_assumed else result
@@ -160,6 +167,28 @@ def _check(
     check_method(chosen, available, has_validation=goal.unseen_loss is not None, remedy=remedy)
 
 
+def _check_apart(forget: Examples, retain: Examples) -> list[str]:
+    """It is easy to pass the whole training set as `retain`. Gives a warning if only some samples are in both."""
+    if len(retain) < 2:
+        raise InputError("retain: holds one sample, which is too few to train on.")
+    kept = _fingerprints(retain)
+    distinct = set(kept)
+    if len(distinct) < len(kept) / 2:  # in data of few possible values, equal samples are different people
+        return []
+    shared = sum(each in distinct for each in _fingerprints(forget))
+    if shared >= _MOSTLY * len(forget) and len(forget) >= _MORE_THAN_CHANCE:
+        raise InputError(f"retain: holds {shared:,} of the {len(forget):,} samples of forget. Take them out of it.")
+    return [f"retain has copies of {counted(shared, 'forgotten sample')}, which the model still learns."] * bool(shared)
+
+
+def _fingerprints(examples: Examples) -> list[int]:
+    return [
+        hash((row.tobytes(), label))
+        for batch in examples.batches(EVALUATION_BATCH)
+        for row, label in zip(batch.inputs.to(CPU).numpy(), batch.labels.tolist(), strict=True)
+    ]
+
+
 def _without(examples: Examples, classes: set[int]) -> Examples:
     return examples.subset(np.flatnonzero(~np.isin(labels_of(examples), list(classes)))) if classes else examples
 
@@ -192,7 +221,7 @@ def _judged(
     if stepped.notes.exact:
         gone = EXACT
     elif kind == "classes":
-        gone = class_gone(float(forgotten[1].right.mean()), chosen, stepped.shortfall)
+        gone = class_gone(float(forgotten[0].right.mean()), float(forgotten[1].right.mean()), chosen, stepped.shortfall)
     else:
         gone = samples_gone(*map(leak_of, forgotten, (before, after) if is_unseen else answers(nothing)))
     what = "retained accuracy" if is_unseen else "accuracy on retained training data"

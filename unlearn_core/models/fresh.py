@@ -28,6 +28,12 @@ def reinitialised(model: nn.Module, seed: int) -> nn.Module:
     return fresh
 
 
+def stored_matrices(model: nn.Module) -> dict[str, Tensor]:
+    """Saved buffers that could hold samples, as prototypes or a pruning mask do. A vector of statistics cannot."""
+    saved = model.state_dict()
+    return {name: each for name, each in model.named_buffers() if name in saved and each.squeeze().ndim > 1}
+
+
 def _reset(module: nn.Module, reset: Callable[[], object]) -> None:
     """Under pruning or a weight norm, a layer resets a computed weight, and not the parameters behind it."""
     own = dict(module.named_parameters(recurse=False))

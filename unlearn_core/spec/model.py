@@ -77,5 +77,5 @@ class ReferenceSpec(Section):
     )
     checkpoints: list[str] = Field([], description="Your own retrained models, in place of ones trained here.")
     assumed_recipe: bool | None = Field(
-        None, description="Whether the recipe is only a guess at a checkpoint's. Unset, it is if the spec gives none."
+        None, description="Whether the recipe is only a guess at a checkpoint's. Unset, it is if it has no epochs."
     )

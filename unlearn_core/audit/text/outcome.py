@@ -12,16 +12,14 @@ _CLEANLY = 0.9
 _NOTABLE = 0.1
 
 
-def text_outcome(before: Metrics, after: Metrics, retained: int, shortfall: str | None) -> Outcome:
-    """`retained` counts the retained texts that were asked. `shortfall` is the stop rule's."""
+def text_outcome(before: Metrics, after: Metrics, retained: int) -> Outcome:
+    """`retained` counts the retained texts that were asked."""
     clean, broken = after["forget_success"] or 0.0, after["forget_damage"] or 0.0
     words = f"{clean:.0%} of its answers to the forget set are sound text without the true answer"
     if clean < _CLEANLY:
         gone = Finding(False, f"only {words}" + (f", and {broken:.0%} are broken" if broken else ""))
-    elif (before["forget_success"] or 0) >= _CLEANLY and shortfall:
-        gone = Finding(
-            None, f"the original did not recite the forget set either, and the method ended with {shortfall}"
-        )
+    elif (before["forget_success"] or 0) >= _CLEANLY:
+        gone = Finding(None, "even the original did not recite the forget set, so its answers cannot show that it went")
     else:
         gone = Finding(True, words)
     return Outcome(gone, _intact(before, after, retained))

@@ -87,7 +87,7 @@ def _forget(bench: TextBench, original: Supplied, answers: Tables, relearning: T
     answers[UNLEARNED] = bench.answers(unlearned, original, "Asking the unlearned model", "Lower method.learning_rate")
     before, after = (figures(answers[key], [], bench.corpus.benchmark) for key in (ORIGINAL, UNLEARNED))
     retained = int((answers[UNLEARNED]["part"] == "kept").sum())
-    recorder.add(summary=text_outcome(before, after, retained, stepped.shortfall).to_summary())
+    recorder.add(summary=text_outcome(before, after, retained).to_summary())
     bench.models.save("unlearned", unlearned)
     relearning[UNLEARNED] = bench.relearning(unlearned, spare=False)
     return [*(point for point in observer.path if point["step"] < steps), {"step": steps}], stepped.seconds

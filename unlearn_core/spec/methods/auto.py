@@ -1,5 +1,8 @@
-from pydantic import Field
+from typing import Any
 
+from pydantic import Field, model_validator
+
+from unlearn_core.errors import InputError
 from unlearn_core.spec.method_settings import MAIN, MethodSettings
 
 
@@ -34,3 +37,13 @@ class Settings(MethodSettings):
         description="Otherwise it may learn from the original's answers, for a class and a short recipe; or keep its "
         "earlier layers, if the recipe is unknown and nothing else works. The result says so.",
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_the_first_releases(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if gone := sorted(values.keys() & {"depth", "rate_factor", "teacher_weight", "temperature", "hard_repeats"}):
+            raise InputError(
+                f"method.{gone[0]}: was a setting of the auto of release 0.1.0, which a new method has replaced. Leave "
+                "it out, or start a new study."
+            )
+        return values
