@@ -1,6 +1,7 @@
 """Every method on every real problem, beside retraining.
 
-python -m benchmarks.real --data FOLDER --work FOLDER [--problems NAME...] [--methods NAME...] [--seeds SEED...]
+python -m benchmarks.real --data FOLDER --work FOLDER
+    [--problems NAME...] [--methods NAME...] [--seeds SEED...] [--first N]
 
 It keeps its models and its record in the work folder, and goes on from there if it is started again. Several commands
 may share that folder. Defaults are developed on seeds from 100 up, and reported on each request's own three.
@@ -34,13 +35,15 @@ def line_of(place: Place, case: tuple[str, str, int], method: str) -> Line:
     return Line(**json.loads(path.read_text(encoding="utf-8")))
 
 
-def lines_of(place: Place, problems: list[str], methods: list[str], seeds: list[int] | None = None) -> pd.DataFrame:
+def lines_of(
+    place: Place, problems: list[str], methods: list[str], seeds: list[int] | None = None, first: int | None = None
+) -> pd.DataFrame:
     (place.work / "record").mkdir(parents=True, exist_ok=True)
     cases = [
         (name, request, seed)
         for name in problems
         for request in PROBLEMS[name].requests
-        for seed in seeds or PROBLEMS[name].seeds(request)
+        for seed in (seeds or PROBLEMS[name].seeds(request))[:first]
     ]
     return pd.DataFrame(
         asdict(line_of(place, case, method))
@@ -57,12 +60,13 @@ def main() -> None:
     parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
     parser.add_argument("--methods", nargs="+", choices=self_contained_methods(), default=self_contained_methods())
     parser.add_argument("--seeds", type=int, nargs="+")
+    parser.add_argument("--first", type=int, help="take only this many seeds of each request")
     args = parser.parse_args()
     if args.data is None:
         parser.error("give --data, the folder with the data sets that docs/results/real.md lists")
     place = Place(args.data.resolve(), args.work.resolve())
     os.environ["UNLEARN_LAB_HOME"] = str(place.work / "store")
-    print_tables(lines_of(place, args.problems, args.methods, args.seeds))
+    print_tables(lines_of(place, args.problems, args.methods, args.seeds, args.first))
 
 
 if __name__ == "__main__":

@@ -14,8 +14,11 @@ def print_tables(lines: pd.DataFrame) -> None:
         case = f"{problem}, {request} ({100 * retrained:.1f} %)"
         rows += [{"Case (retraining)": case, **row} for row in _by_method(runs)]
     print_table(rows)
-    print("\nAll cases together:\n")
-    print_table(_by_method(lines))
+    of_classes = lines["request"] == "a class"
+    for title, runs in {"Classes": lines[of_classes], "Samples": lines[~of_classes], "All cases": lines}.items():
+        if len(runs):
+            print(f"\n{title} together:\n")
+            print_table(_by_method(runs))
 
 
 def _by_method(lines: pd.DataFrame) -> list[dict[str, str]]:
