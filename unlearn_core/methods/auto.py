@@ -9,7 +9,7 @@ from unlearn_core.methods.cycles import FEW_STEPS, FastTraining, FineTuning, Tra
 from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.methods.measuring import Answers, leak_of
 from unlearn_core.methods.restarting import recipe_steps, restart, starting_state, train_by
-from unlearn_core.methods.steering import Standing, Target
+from unlearn_core.methods.steering import Standing, Target, measuring_work
 from unlearn_core.methods.teacher import Teacher
 from unlearn_core.models.cuts import later_layers
 from unlearn_core.models.modes import only_trainable, trainable
@@ -37,17 +37,18 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
 
 class _Auto:
     def __init__(self, job: Job[Settings]) -> None:
-        self._job, self._is_known, self._target = job, job.schooling.is_known, Target(job)
+        self._job, self._is_known, self._measuring = job, job.schooling.is_known, measuring_work(job)
         self._original, self._start = self._state(), starting_state(job, "start")
-        self._updates, self._cycles, self._work = 0, 0, self._target.work
+        self._updates, self._cycles, self._work = 0, 0, 0.0
 
     def run(self) -> Steps:
         job, is_pretrained = self._job, self._starts_pretrained()
         training = FineTuning(job) if is_pretrained else FastTraining(job)
-        count = training.steps_within(job.settings.budget - 2 * self._target.work)
+        count = training.steps_within(job.settings.budget - 2 * self._measuring)
         if self._is_known and count < _LEAST_STEPS:
             yield from self._retrain("since the recipe is too short to be hurried")
             return
+        self._target, self._work = Target(job), self._measuring
         # Labels alone teach little in so few steps. But answers would bring back samples that are known by heart.
         is_taught = False
         if isinstance(training, FastTraining) and count < FEW_STEPS and not (job.goal.of_samples or job.settings.exact):
@@ -76,8 +77,8 @@ class _Auto:
         """`work` is the first cycle's. None if the training diverged."""
         job, last, kept = self._job, None, {}
         for cycle in range(_MOST_CYCLES):
-            count = max(_LEAST_STEPS, training.steps_within(work - self._target.work))
-            self._work, self._cycles = self._work + training.work_of(count) + self._target.work, self._cycles + 1
+            count = max(_LEAST_STEPS, training.steps_within(work - self._measuring))
+            self._work, self._cycles = self._work + training.work_of(count) + self._measuring, self._cycles + 1
             for updates in training.cycle(count):
                 if not is_finite(job.model):
                     return None

@@ -28,6 +28,12 @@ class Standing:
     is_far_short: bool  # or clearly short although it fits
 
 
+def measuring_work(job: Job[Settings]) -> float:
+    """Of one model's standing, as a share of a retraining's."""
+    count = min(len(job.validation), _MOST_VALIDATION) + min(len(job.retain), _MOST_FITTED)
+    return FORWARD * count / (len(job.retain) * job.schooling.recipe.epochs)
+
+
 class Target:
     """What the original does on the retained classes, less what the forgotten data was worth."""
 
@@ -42,7 +48,6 @@ class Target:
         lacking = math.log1p(len(job.forget) / len(job.retain))
         self._allowance = job.settings.tolerance + _LEARNING_CURVE * (1 - self.accuracy) * lacking
         self._far = _FAR_SHORT * max(self.accuracy - 1 / len(kept), 0.2)
-        self.work = FORWARD * sum(map(len, self._sets)) / (len(job.retain) * job.schooling.recipe.epochs)
 
     def standing(self) -> Standing:
         unseen, fitted = (Answers.of(self._job.model, each).right for each in self._sets)
