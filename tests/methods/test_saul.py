@@ -75,7 +75,7 @@ def test_a_switched_off_forget_optimiser_moves_nothing(method):
 
 def test_forgetting_resumes_when_the_retained_data_teaches_it_again():
     problem = Problem()
-    problem.retain = problem.forget
+    problem.retain = problem.forget[0] + 1e-9, problem.forget[1]  # the very same samples would be refused
     switches = "".join(str(int(on)) for on in problem.stepped("saul", 150, target=0.1)[1]["forgetting"][1:])
     assert "10" in switches
     assert "01" in switches
