@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.common import own_store, print_table
 from unlearn_core import run
-from unlearn_core.plots.continual.tables import tables_of
+from unlearn_core.plots.figures.registry import figures_of
 from unlearn_core.spec.variants import CALIBRATIONS, DEFENCES, LEARNERS
 from unlearn_core.store.result import Result
 
@@ -58,7 +58,7 @@ def cifar(args: argparse.Namespace) -> None:
 
 
 def _print(result: Result) -> None:
-    for table in tables_of(result):
+    for table in figures_of(result).summary_tables(result):
         print_table([dict(zip(table.cells.columns, row, strict=True)) for row in table.cells.to_numpy().tolist()])
         print()
     print(*result.warnings, sep="\n")

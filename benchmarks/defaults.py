@@ -10,9 +10,9 @@ from statistics import mean
 
 from benchmarks.common import own_store, print_table
 from unlearn_core import run
-from unlearn_core.experiments.datasets import read_source
 from unlearn_core.spec.loading import load_spec, parse_override
 from unlearn_core.spec.methods import self_contained_methods
+from unlearn_core.store.datasets import read_source
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
 

@@ -24,7 +24,7 @@ from benchmarks.common import print_table
 from unlearn_core.convex.certified import CertifiedHead
 from unlearn_core.convex.losses import Sigmoid, targets_of
 from unlearn_core.convex.newton import fit
-from unlearn_core.convex.objective import Dense, Objective
+from unlearn_core.convex.objective import Dense, EmpiricalRisk
 from unlearn_core.ledger.folder import LedgerFolder
 from unlearn_core.ledger.ledger import Ledger, begin
 from unlearn_core.ledger.records import Terms
@@ -45,9 +45,9 @@ def milliseconds(work: list[Callable[[], object]], device: torch.device) -> list
     return times
 
 
-def objective(features: Any, labels: Any, device: torch.device) -> Objective:
+def objective(features: Any, labels: Any, device: torch.device) -> EmpiricalRisk:
     targets = targets_of(torch.tensor(labels, device=device), 1)
-    return Objective(Dense(torch.tensor(features, device=device)), targets, Sigmoid(), TERMS.penalty)
+    return EmpiricalRisk(Dense(torch.tensor(features, device=device)), targets, Sigmoid(), TERMS.penalty)
 
 
 def retraining(features: Any, labels: Any, solver: str, start: Any = None) -> float:

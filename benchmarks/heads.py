@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks.common import own_store, print_table
 from unlearn_core import run
-from unlearn_core.plots.head_tables import estimators_table
+from unlearn_core.plots.heads.tables import estimators_table
 from unlearn_core.spec.loading import parse_override
 
 Row = dict[str, str]

@@ -19,8 +19,8 @@ from PIL import Image
 
 from benchmarks.common import print_table
 from unlearn_core.data.dataset import SampleSet
-from unlearn_core.experiments.datasets import open_dataset
 from unlearn_core.spec.data import DataSpec
+from unlearn_core.store.datasets import open_dataset
 from unlearn_core.store.home import Store
 
 _CLASSES, _BATCH = 10, 128
@@ -53,7 +53,7 @@ def opening(root: Path, side: int) -> float:
 def our_epoch(root: Path, side: int) -> float:
     import torch
 
-    from unlearn_core.models.images import image_examples
+    from unlearn_core.models.inputs import image_examples
 
     data = _opened(root, side)
     start = time.perf_counter()
@@ -67,7 +67,7 @@ def their_epoch(root: Path, side: int) -> float:
     from torch.utils.data import DataLoader
     from torchvision import datasets, transforms
 
-    from unlearn_core.models.images import MEAN, STD
+    from unlearn_core.models.inputs import MEAN, STD
 
     steps = [
         transforms.Resize(side),

@@ -18,13 +18,14 @@ from benchmarks.headless import Server, waited
 from unlearn_core import RunError, create_ledger, open_ledger
 from unlearn_core.ledger.folder import LedgerFolder
 from unlearn_core.ledger.rows import kept_rows
+from unlearn_core.runs.registry import validate
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.run_spec import Spec
-from unlearn_core.store.damage import damaged_runs, unlisted_folders
 from unlearn_core.store.home import Store
-from unlearn_core.store.housekeeping import clear_caches
+from unlearn_core.store.housekeeping import clear_caches, damaged_runs, unlisted_folders
 from unlearn_core.store.result import Result
 from unlearn_core.store.run_files import Seals, results_in, seal_of
+from unlearn_core.store.workspace import StoreWorkspace
 from unlearn_core.worker.client import submit
 from unlearn_core.worker.questions import Questions
 
@@ -140,7 +141,7 @@ class Trial:
         return any(each.status == "running" for each in work)
 
     def _submit(self, spec: Spec) -> str:
-        self._submitted.append(submit(self._store, spec))
+        self._submitted.append(submit(self._store, validate(spec, StoreWorkspace(self._store), with_model=False)))
         return self._submitted[-1]
 
     def _state(self, run_id: str) -> tuple[Result, Seals]:

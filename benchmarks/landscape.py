@@ -8,7 +8,7 @@ import time
 
 from benchmarks.common import own_store, print_table
 from unlearn_core import run
-from unlearn_core.experiments.inspecting import advance
+from unlearn_core.runs.inspections.progress import advance
 from unlearn_core.spec.inspections import Surface
 from unlearn_core.spec.loading import parse_override
 from unlearn_core.store.home import Store

@@ -11,7 +11,7 @@ from typing import Any, get_args
 from benchmarks.common import own_store, print_table
 from unlearn_core import run
 from unlearn_core.plots.table_text import to_markdown
-from unlearn_core.plots.tables import standings_table
+from unlearn_core.plots.tables import leaderboard_table
 from unlearn_core.spec.loading import parse_override
 from unlearn_core.spec.methods import registered_methods, self_contained_methods
 from unlearn_core.store.home import Store
@@ -47,7 +47,7 @@ def controller_table(overrides: dict[str, Any]) -> None:
     entries += [*with_ablations("saul"), {"name": "saul", "variant": "paper"}]
     methods = [{**entry, "stop": "budget", "steps": CONTROLLER_STEPS} for entry in entries]
     result = run("compare-fashion", {"compare.methods": methods, "compare.terms": "own", **overrides})
-    table = standings_table(result, "own").drop(columns="Forgot")
+    table = leaderboard_table(result, "own").drop(columns="Forgot")
     peaks = [
         [max(filter(None, Store().runs.get(run_id).traces["forget_loss"])) for run_id in row["runs"]]
         for row in result.summary["table"]

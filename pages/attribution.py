@@ -9,9 +9,10 @@ from unlearn_core.plots import attribution
 from unlearn_core.spec.data import BUILT_IN_SOURCES
 from unlearn_core.spec.inspections import ROLES, Attribution, AttributionMethod
 from unlearn_core.spec.model import FLAT_ARCHITECTURES
-from unlearn_core.ui import parts
-from unlearn_core.ui.datasets import preview_of_run
-from unlearn_core.ui.inspecting import Arrays, work_out
+from unlearn_core.stages import Arrays
+from unlearn_core.ui.common import parts
+from unlearn_core.ui.common.datasets import preview_of_run
+from unlearn_core.ui.inside.inspecting import work_out
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()

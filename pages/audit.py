@@ -1,12 +1,14 @@
-import pandas as pd
 import streamlit as st
 
-from unlearn_core.plots import audit
+from unlearn_core.plots.figures import classifier as figures
+from unlearn_core.plots.panel import Panel
 from unlearn_core.spec.audit import TESTS
 from unlearn_core.spec.inspections import AUDIT_VIEWS, AuditView, AuditViewName
-from unlearn_core.ui import parts, state, verdict
-from unlearn_core.ui.inspecting import work_out
-from unlearn_core.ui.membership import membership_view
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts
+from unlearn_core.ui.inside.inspecting import work_out
+from unlearn_core.ui.results import verdict
+from unlearn_core.ui.results.membership import membership_view
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()
@@ -16,7 +18,7 @@ parts.heading(
     "Low accuracy can be hiding. Each test here is also put to the retrained models, and their spread is its noise.",
 )
 run, files = parts.require_run("scores", "This run looked inside the original, and forgot nothing.")
-is_full = "verdict" in run.summary
+scene, is_full = state.scene(run), "verdict" in run.summary
 parts.outcome(run)
 if is_full:
     verdict.banner(run, brief=True)
@@ -41,19 +43,15 @@ with st.container(horizontal=True, vertical_alignment="center"):
 
 
 @st.cache_data(max_entries=8, show_spinner="Laying out the embeddings…")
-def representation_panels(run_id: str, mapped_by: str) -> list[audit.Panel]:
-    return audit.representation_panels(read_table, mapped_by)
-
-
-def read_table(name: str) -> pd.DataFrame:
-    return state.store().runs.holding(run.id, name).read_table(name)
+def representation_panels(run_id: str, mapped_by: str) -> list[Panel]:
+    return list(figures.representations(scene, mapped_by))
 
 
 def draw(name: AuditViewName) -> None:
     if name == "relearning":
-        panels = audit.relearning_panels(read_table)
+        panels = list(figures.relearning(scene))
     elif name == "robustness":
-        panels = audit.robustness_panels(read_table, run.provenance["noun"] == "image")
+        panels = list(figures.robustness(scene))
     else:
         mapped_by = st.segmented_control("Map the embeddings by", ["PCA", "t-SNE"], default="PCA", required=True)
         panels = representation_panels(run.id, mapped_by)
@@ -62,7 +60,7 @@ def draw(name: AuditViewName) -> None:
         st.caption(panel.text)
         if panel.figure:
             parts.chart(panel.figure, f"{name}-{number}")
-    if (shown := read_table(AUDIT_VIEWS[name][0]).query("role == 'retrained'")["number"].nunique()) < len(
+    if (shown := scene.read(AUDIT_VIEWS[name][0]).query("role == 'retrained'")["number"].nunique()) < len(
         run.references
     ):
         st.caption(f"With {shown} of the {len(run.references)} retrained models. The others have left the cache.")
@@ -73,7 +71,7 @@ if view == "Membership":
 elif not is_full:
     st.info("This is part of a full audit." + (" It is on its way." if verdict.is_auditing(run) else " Run one above."))
 elif view == "The verdict's tests":
-    parts.chart(parts.kept(run, "tests", lambda: audit.tests_against_retraining(run.summary["tests"])), "tests")
+    parts.chart(parts.kept(run, "tests", lambda: next(figures.tests(scene)).figure), "tests")
     tests = (TESTS[found["test"]] for found in run.summary["tests"])
     st.caption(
         "The tests in bold tell the unlearned model from retraining. The green ranges are set so that one more "

@@ -1,9 +1,11 @@
 import streamlit as st
 
 from unlearn_core.convex.trade_off import DELTA, classic_epsilon_for, largest_gap
-from unlearn_core.plots import certified, head_panels, head_tables
-from unlearn_core.ui import parts, rights, run_views, state
-from unlearn_core.ui.head_forms import scaling_form, stream_form
+from unlearn_core.plots.figures import heads as figures
+from unlearn_core.plots.heads import certified, tables
+from unlearn_core.ui import rights, state
+from unlearn_core.ui.common import parts, run_views
+from unlearn_core.ui.heads.run_forms import scaling_form, stream_form
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()
@@ -24,10 +26,12 @@ study = st.segmented_control(
 if study == "certified-stream":
     offer = "The preset sends a ledger 200 deletions, and checks each against exact retraining, in about a minute."
     if shown := run_views.run_with_settings(study, stream_form, offer, "requests"):
-        for column, panel in zip(st.columns(2, gap="large"), head_panels.stream(*shown), strict=True):
+        for column, panel in zip(
+            st.columns(2, gap="large"), figures.StreamFigures().panels(state.scene(shown[0])), strict=True
+        ):
             with column:
                 run_views.panels([panel])
-        run_views.table(*head_tables.stream_table(shown[0])[1:])
+        run_views.table(*tables.stream_table(shown[0])[1:])
     if not rights.is_visitor():
         parts.link("ledger", "Keep a ledger of your own")
     st.stop()
@@ -49,7 +53,7 @@ with controls:
     parts.chart(certified.equivalents(epsilon), "equivalents")
 with picture:
     parts.section("What any test can do")
-    st.caption(head_panels.TRADE_OFF if run else "No test that sees one release gets below the blue curve.")
+    st.caption(figures.TRADE_OFF if run else "No test that sees one release gets below the blue curve.")
     parts.chart(certified.trade_off(epsilon, run, draws), "trade_off")
 if shown is None:
     st.stop()
@@ -61,6 +65,6 @@ with st.container(horizontal=True, gap="medium"):
     measure = st.segmented_control("Loss", list(places), default="ged", required=True, format_func=places.__getitem__)
     sizes = run.summary["removed"]
     removed = st.segmented_control("Rows in a request", sizes, default=sizes[0], required=True)
-st.caption(head_panels.DIVERGENCES[measure])
+st.caption(figures.DIVERGENCES[measure])
 parts.chart(certified.divergences(run, files.read_table("divergences"), measure, removed), "divergences")
-run_views.table(*head_tables.slopes_table(run, measure)[1:])
+run_views.table(*tables.slopes_table(run, measure)[1:])

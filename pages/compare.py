@@ -5,13 +5,14 @@ import tomli_w
 
 from unlearn_core.plots.comparison import against_retraining
 from unlearn_core.plots.tables import measures_table
-from unlearn_core.store.exports import ID_LISTS, exported_ids
-from unlearn_core.ui import parts, state, verdict
-from unlearn_core.ui.class_views import classes_and_destinations
-from unlearn_core.ui.figures import headline, missing_measures
-from unlearn_core.ui.language_views import export_button
+from unlearn_core.store.run_files import ID_LISTS, exported_ids
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts
+from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.language.views import export_button
+from unlearn_core.ui.results import verdict
+from unlearn_core.ui.results.measures import classes_and_destinations, headline, missing_measures
 from unlearn_core.ui.shell import ensure_shell
-from unlearn_core.ui.text import plain
 from unlearn_core.wording import counted
 
 ensure_shell()
@@ -21,16 +22,13 @@ parts.heading(
     "The target is the green band of models retrained without the data: the closer the unlearned model is to it, "
     "on every measure, the better.",
 )
-on_text = (opened := state.open_run()) and opened.is_on_text
 missing = "This run looked inside the original, and forgot nothing."
-run, files = parts.require_run("answers" if on_text else "movement", missing, takes_text=True)
-if "unlearned" not in run.metrics:
-    st.stop()
+run, files = parts.require_run(None, missing)
 
 parts.outcome(run)
 if "verdict" in run.summary:
     verdict.banner(run)
-elif run.is_on_text:
+elif files.has("answers"):
     parts.link("language", "Hear the answers behind these figures", icon="chat")
 elif verdict.is_auditing(run):
     st.caption("The verdict is on its way.")
@@ -57,13 +55,13 @@ with table:
         st.table(measures_table(run).map(plain), border="horizontal", hide_index=True)
 missing_measures(run)
 
-if not run.is_on_text:
+if files.has("predictions"):
     classes_and_destinations(run, files)
 
 with st.container(horizontal=True, vertical_alignment="center"):
     icon = ":material/download:"
     verdict.report_button(run)
-    if run.is_on_text:
+    if run.language_roles():
         export_button(run)
     else:
         parts.weights_button("Unlearned weights", files, run.id)
@@ -73,8 +71,8 @@ with st.container(horizontal=True, vertical_alignment="center"):
         for which, words in {**ID_LISTS, **({"memory": "replay memory's"} if memory else {})}.items():
             ids = partial(exported_ids, files, which)
             st.download_button(f"The {words} samples", ids, f"{run.id}-{which}.txt", type="tertiary", on_click="ignore")
-    if not run.is_on_text and st.button("Forget more from this model", icon=":material/add:"):
-        state.replace_draft({**run.spec, "model": {**run.spec["model"], "run": run.id}, "forget": {}})
+    if "forgotten_classes" in run.provenance and st.button("Forget more from this model", icon=":material/add:"):
+        state.replace_draft({**run.spec_to_repeat, "model": {**run.spec["model"], "run": run.id}, "forget": {}})
         state.change_draft({"reference.checkpoints": []})
         parts.go_to("setup", run.id)
     if run.parent and (parent := state.store().runs.get(run.parent)).kind == "tune":

@@ -1,8 +1,10 @@
 import streamlit as st
 
-from unlearn_core.plots.continual import panels, tables
-from unlearn_core.ui import continual_views, parts, run_views
-from unlearn_core.ui.continual_form import continual_form
+from unlearn_core.plots.figures import continual as figures
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts, run_views
+from unlearn_core.ui.continual import views
+from unlearn_core.ui.continual.form import continual_form
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()
@@ -28,20 +30,20 @@ view = st.segmented_control(
 if view == "Accuracy" or not is_ready:
     matrix, shares = st.columns(2, gap="large")
     with matrix:
-        continual_views.task_by_task(run, files)
+        views.task_by_task(run, files)
     with shares:
         if is_ready:
-            run_views.panels([panels.shares(run)])
+            run_views.panels(figures.module_shares(state.scene(run)))
         elif run.active:
             st.caption("The comparison appears once every variant has had its first seed.")
     if is_ready:
-        run_views.panels([panels.side_by_side(run)])
-        continual_views.bridge(run, files)
+        run_views.panels(figures.side_by_side(state.scene(run)))
+        views.bridge(run, files)
 elif view == "AFLC and RAER":
-    continual_views.modules(run, files)
+    views.modules(run, files)
 elif view == "Attacks":
-    continual_views.under_attack(run, files)
+    views.under_attack(run, files)
 else:
-    for title, cells, legend in tables.tables_of(run):
+    for title, cells, legend in figures.ContinualFigures().summary_tables(run):
         parts.section(title)
         run_views.table(cells, legend)

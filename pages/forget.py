@@ -1,17 +1,19 @@
 import streamlit as st
 
 from unlearn_core.data.limits import UPLOAD_BYTES
-from unlearn_core.experiments.suggestions import suggested_rates
 from unlearn_core.plots.traces import curves
+from unlearn_core.problems.classification.validation import suggested_rates
 from unlearn_core.spec.audit import AuditSpec
 from unlearn_core.spec.methods import RECOMMENDED_METHOD
 from unlearn_core.spec.model import ReferenceSpec
 from unlearn_core.store.result import Result
-from unlearn_core.ui import forms, live, own_code, parts, state, status
-from unlearn_core.ui.launching import launcher
+from unlearn_core.ui import state
+from unlearn_core.ui.common import forms, own_code, parts, status
+from unlearn_core.ui.common.launching import launcher
+from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.common.uploads import file_field
+from unlearn_core.ui.homes import home_of
 from unlearn_core.ui.shell import ensure_shell
-from unlearn_core.ui.text import plain
-from unlearn_core.ui.uploads import file_field
 from unlearn_core.wording import duration
 
 ensure_shell()
@@ -76,22 +78,22 @@ def draw(run: Result) -> None:
 
 with pictures:
     run = state.open_run()
-    if run is None or run.kind != "unlearn" or run.is_on_text:
+    if run is None or home_of(run).form_page != "forget":
         st.info("Launch to see the forgetting here, step by step. The settings as they stand are a good start.")
-        if run and run.is_on_text:
+        if run and home_of(run).form_page == "language":
             parts.link("language", "This screen is for classifiers. Go to the open run, which is on text")
         st.stop()
     with st.container():
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**{plain(run.name)}** {status.badge(run)}", width="stretch")
-            paused = live.pause_toggle(run)
+            paused = status.pause_toggle(run)
             if "unlearned" in run.metrics:
                 parts.link("compare", "Compare with retraining")
             if "multiplier" in run.traces:
                 parts.link("multiplier", "Multiplier")
         status.progress(run)
         parts.outcome(run)
-    live.follow(draw, run, paused=paused)
+    status.follow(draw, run, paused=paused)
     if "steps" in run.summary and run.seconds["unlearn"] is not None:
         st.caption(
             f"{run.summary['steps']} steps in {duration(run.seconds['unlearn'] or 0)}. The curves follow fixed samples "

@@ -2,8 +2,8 @@ from itertools import groupby
 
 import streamlit as st
 
-from unlearn_core.lessons.library import glossary
-from unlearn_core.ui import parts
+from unlearn_core.teaching.lessons.library import glossary
+from unlearn_core.ui.common import parts
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()

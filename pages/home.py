@@ -1,13 +1,14 @@
 import streamlit as st
 
-from unlearn_core.plots.samples import samples_sheet
+from unlearn_core.plots.images import samples_sheet
 from unlearn_core.spec.loading import load_spec
-from unlearn_core.ui import parts, state, status
-from unlearn_core.ui.datasets import preview
-from unlearn_core.ui.launching import device_line
-from unlearn_core.ui.run_list import run_row
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts, status
+from unlearn_core.ui.common.datasets import preview
+from unlearn_core.ui.common.launching import device_line
+from unlearn_core.ui.common.run_list import run_row
+from unlearn_core.ui.results.tour import tour
 from unlearn_core.ui.shell import ensure_shell
-from unlearn_core.ui.tour import tour
 
 ensure_shell()
 

@@ -1,11 +1,14 @@
 import streamlit as st
 
-from unlearn_core.classroom.limits import MOST_SAMPLES_IN_A_LANDSCAPE
 from unlearn_core.plots import landscape
 from unlearn_core.spec.inspections import GRID, Surface
-from unlearn_core.ui import landscape_views, parts, rights
-from unlearn_core.ui.gallery import gallery
-from unlearn_core.ui.inspecting import Arrays, work_out
+from unlearn_core.stages import Arrays
+from unlearn_core.teaching.classroom.limits import MOST_SAMPLES_IN_A_LANDSCAPE
+from unlearn_core.ui import rights
+from unlearn_core.ui.common import parts
+from unlearn_core.ui.common.gallery import gallery
+from unlearn_core.ui.inside import landscape_views
+from unlearn_core.ui.inside.inspecting import work_out
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()

@@ -2,9 +2,11 @@ import streamlit as st
 
 from unlearn_core.plots.traces import curves
 from unlearn_core.store.result import Result
-from unlearn_core.ui import language_views, live, parts, run_views, state
-from unlearn_core.ui.figures import headline
-from unlearn_core.ui.language_form import language_form
+from unlearn_core.ui.common import parts, run_views, status
+from unlearn_core.ui.homes import LANGUAGE
+from unlearn_core.ui.language import views as language_views
+from unlearn_core.ui.language.form import language_form
+from unlearn_core.ui.results.measures import headline
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()
@@ -15,7 +17,7 @@ parts.heading(
     "the text.",
 )
 offer = "A small transformer learns about 70 made-up people, and SAUL makes it forget four, in a minute or two."
-shown = run_views.run_with_settings(state.LANGUAGE, language_form, offer, "parts")
+shown = run_views.run_with_settings(LANGUAGE, language_form, offer, "parts")
 if shown is None:
     st.stop()
 run, files = shown
@@ -34,7 +36,7 @@ def draw(now: Result) -> None:
 
 
 if "unlearned" not in run.metrics:
-    live.follow(draw, run)
+    status.follow(draw, run)
     st.stop()
 
 headline(run)

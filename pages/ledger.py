@@ -7,9 +7,11 @@ from unlearn_core.ledger.folder import LedgerFolder, ledger_names
 from unlearn_core.ledger.overview import request_table, terms_sentence
 from unlearn_core.ledger.rows import kept_rows
 from unlearn_core.spec.convex import ONLY_THE_HEAD
-from unlearn_core.ui import ledger_forms, parts, state
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts
+from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.heads import ledger_forms
 from unlearn_core.ui.shell import ensure_shell
-from unlearn_core.ui.text import plain
 
 ensure_shell()
 

@@ -1,13 +1,14 @@
 import streamlit as st
 
 from unlearn_core.errors import InputError
-from unlearn_core.plots.multiplier import multiplier_chart
+from unlearn_core.plots.traces import multiplier_chart
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.store.result import Result
-from unlearn_core.ui import live, parts, state, status
-from unlearn_core.ui.launching import submit
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts, status
+from unlearn_core.ui.common.launching import submit
+from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.shell import ensure_shell
-from unlearn_core.ui.text import plain
 
 ensure_shell()
 
@@ -33,7 +34,7 @@ if not controlled:
 def add_twin(changes: dict[str, object]) -> None:
     assert run
     try:
-        twin = submit(load_spec(run.spec, changes))
+        twin = submit(load_spec(run.spec_to_repeat, changes))
     except InputError as error:  # a callback runs outside the shell, which shows other errors
         st.error(plain(error))
     else:
@@ -64,7 +65,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     for label, changes in twins.items():
         explanation = "Launches one more run, which costs about as much as this one's forgetting."
         st.button(label, help=explanation, on_click=add_twin, args=(changes,), disabled=run.status != "done")
-    paused = live.pause_toggle(run)
+    paused = status.pause_toggle(run)
 with st.container():
     status.progress(run)
 
@@ -81,12 +82,12 @@ def draw(now: Result, *beside: Result) -> None:
     st.caption(
         f"{', '.join(facts)}. The bands show single samples' losses: a mean can meet its target while some samples "
         "are still remembered. The retain loss is on "
-        f"{'text that is never replayed' if now.is_on_text else 'validation data'}."
+        f"{'text that is never replayed' if 'text' in now.spec else 'validation data'}."
     )
     for other in beside:
         if other.status != "done":
             st.caption(f"{plain(other.name)}: {other.status}. {plain(other.error or '')}")
 
 
-live.follow(draw, run, *map(state.store().runs.get, overlaid), paused=paused)
+status.follow(draw, run, *map(state.store().runs.get, overlaid), paused=paused)
 parts.warnings(run)

@@ -1,9 +1,10 @@
 import streamlit as st
 
 from unlearn_core.plots import pathways
-from unlearn_core.ui import parts, state
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts
+from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.shell import ensure_shell
-from unlearn_core.ui.text import plain
 
 ensure_shell()
 

@@ -3,8 +3,9 @@ from typing import get_args
 import streamlit as st
 
 from unlearn_core.store.result import ACTIVE, Status
-from unlearn_core.ui import gate, parts, state
-from unlearn_core.ui.run_list import redraw_when_any_ends, run_row
+from unlearn_core.ui import gate, state
+from unlearn_core.ui.common import parts
+from unlearn_core.ui.common.run_list import redraw_when_any_ends, run_row
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()

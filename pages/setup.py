@@ -3,15 +3,16 @@ import streamlit as st
 from unlearn_core.errors import InputError
 from unlearn_core.plots.accuracy import original_by_group
 from unlearn_core.spec.sections import ForgetSpec
-from unlearn_core.ui import parts, state, status
-from unlearn_core.ui.data_form import NeedsData, data_form, inherited_data
-from unlearn_core.ui.data_view import data_view
-from unlearn_core.ui.launching import launcher
-from unlearn_core.ui.model_form import model_form, run_with_drafted_original
-from unlearn_core.ui.request_form import request_form
-from unlearn_core.ui.request_view import request_view
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts, status
+from unlearn_core.ui.common.launching import launcher
+from unlearn_core.ui.common.text import percent, plain
+from unlearn_core.ui.setup.data_form import NeedsData, data_form, inherited_data
+from unlearn_core.ui.setup.data_view import data_view
+from unlearn_core.ui.setup.model_form import model_form, run_with_drafted_original
+from unlearn_core.ui.setup.request_form import request_form
+from unlearn_core.ui.setup.request_view import request_view
 from unlearn_core.ui.shell import ensure_shell
-from unlearn_core.ui.text import percent, plain
 
 ensure_shell()
 

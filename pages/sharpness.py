@@ -4,12 +4,13 @@ import streamlit as st
 from unlearn_core.data.dataset import CONFLICTING
 from unlearn_core.geometry.partition import knee_count, purity, top_count, top_mask
 from unlearn_core.plots.sharpness import histogram, log_sharpness
-from unlearn_core.ui import parts, state
-from unlearn_core.ui.gallery import GALLERY_SIZE, gallery
-from unlearn_core.ui.landscape_views import OPENED_SAMPLE
-from unlearn_core.ui.reporting import reporting
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts
+from unlearn_core.ui.common.gallery import GALLERY_SIZE, gallery
+from unlearn_core.ui.common.reporting import reporting
+from unlearn_core.ui.common.text import percent
+from unlearn_core.ui.inside.landscape_views import OPENED_SAMPLE
 from unlearn_core.ui.shell import ensure_shell
-from unlearn_core.ui.text import percent
 
 ensure_shell()
 

@@ -1,10 +1,12 @@
 import streamlit as st
 
-from unlearn_core.plots import head_panels, head_tables
+from unlearn_core.plots.figures import heads as figures
+from unlearn_core.plots.heads import tables
 from unlearn_core.spec.convex import ESTIMATORS
 from unlearn_core.spec.measures import MEASURES
-from unlearn_core.ui import parts, run_views
-from unlearn_core.ui.head_forms import source_free_form
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts, run_views
+from unlearn_core.ui.heads.run_forms import source_free_form
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()
@@ -21,9 +23,9 @@ if shown is None:
 run, files = shown
 
 if run.summary["distance_ratio"] is None:
-    run_views.table(*head_tables.own_head_table(run)[1:])
+    run_views.table(*tables.own_head_table(run)[1:])
     run_views.weights_button(run, files)
-    run_views.panels(head_panels.hessians(run, files))
+    run_views.panels(figures.hessians(state.scene(run)))
     st.stop()
 
 ratio, *others = st.columns(3, border=True)
@@ -39,13 +41,13 @@ for column, key in zip(others, ("retain_accuracy", "attack_auc"), strict=True):
     column.caption(f"Original {original}, retrained {retrained}")
 
 views = {
-    "Estimators": head_panels.estimators,
-    "Hessians": head_panels.hessians,
-    "The paper's bound": head_panels.bound,
-    "Sweeps": head_panels.sweeps,
+    "Estimators": figures.estimators,
+    "Hessians": figures.hessians,
+    "The paper's bound": figures.bound,
+    "Sweeps": figures.sweeps,
 }
 view = st.segmented_control("View", list(views), default="Estimators", required=True, label_visibility="collapsed")
-run_views.panels(views[view](run, files))
+run_views.panels(views[view](state.scene(run)))
 if view == "Estimators":
-    run_views.table(*head_tables.estimators_table(run)[1:])
+    run_views.table(*tables.estimators_table(run)[1:])
     run_views.weights_button(run, files)

@@ -2,10 +2,12 @@ import streamlit as st
 
 from unlearn_core.plots.tables import terms_of
 from unlearn_core.spec.compare import TERMS
-from unlearn_core.ui import parts, state, status
-from unlearn_core.ui.comparisons import comparison_form, front_chart, result_table
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts, status
+from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.homes import LANGUAGE, home_of
+from unlearn_core.ui.results.comparisons import comparison_form, front_chart, result_table
 from unlearn_core.ui.shell import ensure_shell
-from unlearn_core.ui.text import plain
 
 ensure_shell()
 
@@ -21,10 +23,11 @@ parts.heading(
     "of retrained models, and click a point to open its run.",
 )
 run = state.open_run()
+is_on_text = run is not None and home_of(run).scope == LANGUAGE
 if run and run.parent and state.store().runs.get(run.parent).kind == "compare":
     parts.go_to("trade_offs", run.parent)
 if run is None or run.kind != "compare":
-    if run and run.is_on_text:
+    if is_on_text:
         parts.link("language", "The form below is for classifiers. Methods on text are compared from Language")
     with st.container(border=True):
         comparison_form()
@@ -36,7 +39,7 @@ if run is None or run.kind != "compare":
         parts.link("trade_offs", f"Earlier: {plain(earlier.name)} ({earlier.id})", earlier)
     st.stop()
 
-if run.is_on_text:
+if is_on_text:
     parts.link("language", "Compare other methods")
 else:
     with st.expander("Compare other methods"):
@@ -64,7 +67,7 @@ front = "No point beats a ringed one on both measures." if run.references else "
 st.caption(f"{EXPLANATIONS[terms]} Large marks are where the runs end. {front}")
 front_chart(points[points["seed"] == seed], x, y)
 
-result_table(run, terms, "cupid" if run.is_on_text or points["group_gap"].notna().any() else "field")
+result_table(run, terms, "field" if "group_gap" in points and points["group_gap"].isna().all() else "cupid")
 with st.container(horizontal=True):
     for tuned in run.summary.get("tuning", []):
         parts.link("tune", f"{plain(tuned['method'])}'s study", state.store().runs.get(tuned["run"]))

@@ -2,20 +2,23 @@ import streamlit as st
 
 from unlearn_core.plots.tuning import tables
 from unlearn_core.plots.tuning.view import Study
-from unlearn_core.ui import live, parts, run_views, state, study_views, verdict
-from unlearn_core.ui.run_list import home_page_of
+from unlearn_core.ui import state
+from unlearn_core.ui.common import parts, run_views, status
+from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.homes import TUNE, home_page_of
+from unlearn_core.ui.results import verdict
 from unlearn_core.ui.shell import ensure_shell
-from unlearn_core.ui.study_form import study_form
-from unlearn_core.ui.text import plain
+from unlearn_core.ui.tuning import views
+from unlearn_core.ui.tuning.form import study_form
 
 ensure_shell()
 
 VIEWS = {
-    "Front": study_views.front,
-    "History": study_views.history,
-    "Settings": study_views.by_setting,
-    "Heatmap": study_views.heatmap,
-    "Trials": study_views.every_trial,
+    "Front": views.front,
+    "History": views.history,
+    "Settings": views.by_setting,
+    "Heatmap": views.heatmap,
+    "Trials": views.every_trial,
 }
 
 parts.heading(
@@ -24,10 +27,10 @@ parts.heading(
     "data and fresh seeds.",
 )
 offer = "The preset gives SAUL 30 trials to forget sneakers and keep the most, in a few minutes."
-shown = run_views.run_with_settings(state.TUNE, study_form, offer, "setting_titles", "Set up a study")
+shown = run_views.run_with_settings(TUNE, study_form, offer, "setting_titles", "Set up a study")
 if shown is None:
-    if unfinished := run_views.shown_run(state.TUNE):
-        study_views.go_on(unfinished)
+    if unfinished := run_views.shown_run(TUNE):
+        views.go_on(unfinished)
     else:
         parts.preset_button("Or see which of CUPID's settings matter", "cupid-sensitivity", "secondary")
     st.stop()
@@ -42,10 +45,10 @@ if chosen := run.summary.get("chosen"):
 st.markdown("  \n".join(lines))
 with st.container(horizontal=True, vertical_alignment="center"):
     view = st.segmented_control("View", list(VIEWS), default="Front", required=True, label_visibility="collapsed")
-    if not live.pause_toggle(run) or st.session_state.get("study", study).run.id != run.id:
+    if not status.pause_toggle(run) or st.session_state.get("study", study).run.id != run.id:
         st.session_state["study"] = study
     study = st.session_state.setdefault("study", study)
-    study_views.go_on(run)
+    views.go_on(run)
     if not run.active and run.summary.get("chosen"):
         verdict.report_button(run)
     if run.parent:
@@ -59,7 +62,7 @@ with picture:
     # A failed trial has nothing to draw.
     VIEWS[view if any(trial.metrics for trial in study.trials) else "Trials"](study, side)
 with side:
-    study_views.selected_trial(study)
+    views.selected_trial(study)
 if study.run.summary.get("chosen"):
     title, cells, legend = tables.choice_table(study)
     parts.section(title)

@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any
 
 from unlearn_core import create_ledger, run
-from unlearn_core.experiments import certified_scaling
 from unlearn_core.ledger.folder import LedgerFolder
 from unlearn_core.ledger.rows import kept_rows
-from unlearn_core.store.archive.writing import export_run
+from unlearn_core.runs.heads import certified_scaling
+from unlearn_core.store.archive.contents import export_run
 from unlearn_core.store.home import Store
 
 _DATA = {"data.classes": ["Trouser", "Sneaker", "Bag"], "data.train_per_class": 24, "data.image_size": 8}

@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import stop_workers
 from unlearn_core.data.description import describe
-from unlearn_core.experiments.datasets import open_dataset, read_source
 from unlearn_core.spec.data import DataSpec
+from unlearn_core.store.datasets import open_dataset, read_source
 from unlearn_core.store.home import Store
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # workers that each use every core slow each other down severalfold

@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 
 from unlearn_core.convex.losses import loss_named, output_count, targets_of
-from unlearn_core.convex.objective import Dense, Objective
+from unlearn_core.convex.objective import Dense, EmpiricalRisk
 
 
 def rows_and_labels(classes, rows, features, seed=0):
@@ -17,7 +17,7 @@ def rows_and_labels(classes, rows, features, seed=0):
 def problem(loss, classes, rows=150, features=8, penalty=1.0, seed=0):
     values, labels = map(torch.tensor, rows_and_labels(classes, rows, features, seed))
     outputs = output_count(classes)
-    return Objective(Dense(values), targets_of(labels, outputs), loss_named(loss, outputs), penalty), labels
+    return EmpiricalRisk(Dense(values), targets_of(labels, outputs), loss_named(loss, outputs), penalty), labels
 
 
 def write_table(path, classes=3, rows=120, features=5, ids=None):

@@ -13,28 +13,28 @@ import unlearn_core
 from tests.support import TOY, TOY_HEADS, TOY_STREAM, TOY_STUDY, write_files
 from tests.texts import toy_on_text
 from unlearn_core.cli.main import _parser
-from unlearn_core.lessons.lesson import Answer, Lesson, Option, Step
-from unlearn_core.lessons.library import lesson_files
-from unlearn_core.lessons.pictures import PICTURES
-from unlearn_core.lessons.texts import FILTERS
 from unlearn_core.paths import APP_ROOT, PACKAGE
+from unlearn_core.plots.figures.registry import named_figures
 from unlearn_core.spec.audit import TESTS, VERDICTS
 from unlearn_core.spec.convex import SIMULATED
 from unlearn_core.spec.data import BUILT_IN_SOURCES, DOWNLOADABLE_SOURCES
+from unlearn_core.spec.kinds import KIND_SCHEMAS
 from unlearn_core.spec.language import BIOGRAPHIES, SMALL_TRANSFORMER
 from unlearn_core.spec.loading import presets
 from unlearn_core.spec.methods import built_in_methods
+from unlearn_core.spec.modalities import modality_schema
 from unlearn_core.spec.model import OWN_ARCHITECTURES
 from unlearn_core.spec.plugin_loading import ENTRY_POINT_GROUP
 from unlearn_core.spec.run_spec import DEVICES, Spec
-from unlearn_core.spec.text_measures import measures_of
 from unlearn_core.store.home import Store
+from unlearn_core.teaching.lessons.lesson import FILTERS, Answer, Lesson, Option, Step, picture_arguments
+from unlearn_core.teaching.lessons.library import lesson_files
 
 # With these the command line tells its own app what it was given.
 _PRIVATE_VARIABLES = "UNLEARN_LAB_APP_"
 # These have no underscore, since the screens use them. The docs do not name them, so they are not kept.
 _HELPERS = {
-    "run()": "active axes is_on_a_head is_on_text is_separate language_roles measures progress warnings_about",
+    "run()": "active axes current_spec forgets language_roles measures modality progress spec_to_repeat warnings_about",
     "ledger": "folder",
     "ledger.delete()": "sentence",
     "ledger.verify()": "sentence",
@@ -150,11 +150,14 @@ def _keys():
         yield from (f"{label} may be {choice}" for choice in choices_of(field.annotation))
     yield f"spec method.name = {json.dumps(Spec().method.name)}"
     yield from (f"spec device may be {device}" for device in DEVICES)
+    yield from (f"spec kind may be {name}" for name in KIND_SCHEMAS)
+    yield from (f"spec tune.of may be {name}" for name, schema in KIND_SCHEMAS.items() if schema.tuning)
 
 
 def _names():
     on_text = [
-        {"language": {}, "text": {"benchmark": name}} for name in choices_of(spec_fields()["text.benchmark"].annotation)
+        {"language": {"model": SMALL_TRANSFORMER}, "text": {"benchmark": name}}
+        for name in choices_of(spec_fields()["text.benchmark"].annotation)
     ]
     names = {
         "preset": presets(),
@@ -166,7 +169,7 @@ def _names():
         "entry point group": [ENTRY_POINT_GROUP],
         "result verdict": VERDICTS,
         "result audit test": TESTS,
-        "result measure": [key for spec in ({}, *on_text) for key in measures_of(spec)],
+        "result measure": [key for spec in ({}, *on_text) for key in modality_schema(spec).measures(spec)],
     }
     return [f"{kind} {name}" for kind, of_kind in names.items() for name in of_kind]
 
@@ -175,9 +178,9 @@ def _lesson_files():
     for table in (Lesson, Step, Option, Answer):
         for key, field in table.model_fields.items():
             yield f"lesson file {table.__name__.lower()} {key}{', required' * field.is_required()}"
-    for name, picture in PICTURES.items():
+    for name in named_figures():
         yield f"lesson file picture {name}"
-        yield from (f"lesson file picture {name} show.{key}" for key in picture.arguments())
+        yield from (f"lesson file picture {name} show.{key}" for key in picture_arguments(name))
     yield from (f"lesson file filter {name}" for name in FILTERS)
 
 

@@ -17,10 +17,13 @@ import psutil
 from hypothesis import strategies as st
 from PIL import Image
 
+from unlearn_core.runs.registry import validate
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.methods import self_contained_methods
 from unlearn_core.store.home import Store
 from unlearn_core.store.trials import read_trials
+from unlearn_core.store.workspace import StoreWorkspace
+from unlearn_core.worker import client
 
 # The preset at a size that runs in about a second.
 TOY = {
@@ -203,3 +206,11 @@ def change_row(home, run_id, column, value):
 
 def cut_short(path):
     os.truncate(path, path.stat().st_size // 2)
+
+
+def validated(spec, store, *, with_model=False):
+    return validate(spec, StoreWorkspace(store), with_model=with_model)
+
+
+def submit(store, spec):
+    return client.submit(store, validated(spec, store))

@@ -12,16 +12,16 @@ from tests.networks import make
 from tests.support import FULL, METHODS, TOY, TOY_HEADS, TOY_STREAM, TOY_STUDY, figures_of_trials
 from tests.texts import toy_on_text
 from unlearn_core import create_ledger, hessian_diagonal, open_ledger, run, sharpness, unlearn
-from unlearn_core.experiments import inspecting
 from unlearn_core.geometry.attribution import attribute
 from unlearn_core.geometry.curvature import ESTIMATORS, hessian_diagonal_of
 from unlearn_core.geometry.sample_sharpness import sharpness_of
 from unlearn_core.models.devices import CPU, full_precision
 from unlearn_core.models.examples import as_examples
-from unlearn_core.models.images import augment
+from unlearn_core.models.inputs import augment
 from unlearn_core.models.task import Classification
 from unlearn_core.models.training import train
 from unlearn_core.monitor import Monitor
+from unlearn_core.runs.inspections import progress
 from unlearn_core.spec.inspections import AttributionMethod, Surface
 from unlearn_core.spec.methods import registered_methods
 from unlearn_core.spec.sections import RecipeSpec
@@ -212,7 +212,7 @@ def _on_text(device, folder):
 
 def _surface(device, folder):
     result, asked = run("cupid-fashion", {**TOY, **IN_FLOAT32, "device": device}), Surface(view="random")
-    while inspecting.advance(Store(), result.id, "Surface", asked.model_dump()):
+    while progress.advance(Store(), result.id, "Surface", asked.model_dump()):
         pass
     return [float(Store().runs.derived(result.id).read_arrays(asked.file_name())["retain"].min())]
 

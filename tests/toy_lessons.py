@@ -5,7 +5,7 @@ import tomllib
 import tomli_w
 
 from tests.support import TOY, TOY_HEADS, TOY_STREAM
-from unlearn_core.lessons.library import lesson_files, lesson_named
+from unlearn_core.teaching.lessons.library import lesson_files, lesson_named
 
 _CLASSIFIER = {**TOY, "data.classes": ["Shirt", "Sneaker", "Bag"], "data.train_per_class": 60, "recipe.epochs": 3}
 _BY_KIND = {

@@ -7,8 +7,8 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from unlearn_core import run
-from unlearn_core.experiments.datasets import read_source
 from unlearn_core.spec.loading import load_spec
+from unlearn_core.store.datasets import read_source
 from unlearn_core.store.home import Store
 
 OVERFITTING = {

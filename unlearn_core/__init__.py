@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from unlearn_core.api.ledgers import create_ledger, open_ledger
+    from unlearn_core.api.running import run
+    from unlearn_core.api.unlearning import unlearn
     from unlearn_core.convex.source_free import forget_source_free
     from unlearn_core.errors import InputError, RunError
-    from unlearn_core.experiments.launch import run
-    from unlearn_core.experiments.ledgers import create_ledger, open_ledger
     from unlearn_core.geometry.curvature import hessian_diagonal
     from unlearn_core.geometry.sample_sharpness import sharpness
-    from unlearn_core.methods.standalone import unlearn
     from unlearn_core.spec.plugins import architecture, method
 
 __all__ = [
@@ -30,15 +30,15 @@ __all__ = [
 _MODULES = {
     "InputError": "errors",
     "RunError": "errors",
-    "create_ledger": "experiments.ledgers",
-    "open_ledger": "experiments.ledgers",
+    "create_ledger": "api.ledgers",
+    "open_ledger": "api.ledgers",
     "forget_source_free": "convex.source_free",
     "hessian_diagonal": "geometry.curvature",
     "architecture": "spec.plugins",
     "method": "spec.plugins",
-    "run": "experiments.launch",
+    "run": "api.running",
     "sharpness": "geometry.sample_sharpness",
-    "unlearn": "methods.standalone",
+    "unlearn": "api.unlearning",
 }
 
 

@@ -1,6 +1,7 @@
 """How long work tells the outside what it is doing."""
 
 from collections.abc import Mapping
+from typing import Any, Self
 
 
 class Monitor:
@@ -27,3 +28,31 @@ class Relay(Monitor):
 
 
 SILENT = Monitor()
+
+
+class TerminalMonitor(Monitor):
+    """Progress bars on standard error, drawn only when that is a terminal."""
+
+    def __init__(self) -> None:
+        self._bar: Any = None
+
+    def begin(self, label: str, total: int) -> None:
+        from tqdm import tqdm  # only now, so that a command without a bar starts sooner
+
+        self._close()
+        layout = "{desc:<24} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+        self._bar = tqdm(desc=label, total=total, disable=None, leave=False, bar_format=layout, dynamic_ncols=True)
+
+    def advance(self, units: int = 1) -> None:
+        if self._bar is not None:
+            self._bar.update(units)
+
+    def _close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._close()

@@ -15,9 +15,11 @@ import psutil
 from benchmarks.classroom.room import Room
 from benchmarks.common import own_store, print_table
 from benchmarks.speed.browsing import served_by
-from unlearn_core.classroom.access import CODE_VARIABLE
+from unlearn_core.runs.registry import validate
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.store.home import Store
+from unlearn_core.store.workspace import StoreWorkspace
+from unlearn_core.teaching.classroom.access import CODE_VARIABLE
 from unlearn_core.worker.client import submit
 
 _LAB = [sys.executable, "-m", "unlearn_core.cli.main"]
@@ -32,7 +34,7 @@ def main() -> None:
     with own_store():
         subprocess.run([*_LAB, "prepare", args.lesson], check=True)
         store = Store()
-        training = submit(store, load_spec("cupid-fashion", {"recipe.epochs": 10_000}))
+        training = submit(store, validate(load_spec("cupid-fashion", {"recipe.epochs": 10_000}), StoreWorkspace(store)))
         try:
             while not _trained(store, training):
                 time.sleep(0.5)

@@ -9,11 +9,11 @@ from functools import partial
 from websockets.asyncio.client import connect
 
 from benchmarks.classroom.visitor import Visitor
-from unlearn_core.classroom.sharing import latest_run
-from unlearn_core.lessons.library import lesson_named
-from unlearn_core.lessons.outcome import Outcome, outcome_of
 from unlearn_core.store.home import Store
-from unlearn_core.ui.text import plain
+from unlearn_core.teaching.classroom.sharing import latest_run
+from unlearn_core.teaching.lessons.lesson import StepResult, outcome_of
+from unlearn_core.teaching.lessons.library import lesson_named
+from unlearn_core.ui.common.text import plain
 
 # Far shorter than anyone reads a step in.
 THINKING_SECONDS = (1.0, 5.0)
@@ -30,7 +30,7 @@ class Room:
     def __post_init__(self) -> None:
         store = Store()
         self._lesson = lesson_named(self.lesson_name, store)
-        self._outcomes: list[list[Outcome]] = []
+        self._outcomes: list[list[StepResult]] = []
         for step in self._lesson.steps:
             runs = [latest_run(store, self._lesson.spec_of(step, option)) for option in step.options]
             pairs = zip(step.options, runs, strict=True)

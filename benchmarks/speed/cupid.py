@@ -9,7 +9,7 @@ from benchmarks.speed.racing import OURS, Row, race
 from unlearn_core import unlearn
 from unlearn_core.data.fashion import load_fashion
 from unlearn_core.models.architectures import build_model
-from unlearn_core.models.images import image_examples
+from unlearn_core.models.inputs import image_examples
 from unlearn_core.models.task import Classification
 from unlearn_core.models.training import train
 from unlearn_core.spec.data import DataSpec

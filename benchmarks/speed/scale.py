@@ -11,7 +11,7 @@ from benchmarks.speed.subjects import subjects
 from unlearn_core.geometry.curvature import hessian_diagonal_of
 from unlearn_core.geometry.sample_sharpness import sharpness_of
 from unlearn_core.models.examples import Examples
-from unlearn_core.models.images import augment
+from unlearn_core.models.inputs import augment
 from unlearn_core.models.task import Classification
 from unlearn_core.models.training import train
 from unlearn_core.spec.sections import RecipeSpec

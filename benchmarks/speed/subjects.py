@@ -15,7 +15,7 @@ from unlearn_core.data.dataset import Rows, SampleSet
 from unlearn_core.data.fashion import DEFAULT_CLASSES, load_fashion
 from unlearn_core.models.architectures import build_model
 from unlearn_core.models.examples import Examples
-from unlearn_core.models.images import MEAN, STD, image_examples
+from unlearn_core.models.inputs import MEAN, STD, image_examples
 from unlearn_core.models.task import Classification
 from unlearn_core.models.training import train
 from unlearn_core.spec.data import DataSpec

@@ -12,8 +12,8 @@ from torchvision import transforms
 
 from benchmarks.speed.racing import FLOOR, OURS, Row, fastest, race, row
 from benchmarks.speed.subjects import Pictures, Subject, plain_copy
-from unlearn_core.models.images import MEAN, augment
-from unlearn_core.models.precision import in_precision
+from unlearn_core.models.devices import in_precision
+from unlearn_core.models.inputs import MEAN, augment
 from unlearn_core.models.task import Classification, score
 from unlearn_core.models.training import learning_rate, make_optimizer, train
 from unlearn_core.spec.sections import RecipeSpec

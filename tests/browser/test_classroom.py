@@ -7,14 +7,13 @@ from playwright.sync_api import expect
 
 from benchmarks.classroom.room import Room
 from tests.browser.driver import Server, Tab
-from tests.support import ENDLESS, TOY, coloured_classes, lab_command, toy_spec, write_files
+from tests.support import ENDLESS, TOY, coloured_classes, lab_command, submit, toy_spec, write_files
 from tests.toy_lessons import write_lesson
 from unlearn_core import run
-from unlearn_core.classroom.access import CODE_VARIABLE
 from unlearn_core.cli.main import main
 from unlearn_core.paths import APP_ROOT
+from unlearn_core.teaching.classroom.access import CODE_VARIABLE
 from unlearn_core.ui.shell import SCREENS
-from unlearn_core.worker.client import submit
 
 
 @pytest.fixture

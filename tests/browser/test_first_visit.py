@@ -5,7 +5,7 @@ import psutil
 from playwright.sync_api import expect
 from safetensors.numpy import load_file
 
-from tests.experiments.test_full_size import assert_the_demonstration_makes_its_point
+from tests.runs.test_full_size import assert_the_demonstration_makes_its_point
 from tests.support import TOY
 from unlearn_core import run
 from unlearn_core.paths import APP_ROOT

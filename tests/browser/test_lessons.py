@@ -5,9 +5,9 @@ from playwright.sync_api import expect
 
 from tests.support import lab
 from tests.toy_lessons import SMALL, shrink_lessons, write_lesson
-from unlearn_core.classroom.sharing import latest_run
-from unlearn_core.lessons.library import lesson_files, lesson_named
-from unlearn_core.lessons.outcome import outcome_of
+from unlearn_core.teaching.classroom.sharing import latest_run
+from unlearn_core.teaching.lessons.lesson import outcome_of
+from unlearn_core.teaching.lessons.library import lesson_files, lesson_named
 
 # Python runs this as it starts, in the server, the worker and the command line alike.
 _NO_NETWORK = """

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from safetensors.torch import load_file
 
 from tests.browser.test_own_data import finish
-from tests.experiments.test_own_model import accuracy, their_model, theirs  # noqa: F401 (a fixture)
+from tests.runs.test_own_model import accuracy, their_model, theirs  # noqa: F401 (a fixture)
 from tests.support import TOY, write_files
 from unlearn_core import run
 from unlearn_core.spec.plugin_loading import load_plugins

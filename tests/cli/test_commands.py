@@ -10,10 +10,10 @@ from safetensors.torch import load_file
 
 from tests.support import ENDLESS, TOY, eventually, lab, lab_command, set_flags, toy_spec
 from unlearn_core.cli.main import main
-from unlearn_core.experiments.datasets import open_dataset
 from unlearn_core.models.architectures import small_cnn
 from unlearn_core.models.devices import CPU
-from unlearn_core.models.images import image_examples
+from unlearn_core.models.inputs import image_examples
+from unlearn_core.store.datasets import open_dataset
 
 
 def test_run_list_show_and_export(store, tmp_path, capsys):

@@ -8,7 +8,7 @@ from unlearn_core.continual import calibration, xder
 from unlearn_core.continual.defences import Defence, Defended
 from unlearn_core.continual.memory import Memory
 from unlearn_core.continual.replay import Replay
-from unlearn_core.continual.stream import Step, Stream
+from unlearn_core.continual.stream import Stream, StreamPosition
 from unlearn_core.continual.training import StreamTraining
 from unlearn_core.models.architectures import build_model
 from unlearn_core.models.devices import CPU
@@ -46,7 +46,7 @@ def weights(model):
 def step_of(stream, own, labelled=(), remembered=(), task=1):
     """The memory's slots are taken to be the first rows."""
     parts = [np.array(part, np.int64) for part in (own, labelled, remembered)]
-    return Step(task, *parts, *stream.fetch(np.concatenate(parts)))
+    return StreamPosition(task, *parts, *stream.fetch(np.concatenate(parts)))
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -106,7 +106,7 @@ def test_k_counts_the_steps_after_which_the_model_is_wrong():
     model = nn.Sequential(nn.Flatten(), nn.Linear(1, 2))
     model[1].weight.data, model[1].bias.data = torch.tensor([[-1.0], [1.0]]), torch.tensor([0.5, -0.5])
     inputs = torch.tensor([0.9, 0.2, *[0.55] * 200]).view(-1, 1, 1, 1)
-    step = Step(0, *[np.arange(0)] * 3, inputs, torch.ones(202, dtype=torch.int64))
+    step = StreamPosition(0, *[np.arange(0)] * 3, inputs, torch.ones(202, dtype=torch.int64))
     fooled = Defence("at", Learning(), LIMITS, torch.Generator().manual_seed(0))(model, step, count=True).fooled
     assert fooled[:2].tolist() == [0, 10]
     assert set(fooled[2:].tolist()) == {5, 6, 7, 8, 9, 10}  # from 0.45 to 0.65, in steps of 0.025

@@ -3,7 +3,8 @@ import pytest
 import torch
 from scipy import integrate, stats
 
-from unlearn_core.convex import noise, trade_off
+from unlearn_core.convex import trade_off
+from unlearn_core.convex.certified import gaussian, laplace
 
 
 def test_the_systems_noise_is_normal_and_follows_no_seed():
@@ -11,13 +12,13 @@ def test_the_systems_noise_is_normal_and_follows_no_seed():
     for _ in range(2):
         torch.manual_seed(0)
         np.random.seed(0)
-        draws.append(noise.gaussian(torch.zeros(2, 50_000, dtype=torch.float64), 3.0).flatten().numpy())
+        draws.append(gaussian(torch.zeros(2, 50_000, dtype=torch.float64), 3.0).flatten().numpy())
     assert stats.kstest(draws[0], stats.norm(0, 3).cdf).pvalue > 1e-9
     assert abs(np.corrcoef(*draws)[0, 1]) < 0.03
 
 
 def test_laplace_noise_has_a_gamma_radius_and_no_favourite_direction():
-    draws = noise.laplace(torch.zeros(5000, 2, 6, dtype=torch.float64), 0.5, np.random.default_rng(0)).flatten(1)
+    draws = laplace(torch.zeros(5000, 2, 6, dtype=torch.float64), 0.5, np.random.default_rng(0)).flatten(1)
     assert stats.kstest(draws.norm(dim=1), stats.gamma(12, scale=0.5).cdf).pvalue > 0.01
     np.testing.assert_allclose(np.cov(draws.T), 13 * 0.25 * np.eye(12), atol=0.3)
 

@@ -10,7 +10,7 @@ from unlearn_core import InputError, forget_source_free
 from unlearn_core.convex.closed_form import closed_form
 from unlearn_core.convex.losses import Squared
 from unlearn_core.convex.newton import fit
-from unlearn_core.convex.objective import Objective, gram
+from unlearn_core.convex.objective import EmpiricalRisk, gram
 from unlearn_core.convex.probing import factorised, probe, semidefinite
 from unlearn_core.convex.tangent import Layer, Tangent
 
@@ -50,7 +50,7 @@ def test_the_mixed_linear_form_of_one_layer_is_the_closed_form():
     objective.design.features.copy_(features)
     layer = Layer("head", features[:, None], torch.eye(3).double().expand(10, 3, 3)[:, :, None])
     weights = torch.randn(3, 40, dtype=torch.float64)
-    linearised = Objective(Tangent([layer]), objective.targets, Squared(), 0.01).at(weights.view(1, -1))
+    linearised = EmpiricalRisk(Tangent([layer]), objective.targets, Squared(), 0.01).at(weights.view(1, -1))
     torch.testing.assert_close(
         closed_form(linearised, 100).weights.view(3, 40), closed_form(objective.at(weights), 100).weights
     )

@@ -4,9 +4,9 @@ from PIL import Image
 
 from unlearn_core.data import sources
 from unlearn_core.data.fashion import COLOURS
-from unlearn_core.experiments.datasets import open_dataset, read_source
 from unlearn_core.paths import ASSETS
 from unlearn_core.spec.data import DataSpec
+from unlearn_core.store.datasets import open_dataset, read_source
 
 
 def test_sizes_and_shares(store):

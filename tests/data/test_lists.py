@@ -18,10 +18,10 @@ from unlearn_core import InputError
 from unlearn_core.data.id_lists import ID_HEADINGS, ListOptions, match_list, typed_names
 from unlearn_core.data.names import NameIndex
 from unlearn_core.data.request import resolve_request
-from unlearn_core.experiments.datasets import open_dataset
 from unlearn_core.spec.data import DataSpec
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.store.datasets import open_dataset
 
 KNOWN = ["007", "7", "NA", "cat/é 1.png", "dog/2.png", "Doe, Jo", "0", "1", "test/50"]
 

@@ -13,10 +13,10 @@ from tests.support import damaged, write_files, zipped
 from tests.texts import COLOURS, PAIRS, STORIES, json_lines, muse_files, tofu_files, wmdp_files, wmdp_questions
 from unlearn_core.data import limits
 from unlearn_core.errors import Ambiguous, InputError
-from unlearn_core.experiments.datasets import read_collection, read_corpus
 from unlearn_core.models.language.loading import Loader
 from unlearn_core.spec.language import LanguageSpec
 from unlearn_core.spec.loading import load_spec
+from unlearn_core.store.datasets import read_collection, read_corpus
 
 TABLE = pd.DataFrame(PAIRS)
 

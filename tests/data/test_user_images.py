@@ -16,8 +16,8 @@ from tests.support import coloured_classes, image_bytes, tarred, write_files, zi
 from unlearn_core import InputError, run
 from unlearn_core.data import limits
 from unlearn_core.data.decoding import Framing, decode_image
-from unlearn_core.experiments.datasets import read_source
 from unlearn_core.spec.data import DataSpec
+from unlearn_core.store.datasets import read_source
 
 CLEAN = coloured_classes(["café", "dog"], count=10)
 LITTER = {".DS_Store": b"x", "__MACOSX/dog/._0.png": b"x", "dog/._1.png": b"x", "dog/Thumbs.db": b"x", "README": b"x"}

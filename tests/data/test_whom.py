@@ -19,12 +19,13 @@ from unlearn_core.data.id_lists import typed_names
 from unlearn_core.data.listed import people_index
 from unlearn_core.data.request import resolve_request
 from unlearn_core.errors import Ambiguous
-from unlearn_core.experiments.admission import outline
-from unlearn_core.experiments.datasets import read_corpus
 from unlearn_core.ledger.requests import named_rows
 from unlearn_core.ledger.rows import kept_rows
-from unlearn_core.spec.data import Reading
+from unlearn_core.problems.classification.validation import outline
+from unlearn_core.spec.data import ReadOptions
 from unlearn_core.spec.loading import load_spec
+from unlearn_core.store.datasets import read_corpus
+from unlearn_core.store.workspace import StoreWorkspace
 
 NUMBERS = np.arange(1, 61)
 NAMES = [f"{first} {last}" for first in ("Ada", "Zoë", "Bo", "José") for last in ("Li", "Müller", "Diaz", "Roe", "Fox")]
@@ -41,7 +42,7 @@ def forgotten(store, folder):
 
     def rows(table, request, **options):
         spec = load_spec({"data": {"source": str(saved(table, folder() / "t.csv", **options))}}, request)
-        found = resolve_request(spec.forget, outline(spec, store).data, 0)
+        found = resolve_request(spec.forget, outline(spec, StoreWorkspace(store)).data, 0)
         assert not found.classes
         return found.forget.tolist()
 
@@ -164,7 +165,7 @@ def test_ids_stay_exact(forgotten):
 def test_labels_in_several_spellings_are_one_class(store, tmp_path):
     table = customers().assign(label=["stay", "leave", "STAY", "Leave", "stay", "leave."] * 10)
     spec = load_spec({"data": {"source": str(saved(table, tmp_path / "t.csv"))}, "forget": {"classes": "STAY"}})
-    data = outline(spec, store).data
+    data = outline(spec, StoreWorkspace(store)).data
     assert (data.classes, data.labels.tolist()) == (["leave", "stay"], [1, 0] * 30)
     assert resolve_request(spec.forget, data, 0).classes == [1]
 
@@ -290,7 +291,7 @@ def test_a_ledger_of_row_numbers_says_so_before_each_deletion(tmp_path, capsys):
 
 
 def test_a_key_is_no_feature_of_a_users_own_head(tmp_path):
-    found = read_forget_set(Reading(source=str(saved(customers(BookingId=NUMBERS), tmp_path / "t.csv"))), [])
+    found = read_forget_set(ReadOptions(source=str(saved(customers(BookingId=NUMBERS), tmp_path / "t.csv"))), [])
     assert found.features[:, 0].tolist() == (NUMBERS - 0.5).tolist()
 
 

@@ -18,12 +18,12 @@ from tests.docs.pages import PAGES, blocks_of, quoted_in
 from tests.support import TOY, TOY_HEADS, TOY_STREAM, write_files
 from tests.texts import toy_on_text
 from unlearn_core.cli.main import _parser, main
-from unlearn_core.lessons.library import lesson_files, lesson_named
-from unlearn_core.lessons.outcome import outcome_of
 from unlearn_core.spec.loading import load_spec, parse_override
 from unlearn_core.spec.methods import built_in_methods
 from unlearn_core.spec.plugin_loading import load_plugins, plugin_paths
 from unlearn_core.store.home import Store
+from unlearn_core.teaching.lessons.lesson import outcome_of
+from unlearn_core.teaching.lessons.library import lesson_files, lesson_named
 
 _COMMAND = re.compile(r"(?:\w+=\S+ )*(?:unlearn-lab|python3 run\.py(?! test))(?: +(.*))?")
 _METHOD_PACKAGES = ("unlearn_core.spec.methods", "unlearn_core.methods")
@@ -35,7 +35,7 @@ def toy_size(spec, folder):
     """The overrides that make a run take about a second."""
     if spec.model.run:
         return {"reference.seeds": 1, "method.steps": 5}
-    if spec.is_on_text():
+    if spec.language.model:
         return {**toy_on_text(folder), "recipe.epochs": 2, "method.steps": 2}
     if spec.kind == "continual":
         return {key: value for key, value in TOY_STREAM.items() if key != "continual.variants"}

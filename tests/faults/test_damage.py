@@ -20,7 +20,7 @@ from tests.support import (
 )
 from tests.texts import toy_on_text
 from unlearn_core import InputError, RunError, run
-from unlearn_core.experiments import resumption
+from unlearn_core.store import cache
 from unlearn_core.store.home import Store
 
 TINY = {"data.train_per_class": 16, "data.image_size": 8, "recipe.epochs": 1}
@@ -72,8 +72,8 @@ def test_every_file_of_every_cached_stage_is_computed_again_when_cut_short(store
 def test_a_training_whose_saved_state_is_cut_short_starts_again(store, monkeypatch, tmp_path):
     settings = {**TOY, **TINY, "kind": "explore", "recipe.epochs": 3}
     with monkeypatch.context() as patch:  # as if it had been killed just before its end
-        patch.setattr(resumption, "LEAST_PAUSE_SECONDS", 0)
-        patch.setattr(resumption.Resumption, "discard", lambda self: None)
+        patch.setattr(cache, "LEAST_PAUSE_SECONDS", 0)
+        patch.setattr(cache.StoredCheckpointer, "discard", lambda self: None)
         whole = run("cupid-fashion", settings)
     (state,) = store.cache.folder.glob("*.unfinished/state.safetensors")
     shutil.rmtree(state.parent.with_suffix(""))

@@ -7,10 +7,9 @@ import psutil
 import pytest
 
 from benchmarks.kills import VICTIMS, Trial, measure
-from tests.support import eventually, toy_spec, write_files
+from tests.support import eventually, submit, toy_spec, write_files
 from unlearn_core.store.home import Store
 from unlearn_core.store.housekeeping import clear_caches
-from unlearn_core.worker.client import submit
 from unlearn_core.worker.lane import MOST_STARTS
 
 # Dies at the given flush to the disk, or at the given removal of a file.

@@ -8,7 +8,7 @@ from benchmarks.headless import Server
 from tests.support import change_row, cut_short
 from unlearn_core.paths import APP_ROOT
 from unlearn_core.store.home import Store
-from unlearn_core.ui.run_list import home_page_of
+from unlearn_core.ui.homes import home_page_of
 
 PAGES = sorted(path.stem.replace("home", "") for path in APP_ROOT.glob("pages/*.py"))
 

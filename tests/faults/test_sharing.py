@@ -6,12 +6,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.headless import Server
-from tests.support import TOY, coloured_classes, eventually, lab_command, set_flags, tarred, toy_spec
+from tests.support import TOY, coloured_classes, eventually, lab_command, set_flags, submit, tarred, toy_spec
 from unlearn_core import run
-from unlearn_core.store.damage import damaged_runs
 from unlearn_core.store.home import Store
-from unlearn_core.store.housekeeping import clear_caches
-from unlearn_core.worker.client import submit
+from unlearn_core.store.housekeeping import clear_caches, damaged_runs
 
 
 def command_lines(count):

@@ -4,8 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from unlearn_core.geometry.adversarial import Ball, ascent
-from unlearn_core.geometry.evasion import Threat, attack
+from unlearn_core.geometry.adversarial import Ball, Threat, ascent, attack
 from unlearn_core.models.architectures import small_cnn
 
 MEAN, STD = torch.tensor([0.5, 0.4, 0.3])[:, None, None], torch.tensor([0.2, 0.3, 0.5])[:, None, None]

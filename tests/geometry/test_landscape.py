@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from tests.networks import make, snapshot
 from unlearn_core.geometry import trail
-from unlearn_core.geometry.eigenvectors import top_eigenvectors
+from unlearn_core.geometry.curvature import top_eigenvectors
 from unlearn_core.geometry.landscape import Landscape, filter_normalised, gradient_of, length_of, toward, unit
 from unlearn_core.models.examples import as_examples
 from unlearn_core.models.task import Classification, Scores, score

@@ -11,7 +11,7 @@ from unlearn_core import run, unlearn
 from unlearn_core.methods import cycles
 from unlearn_core.models import muon
 from unlearn_core.models.architectures import construct
-from unlearn_core.models.cuts import later_layers, multiply_adds
+from unlearn_core.models.layers import later_layers, multiply_adds
 
 RECIPE = {"epochs": 40, "batch_size": 64, "learning_rate": 0.003}
 

@@ -13,9 +13,8 @@ from unlearn_core.methods.goal import Goal
 from unlearn_core.methods.loop import make_job, prepare, run_steps
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.language.encoding import examples_of
-from unlearn_core.models.language.inference import continued
+from unlearn_core.models.language.inference import Answering, continued
 from unlearn_core.models.language.loading import Loader
-from unlearn_core.models.language.task import Answering
 from unlearn_core.spec.language import LanguageSpec
 from unlearn_core.spec.methods import methods_for, parse_method
 

@@ -10,10 +10,10 @@ from torch import nn
 from tests.networks import fitted
 from tests.support import FULL, TOY
 from unlearn_core import InputError, run, unlearn
-from unlearn_core.audit.outcome import Leak, class_gone, retained_change, samples_gone
-from unlearn_core.audit.text.outcome import text_outcome
 from unlearn_core.cli.text import result_text
-from unlearn_core.plots.tables import standings_table
+from unlearn_core.evaluation.outcome import Leak, class_gone, retained_change, samples_gone
+from unlearn_core.evaluation.text.measures import text_outcome
+from unlearn_core.plots.tables import leaderboard_table
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.stored import with_todays_methods
 from unlearn_core.store.home import Store
@@ -217,7 +217,7 @@ def test_both_tables_of_a_comparison_say_who_never_forgot(shared_home):
     table = {"compare.methods": ["none", "head-only"], "compare.terms": "own", "compare.seeds": 1}
     result = run("compare-fashion", {**TOY, **table})
     for columns in ("cupid", "field"):
-        assert standings_table(result, "own", columns)["Forgot"].tolist() == ["", "0 of 1", "1 of 1"]
+        assert leaderboard_table(result, "own", columns)["Forgot"].tolist() == ["", "0 of 1", "1 of 1"]
 
 
 @pytest.mark.parametrize("forget", [{"fraction": 0.1}, {"groups": ["a"]}, {"ids": ["a"]}, {"subjects": ["a"]}])

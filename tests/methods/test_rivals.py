@@ -10,7 +10,7 @@ from tests.networks import make, snapshot
 from tests.support import METHODS
 from unlearn_core import InputError, unlearn
 from unlearn_core.methods.goal import Goal
-from unlearn_core.methods.job import Schooling
+from unlearn_core.methods.job import TrainingSetup
 from unlearn_core.methods.loop import make_job, prepare, run_steps
 from unlearn_core.models.examples import as_examples
 from unlearn_core.models.task import Classification
@@ -217,7 +217,7 @@ def test_in_turn_an_epoch_is_all_forgotten_and_then_all_retained_batches_with_au
         *data,
         goal=Goal(),
         seed=0,
-        schooling=Schooling(augment=augment),
+        training_setup=TrainingSetup(augment=augment),
     )
     steps = len(run_steps(job, prepare(job)).traces["step"]) - 1
     assert steps == 2 * sum(part.batch_count(16) for part in data)

@@ -18,9 +18,9 @@ from torchvision import models
 from tests.support import damaged
 from unlearn_core import InputError
 from unlearn_core.errors import Ambiguous
-from unlearn_core.experiments.networks import Network, as_arrays
 from unlearn_core.models.architectures import load_weights
 from unlearn_core.models.devices import CPU
+from unlearn_core.problems.classification.networks import Network, as_arrays
 from unlearn_core.spec.model import ModelSpec
 
 SHAPE = (3, 8, 8)

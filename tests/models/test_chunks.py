@@ -4,8 +4,7 @@ import torch
 from tests.networks import Wired, make
 from unlearn_core import hessian_diagonal, sharpness
 from unlearn_core.geometry.landscape import Landscape
-from unlearn_core.models.chunks import in_chunks
-from unlearn_core.models.examples import as_examples
+from unlearn_core.models.examples import as_examples, in_chunks
 from unlearn_core.models.task import Classification, predict, score
 
 

@@ -10,10 +10,9 @@ from unlearn_core.data.text.corpus import Text
 from unlearn_core.errors import InputError
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.language.encoding import Encoded, examples_of
-from unlearn_core.models.language.inference import continued, read
+from unlearn_core.models.language.inference import Answering, continued, read
 from unlearn_core.models.language.loading import Loader
 from unlearn_core.models.language.memory import Size, check_memory
-from unlearn_core.models.language.task import Answering
 from unlearn_core.models.modes import trainable, working_copy
 from unlearn_core.spec.language import LanguageSpec
 

@@ -8,9 +8,9 @@ import torch
 from torchvision import models
 
 from unlearn_core import RunError
-from unlearn_core.experiments.networks import Network
 from unlearn_core.models.architectures import weights_of
 from unlearn_core.models.devices import CPU
+from unlearn_core.problems.classification.networks import Network
 from unlearn_core.spec.model import ModelSpec
 
 OLD_NAMES = {

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from unlearn_core.plots import accuracy, pathways
-from unlearn_core.plots.multiplier import resting
 from unlearn_core.plots.sharpness import histogram
+from unlearn_core.plots.traces import resting
 from unlearn_core.plots.trade_offs import front_of
 
 PREDICTIONS = pd.DataFrame(

@@ -14,8 +14,8 @@ import pytest
 from tests.support import TOY_STREAM, image_bytes, write_files
 from unlearn_core import run
 from unlearn_core.plots import accuracy, attribution, images, landscape, pathways, sharpness, tokens, trade_offs
-from unlearn_core.plots.multiplier import multiplier_chart
 from unlearn_core.plots.table_text import to_csv, to_latex, to_markdown
+from unlearn_core.plots.traces import multiplier_chart
 from unlearn_core.report.page import report_html
 from unlearn_core.store.home import Store
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support import validated
 from unlearn_core import InputError
-from unlearn_core.experiments.launch import checked
 from unlearn_core.spec.data import BUILT_IN_SOURCES
 from unlearn_core.spec.loading import load_spec, parse_override, presets
 from unlearn_core.spec.methods import registered_methods
@@ -21,7 +21,7 @@ SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_
 
 
 def check_spec(spec):
-    checked(spec, Store())
+    validated(spec, Store(), with_model=True)
 
 
 @pytest.mark.parametrize("name", presets())

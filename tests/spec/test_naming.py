@@ -1,6 +1,6 @@
-from tests.support import TOY_STREAM
+from tests.support import TOY_STREAM, validated
 from unlearn_core import run
-from unlearn_core.experiments.admission import admit, run_name
+from unlearn_core.runs.registry import run_name
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.store.home import Store
 
@@ -10,7 +10,7 @@ def test_only_a_request_after_another_also_forgets(shared_home):
         return {"model.run": earlier.id, "forget.classes": [name], "method.name": "none", "reference.seeds": 0}
 
     def name_of(overrides):
-        return run_name(admit(load_spec("cupid-fashion", overrides), Store()), Store())
+        return run_name(validated(load_spec("cupid-fashion", overrides), Store()), Store())
 
     first = request(run("continual-fashion", TOY_STREAM), "Bag")
     second = request(run("cupid-fashion", first), "Coat")

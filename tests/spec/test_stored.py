@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import TOY, TOY_STREAM, TOY_STUDY
 from unlearn_core import InputError, run
-from unlearn_core.experiments.launch import resume_here
+from unlearn_core.api.running import resume_here
 from unlearn_core.spec.loading import load_spec, presets
 from unlearn_core.spec.stored import with_todays_defaults
 from unlearn_core.store.home import Store

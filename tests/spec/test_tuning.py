@@ -5,15 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import METHODS, TOY
+from tests.support import METHODS, TOY, validated
 from unlearn_core import InputError
-from unlearn_core.experiments.admission import admit
-from unlearn_core.experiments.tuning.planning import fixed_trials
+from unlearn_core.runs.tune.planning import fixed_trials
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.methods import methods_for
-from unlearn_core.spec.tuning.goals import Requirement
-from unlearn_core.spec.tuning.space import knobs_of, settled_space, with_settings
-from unlearn_core.spec.tuning.table import Range, TuneSpec
+from unlearn_core.spec.tuning.space import hyperparameters_of, settled_space, with_settings
+from unlearn_core.spec.tuning.table import Range, Requirement, TuneSpec
 
 
 @pytest.mark.parametrize(
@@ -47,13 +45,13 @@ def test_any_other_requirement_is_refused_by_name(text):
 @pytest.mark.parametrize("name", [*METHODS, *(name for name in methods_for("text") if name not in METHODS)])
 def test_every_methods_usual_space_holds_its_defaults_and_only_valid_values(name):
     subject = load_spec("cupid-fashion" if name in METHODS else "saul-biographies", {"method.name": name})
-    knobs = knobs_of(subject)
-    if not any(knob.is_usual for knob in knobs.values()):
+    hyperparameters = hyperparameters_of(subject)
+    if not any(hyperparameter.is_usual for hyperparameter in hyperparameters.values()):
         with pytest.raises(InputError, match="no setting that is usually tuned"):
             settled_space(TuneSpec(), subject)
         return
     for key, each in settled_space(TuneSpec(), subject).items():
-        assert each.low <= knobs[key].value <= each.high
+        assert each.low <= hyperparameters[key].value <= each.high
         for end in (each.low, each.high):
             assert getattr(with_settings(subject, {key: end}).method, key) == end
 
@@ -81,7 +79,7 @@ def test_a_trial_without_the_controller_drops_its_settings():
 def test_a_grid_shares_its_trials_among_its_ranges(store):
     def grid(space, trials):
         return fixed_trials(
-            admit(
+            validated(
                 load_spec("tune-fashion", {**TOY, "tune.search": "grid", "tune.space": space, "tune.trials": trials}),
                 store,
             )
@@ -93,10 +91,10 @@ def test_a_grid_shares_its_trials_among_its_ranges(store):
 
 
 def test_an_admitted_study_is_written_out_and_stays_as_it_is(store):
-    study = admit(load_spec("tune-fashion", {**TOY, "method.name": "cupid", "tune.search": "front"}), store)
+    study = validated(load_spec("tune-fashion", {**TOY, "method.name": "cupid", "tune.search": "front"}), store)
     assert study.tune.objectives == ["min forget_accuracy", "retain_accuracy"]
     assert {"causal_share", "mask_share", "eta", "learning_rate"} <= set(study.tune.space)
-    assert admit(load_spec(tomllib.loads(study.to_toml())), store).to_dict() == study.to_dict()
+    assert validated(load_spec(tomllib.loads(study.to_toml())), store).to_dict() == study.to_dict()
 
 
 @pytest.mark.parametrize(
@@ -135,4 +133,4 @@ def test_an_admitted_study_is_written_out_and_stays_as_it_is(store):
 )
 def test_a_wrong_study_is_refused_with_its_cause(store, overrides, words):
     with pytest.raises(InputError, match=re.escape(words)):
-        admit(load_spec("tune-fashion", {**TOY, **overrides}), store)
+        validated(load_spec("tune-fashion", {**TOY, **overrides}), store)

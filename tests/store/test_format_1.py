@@ -9,9 +9,9 @@ import pytest
 from tests.customers import customers, saved
 from tests.support import change_row
 from unlearn_core import open_ledger, run
-from unlearn_core.experiments.launch import resume_here
-from unlearn_core.experiments.reopening import reopen
+from unlearn_core.api.running import resume_here
 from unlearn_core.report.page import report_html
+from unlearn_core.runs.inspections.reopening import reopen
 from unlearn_core.store.home import Store
 from unlearn_core.store.trials import read_trials
 

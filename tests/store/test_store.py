@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from unlearn_core import InputError, RunError
-from unlearn_core.store.cache import stage_key
+from unlearn_core.stages import stage_key
 from unlearn_core.store.files import Folder
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Progress
@@ -119,6 +119,6 @@ def test_headlines_find_runs_without_their_results(store):
         assert store.runs.headlines()[0].id == child
     found = store.runs.headlines(children=False)[::-1]
     assert [each.methods for each in found] == [{"saul"}, {"npo", "rmu"}, {"continual"}, {"source-free"}]
-    assert [(each.builds_on, each.is_on_text) for each in found[2:]] == [("r1", False), (None, True)]
+    assert [(each.builds_on, each.modality == "language") for each in found[2:]] == [("r1", False), (None, True)]
     assert all(word in found[0].words for word in ("name", ids[0], "strasse"))
     assert [run.id for run in store.runs.several([ids[0], "gone", ids[2]])] == [ids[2], ids[0]]

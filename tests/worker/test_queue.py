@@ -4,8 +4,8 @@ import time
 
 import psutil
 
-from tests.support import ENDLESS, eventually, toy_spec
-from unlearn_core.worker.client import device_report, is_serving, submit, warm_worker
+from tests.support import ENDLESS, eventually, submit, toy_spec
+from unlearn_core.worker.client import device_report, is_serving, warm_worker
 from unlearn_core.worker.supervisor import POLL_SECONDS
 
 

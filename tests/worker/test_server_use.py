@@ -6,13 +6,12 @@ import psutil
 import pytest
 import torch
 
-from tests.support import ENDLESS, TOY, eventually, lab, set_flags, toy_spec, write_files
+from tests.support import ENDLESS, TOY, eventually, lab, set_flags, submit, toy_spec, write_files
 from unlearn_core import RunError, run
 from unlearn_core.errors import Cancelled
-from unlearn_core.experiments import resumption
 from unlearn_core.models import training
+from unlearn_core.store import cache
 from unlearn_core.ui.server import tunnel_advice
-from unlearn_core.worker.client import submit
 from unlearn_core.worker.lane import lane_of
 
 SHIFT = """
@@ -88,7 +87,7 @@ architecture("dropping")(lambda classes: nn.Sequential(*layers(), nn.Linear(400,
         return real(recipe, step, epoch_steps)
 
     monkeypatch.setattr(training, "learning_rate", counted)
-    monkeypatch.setattr(resumption.Resumption, "is_due", lambda self: True)
+    monkeypatch.setattr(cache.StoredCheckpointer, "is_due", lambda self: True)
     with pytest.raises(RunError, match="cancelled"):
         explored()
     resumed = explored()

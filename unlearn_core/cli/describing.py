@@ -10,11 +10,11 @@ from unlearn_core.store.home import Store
 
 def inspect(args: Namespace) -> None:
     from unlearn_core.data.description import describe
-    from unlearn_core.experiments.datasets import read_collection, read_source
-    from unlearn_core.experiments.suggestions import suggested_settings
-    from unlearn_core.experiments.terminal import TerminalMonitor
+    from unlearn_core.monitor import TerminalMonitor
+    from unlearn_core.problems.classification.validation import suggested_settings
     from unlearn_core.spec.language import BIOGRAPHIES, SMALL_TRANSFORMER
     from unlearn_core.spec.loading import load_spec, parse_override
+    from unlearn_core.store.datasets import read_collection, read_source
 
     overrides, store = {**dict(map(parse_override, args.set)), "data.source": args.path}, Store()
     if args.text or args.path.lower().endswith((".json", ".jsonl")) or args.path == BIOGRAPHIES:

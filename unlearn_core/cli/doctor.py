@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from unlearn_core.cli.output import print_either
 from unlearn_core.cli.text import aligned
 from unlearn_core.errors import LabError, RunError
-from unlearn_core.experiments.terminal import TerminalMonitor
 from unlearn_core.ledger.folder import LedgerFolder, ledger_names
-from unlearn_core.store.damage import damaged_runs, unlisted_folders
+from unlearn_core.monitor import TerminalMonitor
 from unlearn_core.store.database import FORMAT
 from unlearn_core.store.disk import bytes_text
 from unlearn_core.store.home import Store, default_home
-from unlearn_core.store.housekeeping import PARTS, usage
+from unlearn_core.store.housekeeping import PARTS, damaged_runs, unlisted_folders, usage
 from unlearn_core.wording import counted, some_of
 from unlearn_core.worker.client import is_serving
 
@@ -30,7 +29,7 @@ _SHOWN_VERSIONS = ("unlearn-lab", "python", "torch", "torchvision", "streamlit",
 _LITTLE_ROOM = 100 * 2**20
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     about: str
     text: str  # the cause and the remedy
     is_problem: bool = True  # or else a warning, with which everything still works
@@ -42,7 +41,7 @@ def doctor(args: Namespace) -> None:
     try:
         findings.extend(_store(found["store"], can_compute=found["device"] is not None))
     except LabError as error:
-        findings.append(Finding("store", str(error)))
+        findings.append(Diagnosis("store", str(error)))
     problems, warnings = (
         [{"about": it.about, "text": it.text} for it in findings if it.is_problem == wanted] for wanted in (True, False)
     )
@@ -52,7 +51,7 @@ def doctor(args: Namespace) -> None:
         raise RunError(f"Found {counted(len(problems), 'problem')}.")
 
 
-def _versions(found: dict[str, str | None]) -> Iterator[Finding]:
+def _versions(found: dict[str, str | None]) -> Iterator[Diagnosis]:
     from packaging.requirements import Requirement
 
     found |= {"python": platform.python_version(), "sqlite": sqlite3.sqlite_version}
@@ -63,7 +62,7 @@ def _versions(found: dict[str, str | None]) -> Iterator[Finding]:
         found[needed.name] = version = _installed(needed.name)
         if version is None or not needed.specifier.contains(version, prereleases=True):
             has = f"is {version}" if version else "is not installed"
-            yield Finding("versions", f"{needed.name} {has}, and {needed} is needed. {_REINSTALL}")
+            yield Diagnosis("versions", f"{needed.name} {has}, and {needed} is needed. {_REINSTALL}")
 
 
 def _installed(name: str) -> str | None:
@@ -73,7 +72,7 @@ def _installed(name: str) -> str | None:
         return None
 
 
-def _device(found: dict[str, Any]) -> Iterator[Finding]:
+def _device(found: dict[str, Any]) -> Iterator[Diagnosis]:
     try:
         from unlearn_core.models.devices import device_name, free_bytes, resolve_device, unusable_card_warning
 
@@ -81,17 +80,17 @@ def _device(found: dict[str, Any]) -> Iterator[Finding]:
         _toy_cupid(device)  # a driver or a kernel that does not suit shows only when something is computed
         found["device"] = {"type": device.type, "name": device_name(device), "free_bytes": free_bytes(device)}
     except Exception as error:  # a broken install fails in many ways
-        yield Finding("device", f"PyTorch cannot compute here: {' '.join(str(error).split())} {_REINSTALL}")
+        yield Diagnosis("device", f"PyTorch cannot compute here: {' '.join(str(error).split())} {_REINSTALL}")
         return
     if warning := unusable_card_warning():
-        yield Finding("device", warning, is_problem=False)
+        yield Diagnosis("device", warning, is_problem=False)
 
 
 def _toy_cupid(device: "torch.device") -> None:
     """Sharpness, curvature and optimiser steps, through the demonstration's network."""
     import torch
 
-    from unlearn_core.methods.standalone import unlearn
+    from unlearn_core.api.unlearning import unlearn
     from unlearn_core.models.architectures import build_model
 
     model = build_model("small-cnn", 3, (3, 12, 12), seed=0, device=device)
@@ -102,7 +101,7 @@ def _toy_cupid(device: "torch.device") -> None:
         raise RunError("three steps of CUPID did not raise a toy network's loss.")
 
 
-def _store(found: dict[str, Any], *, can_compute: bool) -> Iterator[Finding]:
+def _store(found: dict[str, Any], *, can_compute: bool) -> Iterator[Diagnosis]:
     store = Store()
     used, names = usage(store), ledger_names(store.ledgers)
     found |= {"format": FORMAT, "runs": len(store.runs.ids()), "ledgers": len(names)}
@@ -110,30 +109,30 @@ def _store(found: dict[str, Any], *, can_compute: bool) -> Iterator[Finding]:
     try:
         store.require_writable()
     except RunError as error:
-        yield Finding("store", str(error))
+        yield Diagnosis("store", str(error))
     if used.free < _LITTLE_ROOM:
-        yield Finding(
+        yield Diagnosis(
             "store",
             f"The store's disk has {bytes_text(used.free)} free. `unlearn-lab clear` would free "
             f"{bytes_text(used.clearable)}. Delete runs for more, or set UNLEARN_LAB_HOME to a larger disk.",
         )
     store.check_database()
     with TerminalMonitor() as display:
-        yield from (Finding(it.run_id, str(it)) for it in damaged_runs(store, contents=True, monitor=display))
+        yield from (Diagnosis(it.run_id, str(it)) for it in damaged_runs(store, contents=True, monitor=display))
     if unlisted := unlisted_folders(store):
         text = (
             f"The database does not list the runs whose files are in {store.runs.folders.root}: {some_of(unlisted)}. "
             "Put back the lab.sqlite that goes with them, or remove those folders."
         )
-        yield Finding("store", text, is_problem=False)
+        yield Diagnosis("store", text, is_problem=False)
     if (waiting := store.runs.work()) and not is_serving(store):
         text = f"Runs are queued, and nothing serves them. Open the app, or run `unlearn-lab watch {waiting[0].id}`."
-        yield Finding("queue", text, is_problem=False)
+        yield Diagnosis("queue", text, is_problem=False)
     for name in names:
         yield from _ledger(LedgerFolder(store.ledgers, name), can_compute=can_compute)
 
 
-def _ledger(folder: LedgerFolder, *, can_compute: bool) -> Iterator[Finding]:
+def _ledger(folder: LedgerFolder, *, can_compute: bool) -> Iterator[Diagnosis]:
     try:
         folder.sound_book()
         if can_compute:
@@ -145,10 +144,10 @@ def _ledger(folder: LedgerFolder, *, can_compute: bool) -> Iterator[Finding]:
                     f"The ledger '{folder.name}' does not verify. {found.sentence()} Restore it, or make it anew."
                 )
     except LabError as error:
-        yield Finding(f"ledger {folder.name}", str(error))
+        yield Diagnosis(f"ledger {folder.name}", str(error))
 
 
-def _lines(found: dict[str, Any], findings: list[Finding]) -> Iterator[str]:
+def _lines(found: dict[str, Any], findings: list[Diagnosis]) -> Iterator[str]:
     device, store, versions = found["device"], found["store"], found["versions"]
     yield (
         f"Device: {device['name']}, with {bytes_text(device['free_bytes'])} of memory free"

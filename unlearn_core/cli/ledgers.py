@@ -22,7 +22,7 @@ def ledger(args: Namespace) -> None:
 
 
 def create(args: Namespace) -> None:
-    from unlearn_core.experiments.ledgers import create_ledger
+    from unlearn_core.api.ledgers import create_ledger
     from unlearn_core.spec.loading import parse_override
 
     load_given_plugins(args)
@@ -37,7 +37,7 @@ def delete(args: Namespace) -> None:
     if bool(args.ids) == bool(args.file):
         raise InputError("Give the ids or the people to delete, or --file with a file that lists them.")
     _folder(args).book()
-    from unlearn_core.experiments.ledgers import open_ledger
+    from unlearn_core.api.ledgers import open_ledger
 
     ids = args.ids or Path(args.file).expanduser()
     options = {key: getattr(args, key) for key in ("by", "column", "encoding", "allow_empty_class")}

@@ -5,18 +5,17 @@ import time
 from contextlib import redirect_stdout
 from functools import partial
 
-from unlearn_core.classroom.sharing import latest_run
-from unlearn_core.cli.following import follow
+from unlearn_core.api.running import run_here
+from unlearn_core.cli.output import follow
 from unlearn_core.cli.text import printable
 from unlearn_core.errors import InputError, LabError, RunError
-from unlearn_core.experiments.launch import run_here
-from unlearn_core.lessons.lesson import Lesson
-from unlearn_core.lessons.library import lesson_files, lesson_named
-from unlearn_core.lessons.outcome import outcome_of
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.home import Store
 from unlearn_core.store.requests import LESSONS, request_key
 from unlearn_core.store.result import Result
+from unlearn_core.teaching.classroom.sharing import latest_run
+from unlearn_core.teaching.lessons.lesson import Lesson, outcome_of
+from unlearn_core.teaching.lessons.library import lesson_files, lesson_named
 from unlearn_core.wording import counted, duration
 
 

@@ -9,11 +9,11 @@ from unlearn_core.cli.plugins import load_given_plugins
 from unlearn_core.cli.text import printable, runs_text
 from unlearn_core.errors import DamagedRun, InputError, LabError
 from unlearn_core.spec.inspections import AUDIT_VIEWS
-from unlearn_core.store.damage import check_run
-from unlearn_core.store.exports import exported_ids, exported_weights
 from unlearn_core.store.home import Store
+from unlearn_core.store.housekeeping import check_run
 from unlearn_core.store.result import Result
 from unlearn_core.store.rows import UNREADABLE
+from unlearn_core.store.run_files import exported_ids, exported_weights
 
 
 def runs(args: Namespace) -> None:
@@ -54,7 +54,7 @@ def ids(args: Namespace) -> None:
 
 
 def trial(args: Namespace) -> None:
-    from unlearn_core.experiments.tuning.sequels import trial_spec
+    from unlearn_core.runs.tune.resume import trial_spec
 
     load_given_plugins(args)
     store = Store()
@@ -66,7 +66,7 @@ def weights(args: Namespace) -> None:
     result = store.runs.get(args.run)
     files = store.runs.files(result.id)
     if args.of in result.language_roles():
-        from unlearn_core.experiments.language.reopening import export
+        from unlearn_core.runs.inspections.language import export
 
         export(store, result.id, args.of, str(out.absolute()))
         print(f"Wrote {out}", file=sys.stderr)
@@ -97,7 +97,7 @@ def report(args: Namespace) -> None:
 def _complete_views(store: Store, run: Result) -> None:
     """Without its data or its plug-in, a run still gets a report."""
     if "verdict" in run.summary and not all(store.runs.has_tables(run.id, each) for each in AUDIT_VIEWS.values()):
-        from unlearn_core.experiments.audit_views import complete_views
+        from unlearn_core.runs.inspections.audit_views import complete_views
 
         print("Working out the audit's views for the report…", file=sys.stderr)
         try:
@@ -107,7 +107,7 @@ def _complete_views(store: Store, run: Result) -> None:
 
 
 def _variant(result: Result, args: Namespace) -> str | None:
-    from unlearn_core.experiments.continual.bridge import chosen_variant
+    from unlearn_core.store.workspace import chosen_variant
 
     if result.kind == "continual":
         return chosen_variant(result, args.variant, "--variant")

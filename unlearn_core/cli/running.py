@@ -37,8 +37,9 @@ def prepare(args: Namespace) -> None:
 
 
 def run(args: Namespace) -> None:
-    from unlearn_core.experiments.launch import checked, run_here
+    from unlearn_core.api.running import run_here, validated
     from unlearn_core.spec.loading import load_spec, parse_override
+    from unlearn_core.store.workspace import StoreWorkspace
     from unlearn_core.worker.client import submit
 
     plugins = load_given_plugins(args)
@@ -46,13 +47,13 @@ def run(args: Namespace) -> None:
     if args.estimate:
         _estimate(spec, args.json)
     elif args.detach:
-        _detach(lambda store: submit(store, checked(spec, store), plugins, args.ray), args)
+        _detach(lambda store: submit(store, validated(spec, StoreWorkspace(store)), plugins, args.ray), args)
     else:
         _carry_out(lambda started: run_here(spec, started, args.ray), args.json)
 
 
 def resume(args: Namespace) -> None:
-    from unlearn_core.experiments.launch import resume_here
+    from unlearn_core.api.running import resume_here
     from unlearn_core.worker.client import resubmit
 
     plugins = load_given_plugins(args)
@@ -63,7 +64,7 @@ def resume(args: Namespace) -> None:
 
 
 def watch(args: Namespace) -> None:
-    from unlearn_core.cli.following import follow
+    from unlearn_core.cli.output import follow
 
     store = Store()
     result = follow(store, store.runs.get(args.run).id)
@@ -73,7 +74,7 @@ def watch(args: Namespace) -> None:
 
 
 def cancel(args: Namespace) -> None:
-    from unlearn_core.cli.following import follow
+    from unlearn_core.cli.output import follow
 
     store, deadline = Store(), time.monotonic() + _CANCEL_WAIT_SECONDS
     run_id = store.runs.get(args.run).id
@@ -99,7 +100,7 @@ def _carry_out(work: Callable[[Callable[[str], None]], object], as_json: bool) -
 
 
 def _detach(enqueue: Callable[[Store], str], args: Namespace) -> None:
-    from unlearn_core.experiments.cluster.address import check_address
+    from unlearn_core.executors.cluster.address import check_address
 
     store = Store()
     check_address(args.ray)
@@ -110,7 +111,7 @@ def _detach(enqueue: Callable[[Store], str], args: Namespace) -> None:
 
 
 def _estimate(spec: "Spec", as_json: bool) -> None:
-    from unlearn_core.experiments.launch import estimate_here
+    from unlearn_core.api.running import estimate_here
 
     with redirect_stdout(sys.stderr):
         cost = estimate_here(spec)

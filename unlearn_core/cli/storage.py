@@ -9,9 +9,8 @@ from pathlib import Path
 from unlearn_core.cli.output import print_either, writing_out
 from unlearn_core.cli.text import aligned
 from unlearn_core.errors import InputError
-from unlearn_core.store.archive.contents import PRIVATE
+from unlearn_core.store.archive.contents import PRIVATE, export_run
 from unlearn_core.store.archive.reading import import_run
-from unlearn_core.store.archive.writing import export_run
 from unlearn_core.store.disk import bytes_text
 from unlearn_core.store.home import Store
 from unlearn_core.store.housekeeping import clear_caches
@@ -24,7 +23,7 @@ def clear(args: Namespace) -> None:
 
 
 def purge(args: Namespace) -> None:
-    from unlearn_core.experiments import purging
+    from unlearn_core.runs import purging
 
     done, freed = purging.purge(Store(), args.run)
     values = {
@@ -44,7 +43,7 @@ def purge(args: Namespace) -> None:
 
 
 def delete(args: Namespace) -> None:
-    from unlearn_core.experiments.purging import delete_run
+    from unlearn_core.runs.purging import delete_run
 
     store = Store()
     runs = store.runs

@@ -10,7 +10,7 @@ from unlearn_core.store.result import Result
 from unlearn_core.wording import counted, duration, some_of
 
 if TYPE_CHECKING:
-    from unlearn_core.experiments.cost import Estimate
+    from unlearn_core.problems.modality import Estimate
 
 
 def runs_text(results: Sequence[Result]) -> str:
@@ -81,7 +81,7 @@ def result_text(result: Result) -> str:
     if result.metrics:
         rows = [["", *(role.capitalize() for role in result.metrics), "(range)" if len(result.references) > 1 else ""]]
         for key, measure in result.measures.items():
-            if result.is_on_a_head and result.metrics["unlearned"][key] is None:
+            if "head" in result.spec and result.metrics["unlearned"][key] is None:
                 continue
             ends = result.band(key) if len(result.references) > 1 else None
             band = f"({' to '.join(map(measure.format, ends))})" if ends else ""
@@ -89,10 +89,10 @@ def result_text(result: Result) -> str:
         lines += ["", *aligned(rows), ""]
     if memory := result.summary.get("memory"):
         lines.append(f"Replay memory: {counted(memory['purged'], 'image')} purged, and {memory['kept']:,} kept.")
-    if result.summary.keys() & {"measures", "chosen"} or (result.is_on_a_head and result.status == "done"):
-        from unlearn_core.plots.separate import tables_of
+    if result.summary and "method" not in result.summary:  # one unlearning has no more tables, and needs no Plotly
+        from unlearn_core.plots.figures.registry import figures_of
 
-        for title, table, legend in tables_of(result):
+        for title, table, legend in figures_of(result).summary_tables(result):
             lines += [
                 "",
                 title,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unlearn_core.continual.stream import Step
+from unlearn_core.continual.stream import StreamPosition
 from unlearn_core.geometry.adversarial import Ball, Limits, ascent
 from unlearn_core.models.modes import evaluating
 from unlearn_core.spec.continual import Learning
@@ -27,7 +27,7 @@ class Defence:
     limits: Limits
     generator: torch.Generator
 
-    def __call__(self, model: nn.Module, step: Step, *, count: bool) -> Defended:
+    def __call__(self, model: nn.Module, step: StreamPosition, *, count: bool) -> Defended:
         """The attack meets the model as testing will, uncalibrated. Without a defence, it is made only to `count`."""
         if self.name == "trades":
             return self._trades(model, step, count)
@@ -39,7 +39,7 @@ class Defence:
             inputs = attacked if self.name else inputs
         return Defended(model(inputs), inputs.new_zeros(len(inputs)), fooled)
 
-    def _trades(self, model: nn.Module, step: Step, count: bool) -> Defended:
+    def _trades(self, model: nn.Module, step: StreamPosition, count: bool) -> Defended:
         def divergences(clean: Tensor, attacked: Tensor) -> Tensor:
             target, given = (logits.log_softmax(1) for logits in (clean, attacked))
             return functional.kl_div(given, target, reduction="none", log_target=True).sum(1)
@@ -51,7 +51,7 @@ class Defence:
         return Defended(clean, self.settings.trades_weight * divergences(clean, model(attacked)), fooled)
 
     def _attack(
-        self, model: nn.Module, step: Step, loss: Callable[[Tensor], Tensor], count: bool
+        self, model: nn.Module, step: StreamPosition, loss: Callable[[Tensor], Tensor], count: bool
     ) -> tuple[Tensor, Tensor | None]:
         ball, visited = Ball(step.inputs, self.settings.epsilon, self.limits, self.settings.norm), []
         with evaluating(model):  # so that BatchNorm learns nothing from the attack's own passes

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from unlearn_core.continual.defences import Defended
 from unlearn_core.continual.memory import Memory
-from unlearn_core.continual.stream import Step, Stream
+from unlearn_core.continual.stream import Stream, StreamPosition
 from unlearn_core.data.dataset import Rows
 from unlearn_core.models.devices import CPU, sent
 from unlearn_core.spec.continual import Learning
@@ -23,7 +23,7 @@ class Replay:
         """Slots to replay for their labels, and for their logits."""
         return self.memory.draw(size * bool(self.label_weight)), self.memory.draw(size * bool(self.logit_weight))
 
-    def loss(self, model: nn.Module, step: Step, defended: Defended, offsets: Tensor | float) -> Tensor:
+    def loss(self, model: nn.Module, step: StreamPosition, defended: Defended, offsets: Tensor | float) -> Tensor:
         logits, penalties = defended.logits, defended.penalties
         own, labelled, _ = step.split(
             functional.cross_entropy(logits - offsets, step.labels, reduction="none") + penalties

@@ -44,7 +44,7 @@ class Stream:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class StreamPosition:
     """One joined batch: the task's own images, then those replayed for their labels, then those for their logits."""
 
     task: int

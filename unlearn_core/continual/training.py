@@ -11,14 +11,13 @@ from unlearn_core.continual import calibration
 from unlearn_core.continual.defences import Defence
 from unlearn_core.continual.memory import Memory
 from unlearn_core.continual.replay import Replay
-from unlearn_core.continual.stream import Step, Stream
+from unlearn_core.continual.stream import Stream, StreamPosition
 from unlearn_core.continual.xder import XDer
 from unlearn_core.data.dataset import Rows
 from unlearn_core.errors import RunError
-from unlearn_core.models.devices import CPU, seeded, sent
-from unlearn_core.models.images import augment
+from unlearn_core.models.devices import CPU, in_precision, seeded, sent
+from unlearn_core.models.inputs import augment
 from unlearn_core.models.modes import differentiable
-from unlearn_core.models.precision import in_precision
 from unlearn_core.models.training import is_finite, learning_rate, make_optimizer
 from unlearn_core.monitor import SILENT, Monitor
 from unlearn_core.seeds import derive_seed
@@ -106,14 +105,14 @@ class StreamTraining:
         # BatchNorm cannot train on one image, which an odd count in batches of two would leave.
         return max(1, min(-(-len(rows) // self._recipe.batch_size), len(rows) // 2))
 
-    def _joined(self, task: int, rows: Rows) -> Step:
+    def _joined(self, task: int, rows: Rows) -> StreamPosition:
         labelled, remembered = self._learner.draw(self._settings.replay_size or self._recipe.batch_size)
         inputs, labels = self._stream.fetch(
             np.concatenate([rows, *(self.memory.rows[it] for it in (labelled, remembered))])
         )
-        return Step(task, rows, labelled, remembered, augment(inputs, self._recipe, self._varying), labels)
+        return StreamPosition(task, rows, labelled, remembered, augment(inputs, self._recipe, self._varying), labels)
 
-    def _offsets(self, step: Step, span: int) -> Tensor | float:
+    def _offsets(self, step: StreamPosition, span: int) -> Tensor | float:
         reading, stream, kept = self._variant.calibration, self._stream, self.memory.rows
         if not reading:
             return 0.0

@@ -8,10 +8,10 @@ from torch.nn import functional
 from unlearn_core.continual.defences import Defended
 from unlearn_core.continual.memory import Memory
 from unlearn_core.continual.replay import Replay
-from unlearn_core.continual.stream import Step, Stream
+from unlearn_core.continual.stream import Stream, StreamPosition
 from unlearn_core.data.dataset import Rows
-from unlearn_core.geometry.evasion import EXCLUDED, among
-from unlearn_core.models.images import augment
+from unlearn_core.geometry.adversarial import EXCLUDED, among
+from unlearn_core.models.inputs import augment
 from unlearn_core.models.modes import modes_restored
 from unlearn_core.models.task import predict
 from unlearn_core.spec.continual import Learning
@@ -30,7 +30,7 @@ class XDer(Replay):
         self._separates = separates
         self._waiting: list[Rows] = []
 
-    def loss(self, model: nn.Module, step: Step, defended: Defended, offsets: Tensor | float) -> Tensor:
+    def loss(self, model: nn.Module, step: StreamPosition, defended: Defended, offsets: Tensor | float) -> Tensor:
         past, present = self._heads[: step.task].any(0), self._heads[step.task]
         is_own = torch.arange(len(step.labels), device=past.device)[:, None] < len(step.rows)
         if self._separates:
@@ -70,7 +70,7 @@ class XDer(Replay):
         scale = torch.where(highest > ceiling.clamp(min=0), ceiling.clamp(min=0) / highest, 1)
         self.memory.logits[index] = torch.where(present, logits * scale, stored)
 
-    def _preparation(self, model: nn.Module, step: Step) -> Tensor | float:
+    def _preparation(self, model: nn.Module, step: StreamPosition) -> Tensor | float:
         """A supervised contrastive loss (arXiv 2004.11362) on each future task's outputs, over two views."""
         future = [self.index(np.flatnonzero(head)) for head in self.stream.heads[step.task + 1 :]]
         if not future:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from unlearn_core.convex.losses import logits_of, targets_of
-from unlearn_core.convex.objective import Objective, Point, norm
+from unlearn_core.convex.objective import EmpiricalRisk, Point, norm
 from unlearn_core.models.devices import CPU
 from unlearn_core.monitor import SILENT, Monitor
 
@@ -21,10 +21,14 @@ def random_labels(forget: Point, retrained: Tensor, seed: int, monitor: Monitor 
     labels, classes = logits_of(own.targets).argmax(1), max(2, len(own.targets))
     shifts = torch.randint(1, classes, labels.shape, generator=torch.Generator().manual_seed(seed), device=CPU)
     wrong = targets_of((labels + shifts.to(labels.device)) % classes, len(own.targets))
-    return _nearest_on_path(Objective(own.design, wrong, own.loss, own.penalty), forget.weights, -1, retrained, monitor)
+    return _nearest_on_path(
+        EmpiricalRisk(own.design, wrong, own.loss, own.penalty), forget.weights, -1, retrained, monitor
+    )
 
 
-def _nearest_on_path(objective: Objective, weights: Tensor, sign: int, retrained: Tensor, monitor: Monitor) -> Tensor:
+def _nearest_on_path(
+    objective: EmpiricalRisk, weights: Tensor, sign: int, retrained: Tensor, monitor: Monitor
+) -> Tensor:
     """Gradient steps, stopped with hindsight where they come nearest to retraining: no tuning could do better."""
     point = objective.at(weights)
     times, vector = point.hessian(), point.gradient

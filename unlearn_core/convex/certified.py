@@ -1,11 +1,36 @@
-"""Removal with a certificate that can be checked: ‖W − W_retrained‖ ≤ ‖∇L_retained(W)‖ / λ ≤ r."""
+"""Removal with a certificate that can be checked, ‖W − W_retrained‖ ≤ ‖∇L_retained(W)‖ / λ ≤ r, and its noise.
 
+The noise hides what the Newton steps leave behind. Without a generator, it comes from the operating system.
+"""
+
+import math
+import secrets
+
+import numpy as np
 import torch
 from torch import Tensor
 
 from unlearn_core.convex.newton import InverseHessian, minimise
-from unlearn_core.convex.objective import Objective, Point, norm
+from unlearn_core.convex.objective import EmpiricalRisk, Point, norm
 from unlearn_core.errors import RunError
+
+
+def gaussian(like: Tensor, deviation: float, generator: np.random.Generator | None = None) -> Tensor:
+    if generator is not None:
+        return deviation * torch.tensor(generator.standard_normal(like.shape), device=like.device)
+    # Straight from the system's bytes: a seeded generator's state could be worked out from its draws.
+    bits = np.frombuffer(secrets.token_bytes(8 * math.prod(like.shape)), np.uint64) >> np.uint64(12)
+    uniform = torch.tensor((bits + 0.5) / 2**52, device=like.device).view(like.shape)
+    normal: Tensor = torch.special.ndtri(uniform)
+    return deviation * normal
+
+
+def laplace(like: Tensor, scale: float, generator: np.random.Generator) -> Tensor:
+    """With a density proportional to exp(−‖b‖ / scale): a uniform direction times a Gamma(p, scale) radius."""
+    direction = gaussian(like, 1.0, generator)
+    radius = generator.gamma(math.prod(like.shape[-2:]), scale, (*like.shape[:-2], 1, 1))
+    return direction / norm(direction) * torch.tensor(radius, device=like.device)
+
 
 # So that the bound is still within the radius when another machine rounds it differently.
 _MARGIN = 0.999
@@ -17,7 +42,7 @@ class CertifiedHead:
     `features` are those of `objective`. Removed rows are overwritten in them.
     """
 
-    def __init__(self, features: Tensor, objective: Objective, weights: Tensor) -> None:
+    def __init__(self, features: Tensor, objective: EmpiricalRisk, weights: Tensor) -> None:
         self._features = features
         self.point = objective.keeping(torch.ones_like(objective.targets[:1])).at(weights)
         self._inverse = InverseHessian(features, self.point)

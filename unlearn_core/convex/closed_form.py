@@ -12,8 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from unlearn_core.convex.memory import require_memory
-from unlearn_core.convex.objective import Dense, Point, with_ridge
+from unlearn_core.convex.objective import Dense, Point, require_memory, with_ridge
 from unlearn_core.convex.tangent import Tangent
 
 # Tuned on Fashion-MNIST.

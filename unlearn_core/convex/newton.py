@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from unlearn_core.convex.losses import Product
-from unlearn_core.convex.objective import Dense, Objective, Point, gram, inner, norm, with_ridge
+from unlearn_core.convex.objective import Dense, EmpiricalRisk, Point, gram, inner, norm, with_ridge
 from unlearn_core.monitor import SILENT, Monitor
 
 _MOST_STEPS, _MOST_HALVINGS, _MOST_ITERATIONS = 100, 40, 1000
@@ -54,7 +54,7 @@ def minimise(point: Point, radius: float, precondition: Product, monitor: Monito
     return point, steps
 
 
-def fit(objective: Objective, radius: float = 1e-10, monitor: Monitor = SILENT) -> Point:
+def fit(objective: EmpiricalRisk, radius: float = 1e-10, monitor: Monitor = SILENT) -> Point:
     """From zero weights."""
     point = objective.at(objective.zeros())
     if objective.loss.lipschitz:  # the curvature at zero is a poor guide to that at the optimum

@@ -11,6 +11,17 @@ import torch
 from torch import Tensor
 
 from unlearn_core.convex.losses import Loss, Product
+from unlearn_core.data.limits import size_text
+from unlearn_core.errors import InputError
+from unlearn_core.models.devices import free_bytes
+
+
+def require_memory(values: float, device: torch.device, what: str, remedy: str) -> None:
+    """`values` counts float64 numbers."""
+    if 8 * values > (free := free_bytes(device)):
+        raise InputError(
+            f"{what} would take {size_text(8 * values)} of memory, and {size_text(free)} is free. {remedy}."
+        )
 
 
 class Design(Protocol):
@@ -50,18 +61,18 @@ class Dense:
 
 
 @dataclass(frozen=True, eq=False)
-class Objective:
+class EmpiricalRisk:
     design: Design
     targets: Tensor
     loss: Loss
     penalty: float
     kept: Tensor | None = None  # [..., 1, rows] of 0 and 1, so that leaving rows out copies no features
 
-    def rows(self, index: Tensor, penalty: float | None = None) -> "Objective":
+    def rows(self, index: Tensor, penalty: float | None = None) -> "EmpiricalRisk":
         own = self.penalty if penalty is None else penalty
-        return Objective(self.design.rows(index), self.targets[:, index], self.loss, own)
+        return EmpiricalRisk(self.design.rows(index), self.targets[:, index], self.loss, own)
 
-    def keeping(self, kept: Tensor) -> "Objective":
+    def keeping(self, kept: Tensor) -> "EmpiricalRisk":
         return replace(self, kept=kept)
 
     def zeros(self) -> Tensor:
@@ -76,7 +87,7 @@ class Objective:
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    objective: Objective
+    objective: EmpiricalRisk
     weights: Tensor
     outputs: Tensor
 

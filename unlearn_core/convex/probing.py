@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from unlearn_core.convex.closed_form import Removal, shrunk
-from unlearn_core.convex.memory import require_memory
-from unlearn_core.convex.objective import Point, with_ridge
+from unlearn_core.convex.objective import Point, require_memory, with_ridge
 from unlearn_core.errors import RunError
 from unlearn_core.models.devices import CPU
 from unlearn_core.monitor import SILENT, Monitor

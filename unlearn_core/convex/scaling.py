@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unlearn_core.convex import noise
+from unlearn_core.convex.certified import gaussian, laplace
 from unlearn_core.convex.losses import Product, Sigmoid, targets_of
 from unlearn_core.convex.newton import minimise, newton_step
-from unlearn_core.convex.objective import Dense, Objective, Point, norm
+from unlearn_core.convex.objective import Dense, EmpiricalRisk, Point, norm
 from unlearn_core.monitor import SILENT, Monitor
 
 # The errors to be measured are far above what this leaves in a step.
@@ -19,7 +19,7 @@ _STEP_ACCURACY = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
-class Outcomes:
+class Removals:
     """Weights [requests, outputs, d] after each of several requests, all made to the same original."""
 
     rows: Tensor
@@ -31,14 +31,14 @@ class Outcomes:
         return norm(weights - self.retrained).flatten()
 
 
-def simulated(size: int, fresh: int, penalty: float, rng: np.random.Generator, device: torch.device) -> Objective:
+def simulated(size: int, fresh: int, penalty: float, rng: np.random.Generator, device: torch.device) -> EmpiricalRisk:
     """`size` + `fresh` rows of the paper's model with n = p = `size`: x ~ N(0, I/n), β ~ N(0, I), logistic labels."""
     features = rng.standard_normal((size + fresh, size)) / math.sqrt(size)
     labels = torch.tensor(features @ rng.standard_normal(size) > rng.logistic(size=size + fresh), device=device)
-    return Objective(Dense(torch.tensor(features, device=device)), targets_of(labels.long(), 1), Sigmoid(), penalty)
+    return EmpiricalRisk(Dense(torch.tensor(features, device=device)), targets_of(labels.long(), 1), Sigmoid(), penalty)
 
 
-def outcomes_of(original: Point, rows: Tensor, precondition: Product, monitor: Monitor = SILENT) -> Outcomes:
+def outcomes_of(original: Point, rows: Tensor, precondition: Product, monitor: Monitor = SILENT) -> Removals:
     """`rows` is [requests, m]."""
     kept = original.outputs.new_ones(len(rows), 1, original.outputs.shape[1]).scatter_(2, rows[:, None], 0)
     objective = original.objective.keeping(kept)
@@ -46,11 +46,16 @@ def outcomes_of(original: Point, rows: Tensor, precondition: Product, monitor: M
     first = objective.at(newton_step(start, precondition, _STEP_ACCURACY, monitor))
     second = objective.at(newton_step(first, precondition, _STEP_ACCURACY, monitor))
     retrained = minimise(second, 1e-3 * float(second.bound.max()), precondition, monitor)[0]
-    return Outcomes(rows, first.weights, second.weights, retrained.weights)
+    return Removals(rows, first.weights, second.weights, retrained.weights)
 
 
 def divergences(
-    original: Point, fresh: Objective, found: Outcomes, held: int, epsilons: Sequence[float], rng: np.random.Generator
+    original: Point,
+    fresh: EmpiricalRisk,
+    found: Removals,
+    held: int,
+    epsilons: Sequence[float],
+    rng: np.random.Generator,
 ) -> Iterator[dict[str, float | str]]:
     """GED and UED of each mechanism on the first `held` requests, with r = √m x the largest error of the others."""
     own, deleted, retrained = original.objective, found.rows[:held], found.retrained[:held]
@@ -61,9 +66,9 @@ def divergences(
 
     wanted = losses(retrained)
     mechanisms = {
-        "gaussian": (found.one_step, noise.gaussian(retrained, 1.0, rng)),
-        "laplace": (found.one_step, noise.laplace(retrained, 1.0, rng)),
-        "laplace_two_steps": (found.two_steps, noise.laplace(retrained, 1.0, rng)),
+        "gaussian": (found.one_step, gaussian(retrained, 1.0, rng)),
+        "laplace": (found.one_step, laplace(retrained, 1.0, rng)),
+        "laplace_two_steps": (found.two_steps, laplace(retrained, 1.0, rng)),
         "nothing": (original.weights.expand_as(found.retrained), torch.zeros_like(retrained)),
     }
     for name, (weights, unit) in mechanisms.items():
@@ -81,5 +86,5 @@ def projected_noise(difference: Tensor, draws: int, rng: np.random.Generator, mo
     direction, parts = (difference / norm(difference).clamp(min=1e-300)).flatten(), []
     for start in range(0, draws, 1000):
         monitor.advance(0)
-        parts.append(noise.gaussian(direction.expand(min(1000, draws - start), -1), 1.0, rng) @ direction)
+        parts.append(gaussian(direction.expand(min(1000, draws - start), -1), 1.0, rng) @ direction)
     return torch.cat(parts)

@@ -7,11 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from unlearn_core.convex.certified import gaussian
 from unlearn_core.convex.closed_form import Removal, closed_form
 from unlearn_core.convex.losses import loss_named, targets_of
-from unlearn_core.convex.memory import require_memory
-from unlearn_core.convex.noise import gaussian
-from unlearn_core.convex.objective import Dense, Objective, Point
+from unlearn_core.convex.objective import Dense, EmpiricalRisk, Point, require_memory
 from unlearn_core.convex.probing import probed_removal
 from unlearn_core.errors import InputError
 from unlearn_core.models.devices import CPU, float64_device
@@ -92,7 +91,7 @@ def on_forget_set(
     if type(_plain(count)) is not int or count <= len(rows):
         raise InputError(f"count: should be the number of all training rows, so more than the {len(rows)} to forget.")
     targets = targets_of(torch.tensor(given.astype(np.int64), device=device), len(own))
-    return Objective(Dense(rows), targets, loss_named(head.loss, len(own)), len(rows) * penalty).at(own)
+    return EmpiricalRisk(Dense(rows), targets, loss_named(head.loss, len(own)), len(rows) * penalty).at(own)
 
 
 def matrix_of(values: Numbers, name: str, device: torch.device, columns: int | None = None) -> Tensor:

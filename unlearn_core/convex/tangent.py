@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unlearn_core.convex.memory import require_memory
+from unlearn_core.convex.objective import require_memory
 from unlearn_core.errors import InputError
 from unlearn_core.models.devices import full_precision
 from unlearn_core.models.layers import hooked

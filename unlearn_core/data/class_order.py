@@ -1,4 +1,4 @@
-"""Numbering the classes as a model's outputs are."""
+"""Putting a dataset's classes in the order of a model's outputs."""
 
 from dataclasses import replace
 from pathlib import Path

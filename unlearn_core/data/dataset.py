@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -109,3 +110,9 @@ def digest_of(array: NDArray[np.generic]) -> str:
 def blank_images(count: int, side: int) -> NDArray[np.uint8]:
     """Stands in for images that are not decoded, and takes no memory."""
     return np.broadcast_to(np.uint8(0), (count, side, side, 3))
+
+
+def digest_of_file(path: str) -> str:
+    """The SHA-256 of the file's content, in hexadecimal."""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -16,7 +16,7 @@ from unlearn_core.data.tables.numbers import read_numbers
 from unlearn_core.data.tables.roles import find_roles, named_column
 from unlearn_core.data.tables.table import INDEX, Table
 from unlearn_core.errors import Ambiguous, InputError
-from unlearn_core.spec.data import Reading
+from unlearn_core.spec.data import ReadOptions
 from unlearn_core.wording import some_of
 
 
@@ -28,7 +28,7 @@ class ForgetSet:
     warnings: list[str]
 
 
-def read_forget_set(reading: Reading, classes: str | list[str]) -> ForgetSet:
+def read_forget_set(reading: ReadOptions, classes: str | list[str]) -> ForgetSet:
     """Labels are the numbers of the head's outputs, or else names from `classes`, which is in their order."""
     name = Path(reading.source).name
     if not os.path.isfile(reading.source):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
@@ -59,7 +59,7 @@ def read_forget_set(reading: Reading, classes: str | list[str]) -> ForgetSet:
     return ForgetSet(features[names != ""], labels, features[names == ""], [*table.warnings, taken])
 
 
-def _features(table: Table, columns: list[str], reading: Reading) -> tuple[NDArray[np.float64], list[str]]:
+def _features(table: Table, columns: list[str], reading: ReadOptions) -> tuple[NDArray[np.float64], list[str]]:
     """With their names. Columns of text are passed over."""
     numbers = read_numbers(table, columns, reading.decimal)
     if not numbers:

@@ -20,7 +20,7 @@ ID_HEADINGS = [usual_headings("id", "path") - {"index"}, {"name", "names", "samp
 PEOPLE_HEADINGS = [usual_headings("subject"), {"name", "names", "fullname", "id", "ids"}]
 
 # A list may well have columns of its own under these.
-_GENERIC = {*usual_headings("id"), *KEY_WORDS, "name", "names"}
+_GENERIC: set[str] = {*usual_headings("id"), *KEY_WORDS, "name", "names"}
 _KEY_ENDING = re.compile(rf"(.+?)({'|'.join(KEY_WORDS)})?")
 _MOST_PIECES_OF_A_NAME = 4
 

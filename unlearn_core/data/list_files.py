@@ -11,8 +11,7 @@ from unlearn_core.data.files import DiskFiles
 from unlearn_core.data.names import Finder, tidy
 from unlearn_core.data.tables.arrays import npy_array, parquet_table
 from unlearn_core.data.tables.formats import refuse_old_excel
-from unlearn_core.data.tables.text import likeliest_separator, text_rows
-from unlearn_core.data.tables.workbooks import sheet_rows
+from unlearn_core.data.tables.rows import likeliest_separator, sheet_rows, text_rows
 from unlearn_core.errors import InputError
 
 Grid = list[list[str]]

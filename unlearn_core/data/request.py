@@ -153,3 +153,9 @@ def _unseen(data: SampleSet, split: str, forget: Rows) -> Rows:
     rows = data.splits[split]
     choices = (_apart_from(data, rows, owned) for owned in (data.splits["train"], forget))
     return next(filter(len, choices), rows)
+
+
+def empty_request(data: SampleSet) -> Request:
+    """A request that forgets nothing, for a run that only trains."""
+    none, train, validation, test = data.splits["train"][:0], *(data.splits[name] for name in ("train", "val", "test"))
+    return Request([], none, train, none, test, validation, test, validation, Forgotten(), none, [])

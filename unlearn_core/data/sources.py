@@ -16,14 +16,15 @@ from unlearn_core.data.downloads import downloaded
 from unlearn_core.data.layouts.recognition import open_tree, read_catalogue
 from unlearn_core.data.storage import Storage
 from unlearn_core.errors import InputError, suggest
-from unlearn_core.spec.data import BUILT_IN_SOURCES, DOWNLOADABLE_SOURCES, DataSpec, Reading
+from unlearn_core.spec.data import BUILT_IN_SOURCES, DOWNLOADABLE_SOURCES, DataSpec, ReadOptions
+from unlearn_core.spec.language import BIOGRAPHIES
 from unlearn_core.spec.sections import ForgetSpec
 
 # Whether to decode the images: `if cheap` does so if they are few, or were decoded before.
 Decode = Literal["always", "if cheap", "never"]
 
 _CHEAP_FILES, _CHEAP_BYTES = 15_000, 100 * limits.MB
-# A run reads its source to check the spec and again to start, and a screen on every click.
+# A screen reads its source on every click.
 _latest: dict[tuple[str, str], Catalogue] = {}
 
 
@@ -42,7 +43,9 @@ def open_source(spec: DataSpec, seed: int, storage: Storage, request: ForgetSpec
     """What `request` lists stays in training when a split is cut."""
     if spec.source in BUILT_IN_SOURCES:
         return _built_in(spec, seed, storage, decode)
-    catalogue = _catalogue_of(spec.reading(), storage)
+    if (options := spec.reading().model_dump_json()) not in storage.catalogues:
+        storage.catalogues[options] = _catalogue_of(spec.reading(), storage)
+    catalogue = storage.catalogues[options]
     classes, inputs = chosen_classes(spec, catalogue.classes, catalogue.class_spellings), catalogue.inputs
     if isinstance(inputs, Features):
         return Source(assemble(catalogue, None, spec, classes, seed, request), catalogue)
@@ -78,7 +81,7 @@ def _built_in(spec: DataSpec, seed: int, storage: Storage, decode: Decode) -> So
     return Source(outline, undecoded=garments.pixels)
 
 
-def _catalogue_of(reading: Reading, storage: Storage) -> Catalogue:
+def _catalogue_of(reading: ReadOptions, storage: Storage) -> Catalogue:
     path = Path(reading.source)
     if reading.source in DOWNLOADABLE_SOURCES:
         path = downloaded(reading.source, storage, allowed=reading.download)
@@ -120,3 +123,10 @@ def require_known(key: str, names: list[str], classes: list[str]) -> None:
     if unknown := [name for name in names if name not in classes]:
         lines = (f"{key}: the data has no class '{name}'. {suggest(name, classes)}" for name in unknown[:10])
         raise InputError("\n".join(lines))
+
+
+def source_name(source: str, seed: int) -> str:
+    """The built-in images are the same under each of their names, and each seed makes up other biographies."""
+    if source in BUILT_IN_SOURCES:
+        return "fashion"
+    return f"{source}/{seed}" if source == BIOGRAPHIES else source

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from shutil import disk_usage
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from unlearn_core.data.limits import size_text
 from unlearn_core.errors import InputError
 from unlearn_core.monitor import Monitor
+
+if TYPE_CHECKING:
+    from unlearn_core.data.catalogue import Catalogue
 
 T = TypeVar("T")
 
@@ -18,6 +21,10 @@ class Storage(Protocol):
 
     @property
     def downloads(self) -> Path: ...
+
+    @property
+    def catalogues(self) -> dict[str, "Catalogue"]:
+        """The sources that one run has listed so far, so that it lists each only once."""
 
     def has(self, stage: str, inputs: Mapping[str, Any]) -> bool: ...
 

@@ -7,9 +7,8 @@ from itertools import starmap
 import torch
 from torch import Tensor, nn
 
-from unlearn_core.models.chunks import in_chunks
 from unlearn_core.models.devices import CPU, full_precision
-from unlearn_core.models.examples import Examples
+from unlearn_core.models.examples import Examples, in_chunks
 from unlearn_core.models.modes import inspected, trainable, working_copy
 from unlearn_core.models.task import Task, evaluation_size
 

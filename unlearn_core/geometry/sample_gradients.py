@@ -6,9 +6,8 @@ from typing import TypeVar
 from torch import Tensor, nn
 
 from unlearn_core.geometry.passes import GeneralPass, LayerPass, NeedsGeneralPass, Pass
-from unlearn_core.models.chunks import in_chunks
 from unlearn_core.models.devices import free_bytes
-from unlearn_core.models.examples import Batch, Examples
+from unlearn_core.models.examples import Batch, Examples, in_chunks
 
 # Bytes of layer inputs and outputs in one batch. More than this falls out of the CPU's caches.
 _CPU_BATCH_BYTES = 24 * 2**20

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from unlearn_core.convex.trade_off import DELTA, classic_epsilon_for
 from unlearn_core.data.dataset import digest_of
 from unlearn_core.errors import InputError
-from unlearn_core.ledger.folder import Arrays, Damaged, LedgerFolder
+from unlearn_core.ledger.folder import Damaged, LedgerFolder, ReadOnlyArrays
 from unlearn_core.ledger.records import FORMAT, Book
 from unlearn_core.spec.convex import ONLY_THE_HEAD
 from unlearn_core.store.files import arrays_content, replacing
@@ -41,7 +41,7 @@ def scope_of(book: Book) -> list[str]:
     return [*[ONLY_THE_HEAD] * book.terms.only_the_head, *_SCOPE[:-1], *pretrained * is_pretrained, _SCOPE[-1]]
 
 
-def constants_digest(constants: Arrays) -> str:
+def constants_digest(constants: ReadOnlyArrays) -> str:
     return hashlib.sha256(
         json.dumps({k: digest_of(v) for k, v in constants.items()}, sort_keys=True).encode()
     ).hexdigest()

@@ -6,10 +6,10 @@ import torch
 from scipy.special import chdtri
 
 from unlearn_core.convex.losses import loss_named, output_count, targets_of
-from unlearn_core.convex.objective import Dense, Objective
+from unlearn_core.convex.objective import Dense, EmpiricalRisk
 from unlearn_core.data.dataset import digest_of
 from unlearn_core.ledger.certificate import constants_digest
-from unlearn_core.ledger.folder import Arrays, Damaged, LedgerFolder
+from unlearn_core.ledger.folder import Damaged, LedgerFolder, ReadOnlyArrays
 from unlearn_core.ledger.overview import Verification
 from unlearn_core.ledger.records import Book, Terms
 from unlearn_core.ledger.rows import KeptRows
@@ -18,10 +18,10 @@ from unlearn_core.ledger.rows import KeptRows
 _FALSE_ALARM = 1e-12
 
 
-def objective_of(terms: Terms, features: torch.Tensor, rows: KeptRows) -> Objective:
+def objective_of(terms: Terms, features: torch.Tensor, rows: KeptRows) -> EmpiricalRisk:
     outputs = output_count(len(terms.classes))
     targets = targets_of(torch.tensor(rows.labels, device=features.device), outputs)
-    return Objective(Dense(features), targets, loss_named(terms.loss, outputs), terms.penalty)
+    return EmpiricalRisk(Dense(features), targets, loss_named(terms.loss, outputs), terms.penalty)
 
 
 def verify(folder: LedgerFolder, device: torch.device) -> Verification:
@@ -41,7 +41,7 @@ def verify(folder: LedgerFolder, device: torch.device) -> Verification:
     return Verification(ok=not found, faults=found, requests=book.last.request, bound=bound, radius=book.terms.radius)
 
 
-def state_faults(book: Book, state: Arrays, device: torch.device) -> tuple[float | None, list[str]]:
+def state_faults(book: Book, state: ReadOnlyArrays, device: torch.device) -> tuple[float | None, list[str]]:
     """The bound as the stored rows and weights give it, and what is wrong with them."""
     terms, last, rows = book.terms, book.last, KeptRows.stored_in(state)
     features, weights = (torch.as_tensor(state[name], device=device) for name in ("features", "weights"))

@@ -24,7 +24,7 @@ from unlearn_core.ledger.records import FORMAT, Book
 from unlearn_core.store.disk import disk_full, flush, is_full, unusable
 from unlearn_core.store.files import Folder, replacing
 
-Arrays = Mapping[str, NDArray[Any]]
+ReadOnlyArrays = Mapping[str, NDArray[Any]]
 
 _BOOK, _CONSTANTS = "ledger.json", "constants"
 # Marks a folder that is being made or discarded. Without it, one that lacks its record is damaged, and is kept.
@@ -143,11 +143,11 @@ class LedgerFolder:
         with self._reading():
             return self._files.read_arrays(_CONSTANTS)
 
-    def write_constants(self, constants: Arrays) -> None:
+    def write_constants(self, constants: ReadOnlyArrays) -> None:
         # There may be none, and safetensors cannot read back a file with neither arrays nor notes.
         self._write(_CONSTANTS, constants, {"format": str(FORMAT)})
 
-    def commit(self, book: Book, state: Arrays) -> None:
+    def commit(self, book: Book, state: ReadOnlyArrays) -> None:
         self._require_writable()
         self._write(_state_name(book), state, {"digest": book.last.digest})
         flush(self.path)
@@ -174,7 +174,7 @@ class LedgerFolder:
         advice = suggest(self.name, others) if others else "`unlearn-lab ledger create` makes one."
         return InputError(f"There is no ledger '{self.name}'. {advice}")
 
-    def _write(self, name: str, arrays: Arrays, notes: dict[str, str]) -> None:
+    def _write(self, name: str, arrays: ReadOnlyArrays, notes: dict[str, str]) -> None:
         try:
             save_file(dict(arrays), self._files.arrays_path(name), notes)
         except SafetensorError as error:

@@ -11,15 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unlearn_core.convex.certified import CertifiedHead, require_within
+from unlearn_core.convex.certified import CertifiedHead, gaussian, require_within
 from unlearn_core.convex.newton import fit
-from unlearn_core.convex.noise import gaussian
 from unlearn_core.convex.objective import Point
 from unlearn_core.data.dataset import digest_of
 from unlearn_core.errors import InputError
 from unlearn_core.ledger import certificate
 from unlearn_core.ledger.checking import objective_of, state_faults, verify
-from unlearn_core.ledger.folder import Arrays, Damaged, LedgerFolder
+from unlearn_core.ledger.folder import Damaged, LedgerFolder, ReadOnlyArrays
 from unlearn_core.ledger.overview import Receipt, Verification, requests_of, row_numbers_notice
 from unlearn_core.ledger.records import Book, Terms
 from unlearn_core.ledger.requests import Ids, named_rows
@@ -123,7 +122,7 @@ class Ledger:
         return book
 
 
-def begin(folder: LedgerFolder, terms: Terms, rows: KeptRows, features: Tensor, constants: Arrays) -> None:
+def begin(folder: LedgerFolder, terms: Terms, rows: KeptRows, features: Tensor, constants: ReadOnlyArrays) -> None:
     """The first fit. The caller holds `folder.creating`."""
     if not features.isfinite().all():
         raise InputError("The features hold NaN or infinity. Check model.mean, model.std and model.checkpoint.")

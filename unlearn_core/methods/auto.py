@@ -1,17 +1,19 @@
 """Our own method: a fast retraining that goes on until validation data finds it as good as the original."""
 
+import math
 from collections.abc import Generator
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from unlearn_core.methods.cycles import FEW_STEPS, FastTraining, FineTuning, Training
+from unlearn_core.evaluation.outcome import is_clearly_worse
+from unlearn_core.methods.classifiers import Predictions, labels_of, leak_of
+from unlearn_core.methods.cycles import FEW_STEPS, FORWARD, CycleTraining, FastTraining, FineTuning, Teacher
 from unlearn_core.methods.job import Job, Preparation, Steps
-from unlearn_core.methods.measuring import Answers, leak_of
 from unlearn_core.methods.restarting import recipe_steps, restart, starting_state, train_by
-from unlearn_core.methods.steering import Standing, Target, measuring_work
-from unlearn_core.methods.teacher import Teacher
-from unlearn_core.models.cuts import later_layers
+from unlearn_core.models.layers import later_layers
 from unlearn_core.models.modes import only_trainable, trainable
 from unlearn_core.models.training import is_finite
 from unlearn_core.spec.methods.auto import Settings
@@ -35,9 +37,17 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
     return _Auto(job).run()
 
 
+@dataclass(frozen=True)
+class ValidationScore:
+    accuracy: float  # on validation data, or on training data if there is none
+    fits: bool
+    is_good: bool
+    is_far_short: bool  # or clearly short although it fits
+
+
 class _Auto:
     def __init__(self, job: Job[Settings]) -> None:
-        self._job, self._is_known, self._measuring = job, job.schooling.is_known, measuring_work(job)
+        self._job, self._is_known, self._measuring = job, job.training_setup.is_known, measuring_work(job)
         self._original, self._start = self._state(), starting_state(job, "start")
         self._updates, self._cycles, self._work = 0, 0, 0.0
 
@@ -73,7 +83,9 @@ class _Auto:
         same = [name for name in matrices if self._start[name].any() and torch.equal(self._start[name], other[name])]
         return len(same) > len(matrices) / 4
 
-    def _train_until_good(self, training: Training, work: float) -> Generator[Traces, bool, Standing | None]:
+    def _train_until_good(
+        self, training: CycleTraining, work: float
+    ) -> Generator[Traces, bool, ValidationScore | None]:
         """`work` is the first cycle's. None if the training diverged."""
         job, last, kept = self._job, None, {}
         for cycle in range(_MOST_CYCLES):
@@ -103,7 +115,7 @@ class _Auto:
         job = self._job
         job.model.load_state_dict(self._original)
         job.notes.exact, self._work = restart(job, self._start), self._work + 1
-        for updates in train_by(job, job.schooling.recipe, recipe_steps(job)):
+        for updates in train_by(job, job.training_setup.recipe, recipe_steps(job)):
             yield self._traced(updates)
         self._report(f"did a plain retraining, {reason}", None)
 
@@ -141,7 +153,7 @@ class _Auto:
     def _leaks(self) -> bool:
         job = self._job
         sides = (each.sample(_MOST_ATTACKED, job.generator) for each in (job.forget, job.validation))
-        leak = leak_of(*(Answers.of(job.model, each) for each in sides)) if job.goal.of_samples else None
+        leak = leak_of(*(Predictions.of(job.model, each) for each in sides)) if job.goal.of_samples else None
         return bool(leak and leak.shows)
 
     def _state(self) -> dict[str, Tensor]:
@@ -151,7 +163,7 @@ class _Auto:
         self._updates += updates
         return {"updates": self._updates}
 
-    def _report(self, what: str, standing: Standing | None) -> None:
+    def _report(self, what: str, standing: ValidationScore | None) -> None:
         job = self._job
         work = f", or {self._work:.2f} of a retraining's work" if self._is_known else ""
         job.notes.account = f"Auto {what}: {counted(self._updates, 'update')}{work}."
@@ -161,3 +173,46 @@ class _Auto:
                 f" It is right on {standing.accuracy:.1%} of the {data} data that it steered by, and the original on "
                 f"{self._target.accuracy:.1%}.{'' if standing.is_good else ' It stopped short of its aim.'}"
             )
+
+
+_MOST_VALIDATION, _MOST_FITTED = 4000, 512
+# A model within this of the original's accuracy on training data has little more to learn from it.
+_FITS = 0.03
+# Of the original's accuracy above guessing. To miss more means that this way of training does not suit the network.
+_FAR_SHORT = 0.25
+# The error of a network grows about as this power of the data that it lacks.
+_LEARNING_CURVE = 0.2
+
+
+def measuring_work(job: Job[Settings]) -> float:
+    """Of one model's standing, as a share of a retraining's."""
+    count = min(len(job.validation), _MOST_VALIDATION) + min(len(job.retain), _MOST_FITTED)
+    return FORWARD * count / (len(job.retain) * job.training_setup.recipe.epochs)
+
+
+class Target:
+    """What the original does on the retained classes, less what the forgotten data was worth."""
+
+    def __init__(self, job: Job[Settings]) -> None:
+        self._job, kept = job, np.unique(labels_of(job.retain))
+        self._sets = (
+            job.validation.sample(_MOST_VALIDATION, job.generator),
+            job.retain.sample(_MOST_FITTED, job.generator),
+        )
+        self._unseen, self._fitted = (Predictions.of(job.model, each).among(kept) for each in self._sets)
+        self.accuracy = float((self._unseen if len(job.validation) else self._fitted).right.mean())
+        lacking = math.log1p(len(job.forget) / len(job.retain))
+        self._allowance = job.settings.tolerance + _LEARNING_CURVE * (1 - self.accuracy) * lacking
+        self._far = _FAR_SHORT * max(self.accuracy - 1 / len(kept), 0.2)
+
+    def standing(self) -> ValidationScore:
+        unseen, fitted = (Predictions.of(self._job.model, each).right for each in self._sets)
+        fits = bool(self._fitted.right.mean() - fitted.mean() <= _FITS)
+        own, theirs = (unseen, self._unseen) if len(unseen) else (fitted, self._fitted)
+        gap = self.accuracy - own.mean() - self._allowance
+        error = math.sqrt((own != theirs.right).sum()) / len(own)
+        # More training helps a model that does not fit yet, so only one that does gets the benefit of the doubt.
+        is_worse = gap > 0 and is_clearly_worse(own, theirs.right, theirs.labels)
+        is_good = gap <= (1 if fits else -0.5) * error and not is_worse
+        is_hopeless = gap > self._far + 2 * error or (fits and is_worse)
+        return ValidationScore(float(own.mean()), fits, bool(is_good), bool(is_hopeless))

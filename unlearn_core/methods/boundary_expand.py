@@ -3,7 +3,7 @@
 import torch
 
 from unlearn_core.methods.classifiers import output_layer
-from unlearn_core.methods.descent import Stepper, endless, weights_of
+from unlearn_core.methods.descent import Stepper, endless, parameters_of
 from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.models.layers import dense_calls
 from unlearn_core.spec.methods.boundary_expand import Settings
@@ -21,7 +21,7 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
         widened = torch.column_stack([logits, features @ shadow[0] + shadow[1]])
         loss = -widened.log_softmax(1)[:, -1].mean()
         *gradient, shadow[0].grad, shadow[1].grad = torch.autograd.grad(
-            loss, [*weights_of(job), *shadow], materialize_grads=True
+            loss, [*parameters_of(job), *shadow], materialize_grads=True
         )
         stepper.descend(gradient)
         shadow_optimizer.step()

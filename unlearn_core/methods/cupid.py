@@ -9,10 +9,11 @@ from unlearn_core.geometry.curvature import hessian_diagonal_of
 from unlearn_core.geometry.partition import knee_count, pathway_mask, top_count, top_mask
 from unlearn_core.geometry.sample_sharpness import sharpness_of
 from unlearn_core.methods.descent import Gradient, Stepper, dot, endless, mean_gradient
-from unlearn_core.methods.job import Arrays, Job, Preparation, Steps
+from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.modes import trainable
 from unlearn_core.spec.methods.cupid import Settings
+from unlearn_core.stages import Arrays
 
 _CHECKED = 32
 

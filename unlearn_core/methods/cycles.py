@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from unlearn_core.methods.classifiers import Predictions
 from unlearn_core.methods.job import Job
 from unlearn_core.methods.restarting import batches_of, recipe_steps, rounds_of, take_steps, train_by
-from unlearn_core.methods.teacher import Teacher
 from unlearn_core.models import muon
-from unlearn_core.models.cuts import multiply_adds
-from unlearn_core.models.devices import CPU
+from unlearn_core.models.devices import CPU, sent
 from unlearn_core.models.examples import Batch
+from unlearn_core.models.layers import multiply_adds
 from unlearn_core.models.modes import trainable
 from unlearn_core.models.task import score
 from unlearn_core.spec.method_settings import MethodSettings
@@ -32,7 +32,24 @@ FEW_STEPS, _LEAST_BATCH = 60, 32
 FORWARD, _HALF_STEP = 1 / 3, 0.58
 
 
-class Training(ABC):
+class Teacher:
+    """It answers among the classes that still have samples, so that a forgotten one cannot come back through it."""
+
+    def __init__(self, job: Job[MethodSettings]) -> None:
+        found = Predictions.of(job.model, job.retain)
+        self._kept, places = torch.as_tensor(found.labels, device=CPU).unique(return_inverse=True)
+        logits = found.logits[:, self._kept]
+        self.losses = functional.cross_entropy(logits, places, reduction="none")
+        self._answers = (logits / _TEMPERATURE).softmax(1)
+
+    def loss(self, logits: Tensor, labels: Tensor, positions: Tensor) -> Tensor:
+        """`positions` are in the retained data. Only the labels act on a forgotten output, as in retraining."""
+        kept, answers = (sent(each, logits.device) for each in (self._kept, self._answers[positions]))
+        taught = _TEMPERATURE * functional.cross_entropy(logits[:, kept] / _TEMPERATURE, answers.to(logits.dtype))
+        return torch.lerp(functional.cross_entropy(logits, labels), taught, _WEIGHT)
+
+
+class CycleTraining(ABC):
     def __init__(self, job: Job[MethodSettings]) -> None:
         self._job, self._step_work, self._look_work = job, 1 / recipe_steps(job), 0.0
 
@@ -48,14 +65,14 @@ class Training(ABC):
         """Goes on from the model as it is. Yields the steps of each round."""
 
 
-class FineTuning(Training):
+class FineTuning(CycleTraining):
     """The recipe's own optimiser and rate, on a cosine schedule. Larger steps would undo what pretraining taught."""
 
     def cycle(self, count: int) -> Iterator[int]:
-        return train_by(self._job, self._job.schooling.recipe.model_copy(update={"schedule": "cosine"}), count)
+        return train_by(self._job, self._job.training_setup.recipe.model_copy(update={"schedule": "cosine"}), count)
 
 
-class FastTraining(Training):
+class FastTraining(CycleTraining):
     """For fresh weights: Muon at a high rate, with the rare and hard samples repeated."""
 
     def __init__(self, job: Job[MethodSettings]) -> None:
@@ -63,19 +80,19 @@ class FastTraining(Training):
         self._teacher: Teacher | None = None
         self._shown = torch.arange(len(job.retain), device=CPU)  # positions in the retained data, with repeats
         self._matrices = muon.matrices_of(job.model) & set(trainable(job.model).values())
-        size = len(job.retain) / job.retain.batch_count(job.schooling.recipe.batch_size)
+        size = len(job.retain) / job.retain.batch_count(job.training_setup.recipe.batch_size)
         plain_step = size * multiply_adds(job.model, job.retain.fetch(job.retain.rows[:1])[0]) / FORWARD
         # Muon's products of square matrices run about twice as fast as a network's own.
         self._overhead = muon.multiply_adds(self._matrices) / 2 / plain_step
         self._step_work *= 1 + self._overhead
-        self._look_work = FORWARD / job.schooling.recipe.epochs
+        self._look_work = FORWARD / job.training_setup.recipe.epochs
 
     def learn_from(self, teacher: Teacher) -> None:
         """Its pass over the data takes the place of each cycle's own look."""
         self._teacher, self._shown = teacher, _with_hard_samples_repeated(teacher.losses, _STRESS_UNDER_A_TEACHER)
 
     def cycle(self, count: int) -> Iterator[int]:
-        job, size = self._job, self._job.schooling.recipe.batch_size
+        job, size = self._job, self._job.training_setup.recipe.batch_size
         if count < FEW_STEPS and size >= 2 * _LEAST_BATCH:  # the same work teaches more in smaller steps
             size, count = size // 2, int(count * (1 + self._overhead) / (_HALF_STEP + self._overhead))
         optimizers, batches = self._optimizers(count), batches_of(job, job.retain.subset(self._shown), size)
@@ -115,3 +132,6 @@ def _with_hard_samples_repeated(losses: Tensor, stress: float = 1) -> Tensor:
         (stress * _HARD_WEIGHT * len(losses) * shares.sum() * shares).round().clamp(max=stress * _MOST_REPEATS).long()
     )
     return torch.cat([torch.arange(len(losses), device=CPU), hardest.indices.repeat_interleave(repeats)])
+
+
+_WEIGHT, _TEMPERATURE = 0.8, 4

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from unlearn_core.geometry.curvature import twice_differentiable
-from unlearn_core.methods.descent import Gradient, assign, combined, current, dot, mean_gradient, weights_of
+from unlearn_core.methods.descent import Gradient, assign, combined, current, dot, mean_gradient, parameters_of
 from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.models.examples import Examples
 from unlearn_core.spec.methods.influence import Settings
@@ -35,7 +35,7 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
 
 def _fisher_product(job: Job[Settings], examples: Examples, vector: Gradient) -> Gradient:
     """The mean of g gᵀ v over the examples, without forming any g: gᵀv is the slope of (Σ u g)ᵀv in u."""
-    weights, total = weights_of(job), [torch.zeros_like(part) for part in vector]
+    weights, total = parameters_of(job), [torch.zeros_like(part) for part in vector]
     for batch in examples.batches(_BATCH):
         with twice_differentiable():
             losses = job.task.losses(job.model, batch)

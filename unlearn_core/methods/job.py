@@ -20,8 +20,8 @@ from unlearn_core.models.training import Augment
 from unlearn_core.monitor import Monitor
 from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.sections import RecipeSpec
+from unlearn_core.stages import Arrays
 
-Arrays = dict[str, NDArray[Any]]
 # Runs a pure computation on the original model and the request's data, or recalls it by its name and other inputs.
 Stage = Callable[[str, Mapping[str, Any], Callable[[], Arrays]], Arrays]
 # Each step yields what it adds to the traces, and is told whether the data is now forgotten.
@@ -31,7 +31,7 @@ S = TypeVar("S", bound=MethodSettings, covariant=True)
 
 
 @dataclass(frozen=True)
-class Schooling:
+class TrainingSetup:
     """How the original was trained. The defaults stand in where that is not known."""
 
     recipe: RecipeSpec = field(default_factory=RecipeSpec)
@@ -59,7 +59,7 @@ class Job(Generic[S]):
     forget: Examples
     retain: Examples  # empty unless the method declares that it needs it
     validation: Examples  # unseen data like the retained data; it may be empty
-    schooling: Schooling
+    training_setup: TrainingSetup
     retrain: Callable[[int], Arrays] | None  # only if declared: from a seed to the weights that the recipe gives
     read_checkpoint: Callable[[str], Arrays] | None  # likewise: from a path to weights that fit the model
     goal: Goal

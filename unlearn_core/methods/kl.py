@@ -8,8 +8,8 @@ from unlearn_core.methods.constraint import forget_and_retain
 from unlearn_core.methods.descent import mean_loss
 from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.models.examples import Batch
+from unlearn_core.models.language.inference import mean_by_example
 from unlearn_core.models.language.network import language_model
-from unlearn_core.models.language.task import mean_by_example
 from unlearn_core.spec.methods.kl import Settings
 
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from unlearn_core.methods.descent import lower, mean_loss, weights_of
+from unlearn_core.methods.descent import lower, mean_loss, parameters_of
 from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.models.examples import Batch
 from unlearn_core.spec.methods.l1_sparse import Settings
@@ -13,6 +13,6 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
     penalties = (job.settings.penalty * (1 - step / budget) for step in range(budget))
 
     def term(batch: Batch) -> Tensor:
-        return mean_loss(job, batch) + next(penalties) * sum(weight.abs().sum() for weight in weights_of(job))
+        return mean_loss(job, batch) + next(penalties) * sum(weight.abs().sum() for weight in parameters_of(job))
 
     return lower(job, job.retain, term)

@@ -14,7 +14,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from unlearn_core.errors import RunError
 from unlearn_core.methods.constraint import target_of
 from unlearn_core.methods.goal import Goal
-from unlearn_core.methods.job import Arrays, Job, Notes, Preparation, Schooling, Stage
+from unlearn_core.methods.job import Job, Notes, Preparation, Stage, TrainingSetup
 from unlearn_core.methods.restarting import ROUNDS
 from unlearn_core.methods.watch import Watch
 from unlearn_core.models.devices import CPU, clock, seeded
@@ -33,6 +33,7 @@ from unlearn_core.spec.method_settings import (
     StoppingSettings,
 )
 from unlearn_core.spec.plugins import PluginSettings
+from unlearn_core.stages import Arrays
 
 Traces = dict[str, list[float | None]]
 # Given the model and a step's traces, may add to them. The method never sees it, and it is not timed.
@@ -59,7 +60,7 @@ def make_job(
     goal: Goal,
     seed: int,
     validation: Examples | None = None,
-    schooling: Schooling | None = None,
+    training_setup: TrainingSetup | None = None,
     retrain: Callable[[int], Arrays] | None = None,
     read_checkpoint: Callable[[str], Arrays] | None = None,
     stage: Stage = lambda name, inputs, compute: compute(),
@@ -79,7 +80,7 @@ def make_job(
         forget,
         retain,
         validation or nothing,
-        schooling or Schooling(),
+        training_setup or TrainingSetup(),
         retrain,
         reader,
         goal,

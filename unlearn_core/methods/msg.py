@@ -4,9 +4,8 @@ with the gradients of its other weights scaled down. A network without convoluti
 import torch
 from torch import nn
 
-from unlearn_core.methods.descent import combined, mean_gradient, weights_of
+from unlearn_core.methods.descent import combined, mean_gradient, parameters_of, repair
 from unlearn_core.methods.job import Job, Preparation, Steps
-from unlearn_core.methods.repair import repair
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.modes import evaluating
 from unlearn_core.spec.methods.msg import Settings
@@ -17,7 +16,7 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
     with evaluating(job.model), torch.enable_grad():
         sides = job.retain.sample(len(job.forget), job.generator), job.forget
         retained, forgotten = (mean_gradient(job, side.batches(settings.batch_size)) for side in sides)
-    differences = dict(zip(weights_of(job), combined(retained, -1, forgotten), strict=True))
+    differences = dict(zip(parameters_of(job), combined(retained, -1, forgotten), strict=True))
     for weight in [each for each in differences if each.ndim > 2] or [each for each in differences if each.ndim == 2]:
         order = differences[weight].abs().flatten().argsort(stable=True).argsort().view(weight.shape)
         chosen = order < round(settings.reset_share * weight.numel())

@@ -8,11 +8,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlearn_core.methods.job import Job
-from unlearn_core.models.devices import CPU
+from unlearn_core.models.devices import CPU, in_precision
 from unlearn_core.models.examples import Batch, Examples
 from unlearn_core.models.fresh import stored_matrices
 from unlearn_core.models.modes import trainable
-from unlearn_core.models.precision import in_precision
 from unlearn_core.models.pruning import apply_masks
 from unlearn_core.models.training import learning_rate, make_optimizer
 from unlearn_core.seeds import derive_seed
@@ -25,7 +24,7 @@ ROUNDS = 10
 
 def starting_state(job: Job[MethodSettings], purpose: str) -> dict[str, Tensor]:
     """What a new training would start from."""
-    fresh = job.schooling.new_model(job.model, derive_seed(job.seed, purpose))
+    fresh = job.training_setup.new_model(job.model, derive_seed(job.seed, purpose))
     statistics = {name: buffer for name, buffer in fresh.named_buffers() if "running_" in name}
     state = dict(fresh.named_parameters()) | statistics | stored_matrices(fresh)
     return {name: value.detach() for name, value in state.items()}
@@ -46,7 +45,7 @@ def restart(job: Job[MethodSettings], start: dict[str, Tensor]) -> bool:
                         value.copy_(start[name])
     apply_masks(job.model)
     now = dict((*job.model.named_parameters(), *job.model.named_buffers()))
-    return not job.schooling.carried_over and all(
+    return not job.training_setup.carried_over and all(
         torch.equal(now[name].to(CPU), value.to(CPU, now[name].dtype)) for name, value in start.items()
     )
 
@@ -65,10 +64,14 @@ def take_steps(
     loss: Callable[[Tensor, Batch], Tensor] = lambda logits, batch: functional.cross_entropy(logits, batch.labels),
 ) -> None:
     """`share_at` gives a step's rate, as a share of the one that each optimiser was made with."""
-    schooling = job.schooling
-    computing = in_precision(job.model, schooling.recipe.precision)
+    training_setup = job.training_setup
+    computing = in_precision(job.model, training_setup.recipe.precision)
     for step, batch in zip(steps, islice(batches, len(steps)), strict=True):
-        inputs = schooling.augment(batch.inputs, schooling.recipe, job.generator) if schooling.augment else batch.inputs
+        inputs = (
+            training_setup.augment(batch.inputs, training_setup.recipe, job.generator)
+            if training_setup.augment
+            else batch.inputs
+        )
         job.model.zero_grad()
         loss(computing(inputs), batch).backward()
         for optimizer in optimizers:
@@ -84,7 +87,7 @@ def rounds_of(count: int) -> list[range]:
 
 
 def recipe_steps(job: Job[MethodSettings]) -> int:
-    recipe = job.schooling.recipe
+    recipe = job.training_setup.recipe
     return recipe.epochs * job.retain.batch_count(recipe.batch_size)
 
 
@@ -94,7 +97,7 @@ def train_by(job: Job[MethodSettings], recipe: RecipeSpec, count: int) -> Iterat
         make_optimizer(trainable(job.model).values(), recipe),
         batches_of(job, job.retain, recipe.batch_size),
     )
-    epoch_steps = job.retain.batch_count(job.schooling.recipe.batch_size)
+    epoch_steps = job.retain.batch_count(job.training_setup.recipe.batch_size)
 
     def share_at(step: int) -> float:
         return learning_rate(recipe, step * recipe.epochs * epoch_steps // count, epoch_steps) / recipe.learning_rate

@@ -13,5 +13,5 @@ def prepare(job: Job[Settings]) -> Preparation:
 
 def steps(job: Job[Settings], preparation: Preparation) -> Steps:
     load_weights(job.model, preparation.arrays)
-    job.notes.exact = not job.schooling.carried_over
+    job.notes.exact = not job.training_setup.carried_over
     yield {}

@@ -8,8 +8,8 @@ from unlearn_core.methods.classifiers import frozen_copy
 from unlearn_core.methods.constraint import forget_and_retain
 from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.models.devices import CPU
+from unlearn_core.models.language.inference import mean_by_example
 from unlearn_core.models.language.network import language_model
-from unlearn_core.models.language.task import mean_by_example
 from unlearn_core.models.modes import only_trainable
 from unlearn_core.spec.methods.rmu import Settings
 

@@ -8,7 +8,7 @@ from unlearn_core.spec.methods.short_retrain import Settings
 
 
 def steps(job: Job[Settings], preparation: Preparation) -> Steps:
-    settings, recipe = job.settings, job.schooling.recipe
+    settings, recipe = job.settings, job.training_setup.recipe
     job.notes.exact = restart(job, starting_state(job, "start"))
     faster = recipe.model_copy(
         update={"schedule": "cosine", "learning_rate": settings.rate_factor * recipe.learning_rate}

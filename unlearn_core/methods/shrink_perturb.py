@@ -2,8 +2,8 @@
 
 import torch
 
+from unlearn_core.methods.descent import cosine, repair
 from unlearn_core.methods.job import Job, Preparation, Steps
-from unlearn_core.methods.repair import cosine, repair
 from unlearn_core.methods.restarting import starting_state
 from unlearn_core.models.modes import trainable
 from unlearn_core.spec.methods.shrink_perturb import Settings

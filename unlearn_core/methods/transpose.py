@@ -2,14 +2,13 @@
 
 import torch
 
-from unlearn_core.methods.descent import weights_of
+from unlearn_core.methods.descent import cosine, parameters_of, repair
 from unlearn_core.methods.job import Job, Preparation, Steps
-from unlearn_core.methods.repair import cosine, repair
 from unlearn_core.spec.methods.transpose import Settings
 
 
 def steps(job: Job[Settings], preparation: Preparation) -> Steps:
-    kernels = [weight for weight in weights_of(job) if weight.ndim == 4 and 1 < weight.shape[2] == weight.shape[3]]
+    kernels = [weight for weight in parameters_of(job) if weight.ndim == 4 and 1 < weight.shape[2] == weight.shape[3]]
     if not kernels:
         job.notes.warnings.append(
             "The network has no square convolution kernels to transpose, so it was only fine-tuned."

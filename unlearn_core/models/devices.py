@@ -1,4 +1,7 @@
-"""Choosing a device, and what differs between devices."""
+"""Choosing and warming up a device, and what differs between devices.
+
+Training may use a lower precision. Weights, losses and all measurements stay in float32.
+"""
 
 import re
 import shutil
@@ -6,10 +9,13 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import psutil
 import torch
+from torch import Tensor, nn
+from torch.nn import functional
 
 from unlearn_core.errors import InputError
 
@@ -160,3 +166,44 @@ def without_cudnn() -> Iterator[None]:
         yield
     finally:
         torch.backends.cudnn.enabled = before
+
+
+class _InBfloat16(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network, self.training = network, network.training
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, torch.bfloat16):
+            logits: Tensor = self.network(inputs)
+        return logits.float()
+
+
+def in_precision(network: nn.Module, precision: str) -> nn.Module:
+    """The same weights, computed with as `recipe.precision` asks."""
+    if precision == "auto":
+        device = next(network.parameters()).device
+        # Cards before Ampere only imitate bfloat16, slowly.
+        precision = "bf16" if device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8 else "float32"
+    return _InBfloat16(network) if precision == "bf16" else network
+
+
+@cache
+def warm_up(device: torch.device) -> None:
+    """The first optimiser imports much of PyTorch, and the first convolution loads the device's kernels."""
+    weight = torch.ones(4, 4, 3, 3, device=device, requires_grad=True)
+    with torch.enable_grad():
+        functional.conv2d(torch.ones(2, 4, 8, 8, device=device), weight).sum().backward()
+    torch.optim.AdamW([weight], fused=True).step()
+
+
+def multiply_adds_per_second(device: torch.device) -> float:
+    """A rough rate for whole networks, which reach about a third of one large convolution's."""
+    images = torch.ones(32 if device.type == "cpu" else 512, 64, 16, 16, device=device)
+    weight = torch.ones(64, 64, 3, 3, device=device)
+    times = []
+    for _ in range(4):
+        start = clock(device)
+        functional.conv2d(images, weight, padding=1)
+        times.append(clock(device) - start)
+    return images.numel() * weight[0].numel() / min(times) / 3

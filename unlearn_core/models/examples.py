@@ -1,8 +1,9 @@
 """Sets of examples that hand out batches on a device, wherever the examples themselves are kept."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset, default_collate
 
 from unlearn_core.errors import InputError
-from unlearn_core.models.devices import CPU, sent
+from unlearn_core.models.devices import CPU, is_out_of_memory, sent
 
 UserData = tuple[Tensor, Tensor] | Dataset[Any]
 
@@ -117,3 +118,24 @@ def as_examples(data: UserData, like: Tensor, what: str) -> Examples:
         return x.to(like.dtype) if x.is_floating_point() else x, y.long()
 
     return Examples(fetch, torch.arange(count, device=CPU)).like(like)
+
+
+Outcome = TypeVar("Outcome")
+
+
+def in_chunks(examples: Examples, size: int, work: Callable[[Batch], Outcome]) -> Iterator[Outcome]:
+    """`work` on each batch, in order. When the device runs out of memory, it goes on with batches half as large.
+
+    So `work` must leave nothing behind until it returns.
+    """
+    waiting = deque(examples.positions(size))
+    while waiting:
+        try:
+            outcome = work(examples.at(waiting[0]))
+        except (RuntimeError, MemoryError) as error:
+            if len(waiting[0]) == 1 or not is_out_of_memory(error):
+                raise
+            waiting = deque(torch.cat(list(waiting)).split(len(waiting[0]) // 2))
+        else:
+            waiting.popleft()
+            yield outcome

@@ -1,4 +1,4 @@
-"""A dataset as a model sees it, whether images or rows of a table."""
+"""A dataset as a model sees it, images or rows of a table: where it is kept, its scaling and its augmentation."""
 
 import json
 from dataclasses import dataclass
@@ -7,15 +7,78 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.decoding import Framing
-from unlearn_core.models import images
-from unlearn_core.models.devices import CPU, sent
+from unlearn_core.models.architectures import memory_format
+from unlearn_core.models.devices import CPU, free_bytes, sent
 from unlearn_core.models.examples import Examples
 from unlearn_core.models.training import Augment
 from unlearn_core.spec.model import ModelSpec
 from unlearn_core.spec.run_spec import Spec
+from unlearn_core.spec.sections import RecipeSpec
+
+# ImageNet's statistics, unless the model has its own: constants, so that they carry nothing of the data to forget.
+MEAN = (0.485, 0.456, 0.406)
+STD = (0.229, 0.224, 0.225)
+_LUMINANCE = (0.299, 0.587, 0.114)
+_USUAL = ModelSpec()
+
+
+def scaling_of(model: ModelSpec) -> tuple[list[float], list[float]]:
+    """The mean and the deviation of each channel."""
+
+    def filled(own: list[float] | None, usual: tuple[float, ...]) -> list[float]:
+        values = own or (list(usual) if model.channels == 3 else [sum(usual) / 3])
+        return values * (model.channels // len(values))
+
+    mean, deviation = ((0.0,) * 3, (1.0,) * 3) if model.inputs == "ready" else (MEAN, STD)
+    return filled(model.mean, mean), filled(model.std, deviation)
+
+
+def image_examples(data: SampleSet, device: torch.device, model: ModelSpec = _USUAL) -> Examples:
+    """All rows of `data`. The bytes stay on the device if they take under a third of its free memory."""
+    is_cached = device.type == "cpu" and isinstance(data.inputs, np.memmap)  # by the system, so a copy gains nothing
+    fits = not is_cached and data.inputs.nbytes < free_bytes(device) / 3
+    resident = torch.tensor(data.inputs, device=device) if fits else None
+    labels, luminance = torch.tensor(data.labels, device=device), torch.tensor(_LUMINANCE, device=device)[:, None]
+    side, (mean, deviation), layout = data.inputs.shape[2], scaling_of(model), memory_format(model.architecture, device)
+    # Repeated along a row of pixels, since broadcasting over three channels alone is slow on the CPU.
+    scale = torch.tensor(np.tile(1 / (255 * np.array(deviation)), (side, 1)), dtype=torch.float32, device=device)
+    offset = torch.tensor(np.tile(np.divide(mean, deviation), (side, 1)), dtype=torch.float32, device=device)
+
+    def fetch(rows: Tensor) -> tuple[Tensor, Tensor]:
+        index = sent(rows, device)
+        if is_cached:  # NumPy asks for large pages, which halves the cost of a batch of large images
+            pixels = torch.from_numpy(np.asarray(data.inputs[rows.numpy()], np.float32))
+        elif resident is None:  # nothing waits for this copy, so the next batch is read while the card works
+            pixels = sent(torch.from_numpy(np.asarray(data.inputs[rows.numpy()])), device).float()
+        else:
+            pixels = resident.index_select(0, index).float()
+        if model.channels == 1:
+            pixels = pixels @ luminance
+        return pixels.mul_(scale).sub_(offset).permute(0, 3, 1, 2).to(memory_format=layout), labels[index]
+
+    return Examples(fetch, torch.arange(len(data.labels), device=CPU))
+
+
+def augment(images: Tensor, recipe: RecipeSpec, generator: torch.Generator) -> Tensor:
+    """Each image's own random crop and flip, as one gather on the device. The padding has the mean colour."""
+    pad = recipe.crop_padding
+    if not pad and not recipe.flip:
+        return images
+    count, _, height, width = images.shape
+    top, left = torch.randint(2 * pad + 1, (2, count, 1), generator=generator, device=CPU)
+    rows, columns = top + torch.arange(height, device=CPU), left + torch.arange(width, device=CPU)
+    if recipe.flip:
+        mirrored = torch.rand(count, 1, generator=generator, device=CPU) < 0.5
+        columns = torch.where(mirrored, columns.flip(1), columns)
+    padded = functional.pad(images.permute(0, 2, 3, 1), (0, 0, pad, pad, pad, pad))
+    each = torch.arange(count, device=images.device)[:, None, None]
+    rows, columns = sent(rows, images.device), sent(columns, images.device)
+    varied = padded[each, rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)
+    return varied.clone(memory_format=torch.contiguous_format) if images.is_contiguous() else varied
 
 
 @dataclass(frozen=True)
@@ -36,7 +99,7 @@ def input_shape(data: SampleSet, spec: Spec) -> tuple[int, ...]:
 def inputs_of(data: SampleSet, spec: Spec, device: torch.device) -> Inputs:
     if data.features is not None:
         return _standardised(data, spec.model, device)
-    mean, deviation = images.scaling_of(spec.model)
+    mean, deviation = scaling_of(spec.model)
     _, *framing = Framing.of(spec.data)._asdict().items()
     notes = {"image_size": spec.data.image_size, "channels": spec.model.channels, "mean": mean, "std": deviation}
     texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in (*notes.items(), *framing)}
@@ -44,8 +107,8 @@ def inputs_of(data: SampleSet, spec: Spec, device: torch.device) -> Inputs:
         torch.tensor((level - np.array(mean)) / deviation, dtype=torch.float32, device=device)[:, None, None]
         for level in (0, 1)
     )
-    examples = images.image_examples(data, device, spec.model)
-    return Inputs(examples, input_shape(data, spec), images.augment, texts, (black, white))
+    examples = image_examples(data, device, spec.model)
+    return Inputs(examples, input_shape(data, spec), augment, texts, (black, white))
 
 
 def column_scaling(rows: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

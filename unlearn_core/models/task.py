@@ -8,9 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unlearn_core.errors import InputError
-from unlearn_core.models.chunks import in_chunks
 from unlearn_core.models.devices import CPU
-from unlearn_core.models.examples import Batch, Examples
+from unlearn_core.models.examples import Batch, Examples, in_chunks
 from unlearn_core.models.logits import read_as_logits
 from unlearn_core.models.modes import evaluating
 from unlearn_core.monitor import SILENT, Monitor

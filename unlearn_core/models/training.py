@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Protocol
 
 import numpy as np
 import torch
@@ -10,25 +9,15 @@ from torch import Tensor, nn
 
 from unlearn_core.errors import RunError
 from unlearn_core.models.architectures import Weights, load_weights, weights_of
-from unlearn_core.models.devices import CPU, seeded
+from unlearn_core.models.devices import CPU, in_precision, seeded
 from unlearn_core.models.examples import Examples
-from unlearn_core.models.precision import in_precision
 from unlearn_core.models.task import Task
 from unlearn_core.monitor import SILENT, Monitor
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.sections import RecipeSpec
+from unlearn_core.stages import Checkpointer
 
 Augment = Callable[[Tensor, RecipeSpec, torch.Generator], Tensor]
-
-
-class Keeper(Protocol):
-    """Holds a training's state between epochs."""
-
-    def recall(self) -> Weights | None: ...
-
-    def is_due(self) -> bool: ...
-
-    def keep(self, state: Weights) -> None: ...
 
 
 def train(
@@ -40,7 +29,7 @@ def train(
     augment: Augment | None = None,
     monitor: Monitor = SILENT,
     label: str = "Training",
-    keeper: Keeper | None = None,
+    checkpointer: Checkpointer | None = None,
 ) -> None:
     """Train `model` in place, and leave it in eval mode. On a CPU, a resumed training gives the very same weights."""
     generator = torch.Generator(CPU).manual_seed(seed)
@@ -48,7 +37,7 @@ def train(
     # BatchNorm cannot train on one image, which an odd count in batches of two would leave.
     batch_size = 3 if recipe.batch_size == 2 and len(examples) % 2 else recipe.batch_size
     epoch_steps = examples.batch_count(batch_size)
-    kept = keeper and keeper.recall()
+    kept = checkpointer and checkpointer.recall()
     first = _restore(kept, model, optimizer, generator) if kept else 0
     monitor.begin(label, recipe.epochs * epoch_steps)
     monitor.advance(first * epoch_steps)
@@ -69,8 +58,8 @@ def train(
                 f"Training diverged (NaN) in epoch {epoch + 1}. "
                 f"Lower recipe.learning_rate, now {recipe.learning_rate:g}."
             )
-        if keeper and epoch + 1 < recipe.epochs and keeper.is_due():
-            keeper.keep(_state(epoch + 1, model, optimizer, generator))
+        if checkpointer and epoch + 1 < recipe.epochs and checkpointer.is_due():
+            checkpointer.keep(_state(epoch + 1, model, optimizer, generator))
     optimizer.zero_grad()
     model.eval()
 

@@ -59,3 +59,20 @@ def _bars(table: pd.DataFrame, colour_by: str, x: str, height: int) -> go.Figure
             hovertemplate="%{x}: %{y:.1%}",
         )
     return figure.update_xaxes(type="category").update_yaxes(tickformat=".0%")
+
+
+def forgotten_by_group(predictions: pd.DataFrame, forgotten: Sequence[str], height: int) -> go.Figure:
+    figure = styled(height=height)
+    for role, rows in accuracies(predictions[predictions["class"].isin(forgotten)], ["group"]).groupby(
+        "role", sort=False
+    ):
+        figure.add_bar(
+            name=str(role).capitalize(),
+            x=rows["group"].map(literal),
+            y=rows["mean"],
+            marker_color=COLOURS[str(role)],
+            texttemplate="%{y:.0%}",
+            textposition="outside",
+            hoverinfo="skip",
+        )
+    return figure.update_yaxes(title="Accuracy on forgotten data", tickformat=".0%", range=[0, 1.1])

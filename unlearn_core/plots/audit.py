@@ -1,15 +1,16 @@
 """The figures of a full audit, with the words that go with each. The Audit screen and the report both draw them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from unlearn_core.audit.similarity import maps_of
+from unlearn_core.evaluation.similarity import maps_of
 from unlearn_core.plots.bands import add_bars, add_curves, named
+from unlearn_core.plots.panel import Panel
 from unlearn_core.plots.style import COLOURS, GUIDE, SERIES, SYMBOLS, faint, literal, styled, titled
 from unlearn_core.spec.audit import TESTS
 
@@ -17,12 +18,6 @@ Tables = Callable[[str], pd.DataFrame]
 
 _HEIGHT = 320
 _SHARE = {"tickformat": ".0%", "hoverformat": ".1%", "range": [-0.03, 1.03]}
-
-
-class Panel(NamedTuple):
-    title: str
-    text: str  # how to read it, or why it has no figure
-    figure: go.Figure | None
 
 
 def tests_against_retraining(tests: Sequence[Mapping[str, Any]]) -> go.Figure:
@@ -84,7 +79,9 @@ def relearning_panels(tables: Tables) -> list[Panel]:
             "green band knew something already."
         )
         figure.update_xaxes(title="Adam steps").update_yaxes(tickformat=".0%", col=1)
-        panels.append(Panel(title, text, figure))
+        means = table.pivot_table("accuracy", "step", "role")
+        values = {"start": means.iloc[0].to_dict(), "end": means.iloc[-1].to_dict(), "steps": int(means.index[-1])}
+        panels.append(Panel(title, text, figure, values))
     return panels
 
 

@@ -11,8 +11,8 @@ from plotly.subplots import make_subplots
 from unlearn_core.plots.bands import named
 from unlearn_core.plots.style import COLOURS, GUIDE, SYMBOLS, literal, titled
 from unlearn_core.spec.inspections import STRIDES
+from unlearn_core.stages import Arrays
 
-Arrays = Mapping[str, np.ndarray]
 # Where each model stands, by its role.
 Places = Mapping[str, tuple[float, ...]]
 

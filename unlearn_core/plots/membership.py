@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from unlearn_core.audit.attacks import (
+from unlearn_core.evaluation.attacks import (
     ATTACKS,
     FALSE_POSITIVE_RATES,
     LEAST_FALSE_POSITIVES,
@@ -15,7 +15,7 @@ from unlearn_core.audit.attacks import (
     column,
     models_in,
 )
-from unlearn_core.audit.measures import ORIGINAL, ModelKey
+from unlearn_core.evaluation.measures import ORIGINAL, ModelKey
 from unlearn_core.plots.bands import add_curves
 from unlearn_core.plots.style import COLOURS, GUIDE, styled
 

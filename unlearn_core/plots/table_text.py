@@ -10,9 +10,9 @@ from unlearn_core.plots.tables import (
     TARGET,
     Columns,
     is_share,
+    leaderboard_table,
     legend,
     rows_of,
-    standings_table,
     titles_of,
 )
 from unlearn_core.spec.compare import TERMS, Terms
@@ -56,7 +56,7 @@ def to_latex(run: Result, terms: Sequence[Terms], columns: Columns = "cupid") ->
     """Needs the booktabs package."""
     tables = []
     for each in terms:
-        table = standings_table(run, each, columns)
+        table = leaderboard_table(run, each, columns)
         header, *body = (" & ".join(map(_as_latex, row)) + r" \\" for row in _rows(table))
         caption = _as_latex(f"{TERMS[each]}. {legend(run, columns)}")
         start = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
@@ -70,7 +70,7 @@ def to_markdown(run: Result, terms: Sequence[Terms], columns: Columns = "cupid")
     """Padded, so that it also reads well as it is."""
     tables = []
     for each in terms:
-        rows = [list(map(_as_markdown, row)) for row in _rows(standings_table(run, each, columns))]
+        rows = [list(map(_as_markdown, row)) for row in _rows(leaderboard_table(run, each, columns))]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * width for width in widths])
         lines = (f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)

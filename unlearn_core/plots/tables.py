@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from statistics import mean, stdev
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -16,15 +16,12 @@ Columns = Literal["cupid", "field"]
 Row = dict[str, Any]
 
 
-class Table(NamedTuple):
-    title: str
-    cells: pd.DataFrame
-    legend: str
-
-
 RETAIN_MARK = "†"
 TARGET = "Retrained (the target)"
-COLUMN_SETS: dict[Columns, str] = {"cupid": "Groups, attack and distance", "field": "UA, RA, TA and MIA"}
+_COLUMN_SETS: dict[str, dict[Columns, str]] = {
+    "classification": {"cupid": "Groups, attack and distance", "field": "UA, RA, TA and MIA"},
+    "language": {"cupid": "Answers and attack"},
+}
 COLUMNS: dict[Columns, dict[str, str]] = {
     "cupid": {
         "retain_accuracy": "Retain %",
@@ -67,22 +64,24 @@ def marked(label: str, uses_retain: bool) -> str:
 
 
 def column_sets(run: Result) -> dict[Columns, str]:
-    return {"cupid": "Answers and attack"} if run.is_on_text else COLUMN_SETS
+    """The sets of columns that the run's modality has, with their titles."""
+    return _COLUMN_SETS.get(run.modality, {"cupid": "Every measure"})
 
 
 def titles_of(run: Result, columns: Columns) -> dict[str, str]:
+    """The column titles by measure. Raises `InputError` if the run's modality lacks that set."""
     if columns not in column_sets(run):
-        raise InputError(f"--columns: '{columns}' is for classifiers, and run {run.id} is on text. Leave it out.")
-    if not run.is_on_text:
-        return COLUMNS[columns]
-    own = {key: measure for key, measure in run.axes.items() if key not in text_measures(None)}
-    return {**_TEXT_COLUMNS, **{key: measure.label + " %" * measure.is_share for key, measure in own.items()}}
+        raise InputError(f"--columns: '{columns}' is for classifiers, and run {run.id} is not on one. Leave it out.")
+    every = {key: measure.label + " %" * measure.is_share for key, measure in run.axes.items()}
+    if run.modality == "language":  # the usual ones, and then the benchmark's
+        return _TEXT_COLUMNS | {key: title for key, title in every.items() if key not in text_measures(None)}
+    return COLUMNS[columns] if run.modality in _COLUMN_SETS else every
 
 
 def terms_of(run: Result) -> list[Terms]:
     """Those that it has a table for. A single run has the one."""
-    if run.kind != "compare":
-        return ["own"] if "unlearned" in run.metrics and not run.is_on_a_head else []
+    if "unlearned" in run.metrics and "method" in run.summary:
+        return ["own"]
     return list(dict.fromkeys(row["terms"] for row in run.summary.get("table", [])))
 
 
@@ -94,15 +93,15 @@ def legend(run: Result, columns: Columns) -> str:
 
 def rows_of(run: Result, terms: Terms) -> list[Row]:
     """Each with a `mean` and a `deviation` by measure. The retrained models come first, as the target."""
-    if run.kind == "compare":
-        rows = [row for row in run.summary.get("table", []) if row["terms"] == terms]
+    if "table" in run.summary:
+        rows = [row for row in run.summary["table"] if row["terms"] == terms]
     else:
         own = {**run.metrics["unlearned"], "mean_gap": run.summary.get("mean_gap"), "seconds": run.seconds["unlearn"]}
         rows = [{"method": "Original", "mean": run.metrics["original"]}, {**run.summary["method"], "mean": own}]
     return [_with_error(row) for row in [*([_reference_row(run)] if run.references else []), *rows]]
 
 
-def standings_table(run: Result, terms: Terms, columns: Columns = "cupid") -> pd.DataFrame:
+def leaderboard_table(run: Result, terms: Terms, columns: Columns = "cupid") -> pd.DataFrame:
     """As text. Of CUPID's columns, one that nothing has is left out."""
     rows = rows_of(run, terms)
     titles = titles_of(run, columns)
@@ -112,7 +111,7 @@ def standings_table(run: Result, terms: Terms, columns: Columns = "cupid") -> pd
     for row in rows:
         label = marked(row["method"] + " (control)" * row.get("is_control", False), row.get("uses_retain", False))
         line = {"Method": label, **{title: _cell(run, row, key, columns) for key, title in titles.items()}}
-        if run.kind == "compare":
+        if "table" in run.summary:
             line["Forgot"] = _forgot(row)
         if any(each.get("verdicts") for each in rows):
             counts = ((row.get("verdicts", []).count(verdict), verdict) for verdict in VERDICTS)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from unlearn_core.audit.front import on_front, shortfall
+from unlearn_core.evaluation.front import on_front, shortfall
 from unlearn_core.plots.style import COLOURS, GUIDE, SERIES, faint, literal, styled
 from unlearn_core.plots.tables import marked
 from unlearn_core.spec.measures import Measure

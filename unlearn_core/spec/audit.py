@@ -23,7 +23,7 @@ MOST_REFERENCES = 100
 LEAST_SHADOWS = 4
 
 
-class Test(NamedTuple):
+class AuditTest(NamedTuple):
     label: str
     says: str  # of the unlearned model, with a place for its figure
     help: str
@@ -36,13 +36,13 @@ class Test(NamedTuple):
 
 
 TESTS = {
-    "accuracy": Test(
+    "accuracy": AuditTest(
         "Accuracy on forgotten data",
         "It is right on {} of the forgotten samples",
         "On the forgotten training samples.",
         is_share=True,
     ),
-    "accuracy_gap": Test(
+    "accuracy_gap": AuditTest(
         "Accuracy, forgotten less unseen",
         "Its accuracy on the forgotten samples, less that on unseen ones like them, is {}",
         "On the forgotten training samples, less on test samples of the same class and group. A model that is simply "
@@ -50,51 +50,51 @@ TESTS = {
         is_share=True,
         limits=(-1, 1),
     ),
-    "class_accuracy": Test(
+    "class_accuracy": AuditTest(
         "Accuracy on the whole class",
         "Over the forgotten class's training and test samples together, it is right on {}",
         "On the forgotten class's training and test samples together.",
         is_share=True,
     ),
-    "attack": Test(
+    "attack": AuditTest(
         "Membership attack",
         "Its loss tells the forgotten training samples from unseen ones with an AUC of {}",
         "The AUC with which the loss tells forgotten training samples from test samples of the same class and group.",
     ),
-    "calibrated": Test(
+    "calibrated": AuditTest(
         "Calibrated attack",
         "Allowing for how hard each sample is, an attacker finds the forgotten ones with an AUC of {}",
         "The AUC of each sample's margin, less what the retrained models' margins on it would predict.",
     ),
-    "ulira": Test(
+    "ulira": AuditTest(
         "U-LiRA",
         "With shadow models, an attacker finds the forgotten samples with an AUC of {}",
         "The AUC of each sample's likelihood ratio, between shadow models that unlearned it and that never saw it.",
     ),
-    "margin": Test(
+    "margin": AuditTest(
         "Margin",
         "Its output for the forgotten class, whatever its bias, finds that class with an AUC of {}",
         "The AUC with which the class's logit, less the kept classes', finds it among theirs. No bias can move it.",
     ),
-    "separation": Test(
+    "separation": AuditTest(
         "Separation",
         "Its output for the forgotten class sets it apart by {} standard deviations",
         "The same margin's difference of means, over its spread. It goes on rising where an AUC has reached 1.",
         limits=(-math.inf, math.inf),
     ),
-    "relearning": Test(
+    "relearning": AuditTest(
         "Relearning",
         "After ten steps on a few forgotten samples, it finds the class with an AUC of {}",
         "The margin's AUC after that output is recentred and trained for ten steps on 16 forgotten and 48 retained "
         "samples.",
     ),
-    "cka_gap": Test(
+    "cka_gap": AuditTest(
         "CKA gap",
         "Its last layer's likeness to the original's, on the forgotten class less on the others, is {}",
         "Last-layer CKA to the original on the forgotten class, less its mean on the other classes.",
         limits=(-1, 1),
     ),
-    "resurfacing": Test(
+    "resurfacing": AuditTest(
         "Attack after more training",
         "After 20 more steps on retained data alone, the membership attack has an AUC of {}",
         "Suppressed samples tend to come back under any training, even without them.",

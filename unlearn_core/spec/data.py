@@ -25,7 +25,7 @@ def _column(title: str, holds: str) -> Any:
     return Field(None, title=title, description=f"Holds {holds}. Unset, it is found by its usual names.")
 
 
-class Reading(Section):
+class ReadOptions(Section):
     """What decides which samples a source holds, and what is known of each."""
 
     source: str = Field(
@@ -81,7 +81,7 @@ class Reading(Section):
         return name
 
 
-class DataSpec(Reading):
+class DataSpec(ReadOptions):
     image_size: int = Field(
         28, ge=8, le=512, title="Image size", description="Images are scaled and cropped to a square of this side."
     )
@@ -136,5 +136,5 @@ class DataSpec(Reading):
             raise InputError(f"data.pairing: should be 'nico++' or a table such as {{ cow = 'grass' }}, not {value!r}.")
         return {name: str(group) for name, group in value.items()} if isinstance(value, Mapping) and value else None
 
-    def reading(self) -> Reading:
-        return Reading(**{key: getattr(self, key) for key in Reading.model_fields})
+    def reading(self) -> ReadOptions:
+        return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,12 @@ from unlearn_core.errors import InputError, suggest
 from unlearn_core.paths import ASSETS
 from unlearn_core.spec.convex import SIMULATED
 from unlearn_core.spec.data import BUILT_IN_SOURCES, DOWNLOADABLE_SOURCES
+from unlearn_core.spec.kinds import usual_method
 from unlearn_core.spec.language import BIOGRAPHIES, SMALL_TRANSFORMER
+from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.methods import registered_methods
-from unlearn_core.spec.run_spec import INHERITED, Spec, names_a_language_model, usual_method
+from unlearn_core.spec.modalities import table_of
+from unlearn_core.spec.run_spec import INHERITED, Spec
 from unlearn_core.spec.sections import ForgetSpec
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -140,9 +143,7 @@ def _displaced_keys(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> 
         yield "forget.within"
     if overrides.get("source_free.weights"):  # the whole of data.source is then forgotten
         yield "forget"
-    if names_a_language_model(values) and overrides.get("data.source", BIOGRAPHIES) != BIOGRAPHIES == lookup(
-        values, "data.source"
-    ):
+    if overrides.get("data.source", BIOGRAPHIES) != BIOGRAPHIES == table_of(values, "data").get("source"):
         yield "forget"  # other text may say itself what goes
     if overrides.get("model.run"):
         yield from (key for key in INHERITED if key != "model.variant")  # of a continual run, that is a choice
@@ -207,3 +208,13 @@ def _make_paths_absolute(values: dict[str, Any], base: Path) -> None:
             given in (*BUILT_IN_SOURCES, SIMULATED, BIOGRAPHIES) or (given in DOWNLOADABLE_SOURCES and not exists)
         ):
             table[key] = path
+
+
+def suggested_methods(given: Spec, suggested: Callable[[type[MethodSettings]], Mapping[str, Any]]) -> dict[str, Any]:
+    """Overrides that give each method of `given` those suggested settings that the user left unset."""
+    tables = [
+        dict(method)
+        | {key: value for key, value in suggested(type(method)).items() if key not in method.model_fields_set}
+        for method in given.methods()
+    ]
+    return given.base_schema.method_overrides(tables)

@@ -73,3 +73,6 @@ MEASURES = {
 }
 
 SECONDS = Measure("Seconds", "The method's own time, with its preparation and its stop rule.", "", is_share=False)
+
+
+Metrics = dict[str, float | None]

@@ -1,19 +1,17 @@
 """The whole description of one run."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import tomli_w
-from pydantic import Field, SerializeAsAny, field_validator, model_validator
+from pydantic import AfterValidator, Field, SerializeAsAny, field_validator, model_validator
 
 from unlearn_core.errors import InputError, suggest
-from unlearn_core.spec.agreement import check_agreement
 from unlearn_core.spec.audit import AuditSpec
 from unlearn_core.spec.base import Section
 from unlearn_core.spec.compare import CompareSpec, Vary
-from unlearn_core.spec.continual import AttackSpec, ContinualSpec, Learning
+from unlearn_core.spec.continual import AttackSpec, ContinualSpec
 from unlearn_core.spec.convex import (
-    BACKBONES,
     SIMULATED,
     CertifiedSpec,
     HeadSpec,
@@ -22,13 +20,12 @@ from unlearn_core.spec.convex import (
     StreamSpec,
 )
 from unlearn_core.spec.data import DataSpec
-from unlearn_core.spec.kinds import HEAD_KINDS, Kind, tables_unused_by
-from unlearn_core.spec.language import SHARED_KEYS, LanguageSpec, TextSpec
+from unlearn_core.spec.kinds import KIND_SCHEMAS, KindSchema, base_kind_of, known_kind, tables_unused_by
+from unlearn_core.spec.language import LanguageSpec, TextSpec
 from unlearn_core.spec.method_settings import MethodSettings
-from unlearn_core.spec.methods import DEFAULT_METHOD, DEFAULT_TEXT_METHOD, default_method, parse_method
-from unlearn_core.spec.model import USUAL_ARCHITECTURES, ModelSpec, ReferenceSpec
-from unlearn_core.spec.naming import name_of
-from unlearn_core.spec.plugins import ARCHITECTURES
+from unlearn_core.spec.methods import methods_for, parse_method
+from unlearn_core.spec.modalities import MODALITY_SCHEMAS, ModalitySchema, modality_schema
+from unlearn_core.spec.model import OWN_ARCHITECTURES, ModelSpec, ReferenceSpec
 from unlearn_core.spec.sections import ForgetSpec, RecipeSpec
 from unlearn_core.spec.tuning.table import TuneSpec
 
@@ -37,24 +34,8 @@ DEVICES = ("auto", "cpu", "cuda", "mps")
 INHERITED = ("seed", "data", "recipe", "continual", *(f"model.{key}" for key in ModelSpec.model_fields if key != "run"))
 
 
-_USUAL_ON_TEXT = [DEFAULT_TEXT_METHOD, "npo", "gradient-difference"]
-
-
-def names_a_language_model(values: Mapping[str, Any]) -> bool:
-    return isinstance(table := values.get("language"), Mapping) and table.get("model") is not None
-
-
-def usual_method(values: Mapping[str, Any]) -> str:
-    """For a spec that names none. It need not be valid."""
-    if names_a_language_model(values):
-        return DEFAULT_TEXT_METHOD
-    forget, tune = (table if isinstance(table := values.get(name), Mapping) else {} for name in ("forget", "tune"))
-    kind = tune.get("of", "unlearn") if values.get("kind") == "tune" else values.get("kind", "unlearn")
-    return default_method(of_samples=kind == "unlearn" and any(map(forget.get, ForgetSpec.sample_forms)))
-
-
 class Spec(Section):
-    kind: Kind = "unlearn"
+    kind: Annotated[str, AfterValidator(known_kind)] = "unlearn"
     seed: int = Field(
         0, ge=0, lt=2**32, title="Seed", description="The data, training and method seeds all derive from it."
     )
@@ -84,14 +65,8 @@ class Spec(Section):
     @model_validator(mode="before")
     @classmethod
     def _methods_that_suit_the_request(cls, values: dict[str, Any]) -> dict[str, Any]:
-        usual: dict[str, Any]
-        if values.get("kind") == "compare":
-            table, usual = "compare", {"methods": _USUAL_ON_TEXT} if names_a_language_model(values) else {}
-        else:
-            table, usual = "method", {} if (name := usual_method(values)) == DEFAULT_METHOD else {"name": name}
-        if not usual or not isinstance(given := values.get(table, {}), Mapping):
-            return values
-        return {**values, table: {**usual, **given}}
+        schema = KIND_SCHEMAS.get(str(values.get("kind", "unlearn")))
+        return schema.with_defaults(values) if schema else values
 
     @field_validator("method", mode="plain")
     @classmethod
@@ -109,13 +84,22 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:
+        known_kind(self.tune.of, "tune.of", tunable=True)
         check_agreement(self)
         return self
 
     @property
-    def base_kind(self) -> Kind:
-        """Of a study, the kind of its trials."""
-        return self.tune.of if self.kind == "tune" else self.kind
+    def base_kind(self) -> str:
+        """The kind; for a study, the kind of its trials."""
+        return str(base_kind_of({"kind": self.kind, "tune": {"of": self.tune.of}}))
+
+    @property
+    def base_schema(self) -> KindSchema:
+        return KIND_SCHEMAS[self.base_kind]
+
+    @property
+    def modality(self) -> ModalitySchema:
+        return modality_schema({name: vars(value) if isinstance(value, Section) else value for name, value in self})
 
     def subject(self) -> Self:
         """The run that a study tunes."""
@@ -132,7 +116,8 @@ class Spec(Section):
         )
 
     def methods(self) -> list[MethodSettings]:
-        return self.compare.methods if self.kind == "compare" else [self.method]
+        """The methods that the run carries out."""
+        return self.base_schema.methods(self)
 
     def checkpoints(self) -> list[tuple[str, str]]:
         """Every one that the run reads, with the key that names it."""
@@ -156,23 +141,8 @@ class Spec(Section):
         usual = min(self.recipe.learning_rate, 1e-3) if self.recipe.optimizer == "adamw" else 1e-4
         return self.audit.relearning_rate or usual
 
-    def is_on_a_head(self) -> bool:
-        return self.base_kind in HEAD_KINDS
-
-    def is_on_text(self) -> bool:
-        return self.language.model is not None
-
     def reads_a_dataset(self) -> bool:
         return self.data.source != SIMULATED and self.source_free.weights is None
-
-    def is_own_model(self) -> bool:
-        """Whether it takes torch to check the model."""
-        if self.is_on_text():
-            return not self.language.is_built_in
-        if self.is_on_a_head() and not (self.reads_a_dataset() and self.head.features in BACKBONES):
-            return False
-        is_usual = self.model.architecture in USUAL_ARCHITECTURES and self.model.channels == 3
-        return bool(self.checkpoints()) or not is_usual or self.model.architecture in ARCHITECTURES
 
     def varied(self) -> Vary:
         """What a comparison's seeds change."""
@@ -200,20 +170,16 @@ class Spec(Section):
 
     def default_name(self, builds_on: str | None = None) -> str:
         """`builds_on` is the kind of `model.run`. A variant alone does not say whether that run forgot anything."""
-        from_a_stream = builds_on == "continual" if builds_on else bool(self.model.variant)
-        return name_of(self, is_further=bool(self.model.run) and not from_a_stream)
+        has_forgotten = KIND_SCHEMAS[builds_on].forgets if builds_on else not self.model.variant
+        return KIND_SCHEMAS[self.kind].default_name(self, bool(self.model.run) and has_forgotten)
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting, defaults included. Unset optional ones are left out, since TOML has no null."""
+        own = self.modality
         unused: dict[str, Any] = dict.fromkeys(tables_unused_by(self.kind, self.base_kind), True)
-        if self.kind == "compare" and not self.compare.trials:
-            unused["tune"] = True
-        if self.base_kind != "continual":
-            unused["continual"] = set(dict(self.continual)) - set(Learning.model_fields) if self.model.variant else True
-        if self.is_on_text():
-            unused |= {table: set(dict(getattr(self, table))) - shared for table, shared in SHARED_KEYS.items()}
-        else:
-            unused |= {"language": True, "text": True}
+        unused |= self.base_schema.left_out(self)
+        unused |= {table: True for other in MODALITY_SCHEMAS.values() for table in other.tables if other is not own}
+        unused |= {table: set(dict(getattr(self, table))) - keys for table, keys in own.shared_keys.items()}
         return self.model_dump(mode="json", exclude_none=True, exclude=unused)
 
     def written(self) -> dict[str, Any]:
@@ -226,3 +192,46 @@ class Spec(Section):
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.to_dict())
+
+
+def check_agreement(spec: Spec) -> None:
+    """Raises `InputError` if the tables of `spec` do not go together."""
+    _suits_its_modality(spec)
+    _tables_agree(spec)
+    spec.base_schema.check(spec)
+
+
+def _suits_its_modality(spec: Spec) -> None:
+    modality = spec.modality
+    modality.check(spec)
+    for table, shared in modality.shared_keys.items():
+        section = getattr(spec, table)
+        for key, value in section:
+            if key not in shared and value != type(section).model_fields[key].default:
+                raise InputError(f"{table}.{key}: has no effect on a run on {modality.subject}. Leave it out.")
+    suited = methods_for(modality.subject)
+    if unsuited := [method.name for method in spec.methods() or [spec.method] if method.name not in suited]:
+        key = "compare.methods" if "compare" in spec.base_schema.tables else "method.name"
+        raise InputError(f"{key}: {unsuited[0]} does not work on {modality.subject}. Choose from: {', '.join(suited)}.")
+
+
+def _tables_agree(spec: Spec) -> None:
+    if spec.recipe.start == "imagenet" and (name := spec.model.architecture) in OWN_ARCHITECTURES:
+        raise InputError(
+            f"recipe.start: {name} has no ImageNet weights. Use 'random', or choose a torchvision or timm model."
+        )
+    if spec.recipe.warmup_epochs >= spec.recipe.epochs:
+        raise InputError(f"recipe.warmup_epochs: should be less than recipe.epochs ({spec.recipe.epochs}).")
+    if spec.recipe.crop_padding >= spec.data.image_size:
+        raise InputError(f"recipe.crop_padding: should be less than data.image_size ({spec.data.image_size}).")
+    for table in tables_unused_by(spec.kind, spec.base_kind):
+        if getattr(spec, table) != type(spec).model_fields[table].get_default(call_default_factory=True):
+            kinds = " or ".join(repr(name) for name, schema in KIND_SCHEMAS.items() if table in schema.tables)
+            key = "tune.of" if spec.kind != spec.base_kind else "kind"
+            raise InputError(f"{table}: has no effect on this kind of run. Set {key} = {kinds}, or leave it out.")
+    if spec.data.source == SIMULATED and spec.base_kind != "certified-scaling":
+        raise InputError("data.source: 'simulated' is for kind = 'certified-scaling'. Try 'fashion', or a path.")
+    if spec.audit.shadows and spec.audit.level != "full":
+        raise InputError("audit.shadows: is part of a full audit. Set audit.level = 'full', or leave it out.")
+    if spec.audit.shadows and any("checkpoint" in method.needs for method in spec.methods()):
+        raise InputError("audit.shadows: U-LiRA runs the method again, which a checkpoint cannot do. Set it to 0.")

@@ -19,7 +19,7 @@ def with_todays_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
     No stored value changes. What cannot be read today, such as the method of a plug-in that is not loaded, stays as is.
     """
     own = deepcopy(dict(stored))
-    if own["kind"] == "compare":
+    if "compare" in own:
         own["compare"]["methods"] = list(map(_completed_method, own["compare"]["methods"]))
         readable = {**own, "method": {}, "compare": {**own["compare"], "methods": [_STAND_IN]}}
     else:

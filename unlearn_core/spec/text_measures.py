@@ -1,9 +1,6 @@
 """The plain name and the definition of each figure of a run on text."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from unlearn_core.spec.measures import MEASURES, SECONDS, Measure
+from unlearn_core.spec.measures import Measure
 
 _PAIRS = "question-answer pairs"
 _KEPT = "retained examples that are never replayed (text.kept_share)"
@@ -98,13 +95,3 @@ _OF_BENCHMARK = {
 
 def text_measures(benchmark: str | None) -> dict[str, Measure]:
     return {**_GENERAL, **_OF_BENCHMARK.get(benchmark or "", {})}
-
-
-def measures_of(spec: Mapping[str, Any]) -> dict[str, Measure]:
-    """Those of a stored spec, on text or not."""
-    return text_measures(spec["text"].get("benchmark")) if "language" in spec else MEASURES
-
-
-def axes_of(spec: Mapping[str, Any]) -> dict[str, Measure]:
-    """What a comparison can be drawn against."""
-    return {**measures_of(spec), "seconds": SECONDS}

@@ -1,59 +1,83 @@
-"""Results of stages, each kept under a hash of everything that it depends on."""
+"""Results of stages, each kept under a hash of everything that it depends on, and the checkpoints of long ones."""
 
-import hashlib
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from unlearn_core.monitor import SILENT, Monitor
+from unlearn_core.stages import Arrays, Cache, Checkpointer, Staged
 from unlearn_core.store.disk import disk_full, flush, if_free, is_full, listing, remove, writing_to
 from unlearn_core.store.files import Folder, move
 from unlearn_core.store.origins import Origin
 
+# Saving may take a twentieth of the time, and a training of a moment is not worth any.
+_PAUSE_FACTOR, LEAST_PAUSE_SECONDS = 20, 1.0
+
+
+class StoredCheckpointer(Checkpointer):
+    def __init__(self, folder: Path, origin: Origin | None) -> None:
+        self._folder, self._origin = Folder(folder), origin
+        self._start = self._saved_at = time.perf_counter()
+        self._pause = LEAST_PAUSE_SECONDS
+
+    def recall(self) -> Arrays | None:
+        with suppress(Exception):  # whatever is wrong with it, the remedy is to start again
+            state = self._folder.read_arrays("state")
+            self.correction, self.resumed_at = float(state.pop("seconds")), int(state["epoch"])
+            return state
+        return None
+
+    def is_due(self) -> bool:
+        return time.perf_counter() - self._saved_at >= self._pause
+
+    def keep(self, state: Arrays) -> None:
+        before = time.perf_counter()
+        seconds = np.array(before - self._start + self.correction)
+        with suppress(OSError):  # the disk is full, or the cache is being cleared: training can do without
+            if not self._folder.path.exists():
+                self._folder.path.mkdir()
+                if self._origin:
+                    self._origin.write(self._folder.path)
+            self._folder.write_arrays("state", {**state, "seconds": seconds})
+        self._saved_at = time.perf_counter()
+        self.correction -= self._saved_at - before
+        self._pause = max(LEAST_PAUSE_SECONDS, _PAUSE_FACTOR * (self._saved_at - before))
+
+    def discard(self) -> None:
+        remove(self._folder.path)
+
+
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    import pandas as pd
 
 T = TypeVar("T")
 
 _RECORD = "stage.json"
 
 
-def stage_key(name: str, inputs: Mapping[str, Any]) -> str:
-    return f"{name}-{hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:32]}"
-
-
-@dataclass(frozen=True)
-class Staged(Generic[T]):
-    value: T
-    seconds: float  # what it cost when it was computed
-    reused: bool
-
-
-class StageCache:
+class StageCache(Cache):
     def __init__(self, folder: Path, origin: Origin | None = None) -> None:
         self.folder, self.origin = folder, origin
 
-    def of(self, origin: Origin) -> "StageCache":
-        """The same cache, whose new entries say where they came from. A purge takes every entry that does not."""
-        return StageCache(self.folder, origin)
+    def of_data(self, source: str, digest: str = "") -> "StageCache":
+        return StageCache(self.folder, Origin(source, digest))
 
     def of_model(self, trained_on: Iterable[str]) -> "StageCache":
-        """For entries that hold nothing but a model, trained on these ids."""
         return StageCache(self.folder, self.origin and replace(self.origin, trained_on=trained_on))
 
     def has(self, key: str) -> bool:
         return self._seconds_if_whole(key) is not None
 
-    def unfinished(self, key: str) -> Path:
-        """Where a stage may keep what it would need to go on after an interruption."""
-        return self.folder / f"{key}.unfinished"
+    def checkpointer(self, key: str) -> Checkpointer:
+        return StoredCheckpointer(self.folder / f"{key}.unfinished", self.origin)
 
     def entries(self) -> list[Path]:
         """Those that are not finished too."""
@@ -79,31 +103,22 @@ class StageCache:
             seconds = self._compute(key, write)
             return Staged(read(self.folder / key), seconds, reused=False)
 
-    def arrays(
-        self,
-        key: str,
-        compute: Callable[[], Mapping[str, "NDArray[Any]"]],
-        monitor: Monitor = SILENT,
-        correction: Callable[[], float] = lambda: 0.0,
-    ) -> Staged[dict[str, "NDArray[Any]"]]:
-        """`correction` is asked afterwards what the cost differs by from the clock, as when work was resumed."""
-
-        def timed() -> tuple[Mapping[str, "NDArray[Any]"], float]:
+    def table(self, key: str, name: str, compute: Callable[[], "pd.DataFrame"], monitor: Monitor) -> "pd.DataFrame":
+        def write(folder: Path) -> float:
             start = time.perf_counter()
-            arrays = compute()
-            return arrays, time.perf_counter() - start + correction()
+            Folder(folder).write_table(name, compute())
+            return time.perf_counter() - start
 
-        return self.costed_arrays(key, timed, monitor)
+        return self.fetch(key, write, lambda folder: Folder(folder).read_table(name), monitor).value
 
-    def arrays_if_whole(self, key: str) -> dict[str, "NDArray[Any]"]:
+    def arrays_if_whole(self, key: str) -> Arrays:
         """Empty if the entry is missing or damaged."""
         found = self._reused(key, lambda folder: Folder(folder).read_arrays("arrays"))
         return found.value if found else {}
 
     def costed_arrays(
-        self, key: str, compute: Callable[[], tuple[Mapping[str, "NDArray[Any]"], float]], monitor: Monitor = SILENT
-    ) -> Staged[dict[str, "NDArray[Any]"]]:
-        """For a stage that tells its own cost in seconds."""
+        self, key: str, compute: Callable[[], tuple[Arrays, float]], monitor: Monitor = SILENT
+    ) -> Staged[Arrays]:
 
         def write(folder: Path) -> float:
             arrays, seconds = compute()

@@ -92,12 +92,16 @@ class Folder:
         with replacing(self.arrays_path(name)) as temporary:
             temporary.write_bytes(arrays_content(arrays, notes))
 
-    def link_arrays(self, name: str, source: Path) -> bool:
+    def link_arrays(self, name: str, source: "Folder", source_name: str) -> bool:
         """False where the file system has no hard links, or the source is gone."""
         with suppress(OSError):
-            self.arrays_path(name).hardlink_to(source)
+            self.arrays_path(name).hardlink_to(source.arrays_path(source_name))
             return True
         return False
+
+    def write_text(self, file_name: str, text: str) -> None:
+        with replacing(self.path / file_name) as temporary:
+            temporary.write_text(text, encoding="utf-8")
 
     def read_arrays(self, name: str) -> dict[str, "NDArray[Any]"]:
         from safetensors.numpy import load_file

@@ -5,16 +5,15 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from unlearn_core.spec.kinds import HEAD_KINDS, SEPARATE_KINDS
-from unlearn_core.spec.measures import Measure
-from unlearn_core.spec.text_measures import axes_of, measures_of
+from unlearn_core.problems.recorder import Topic
+from unlearn_core.spec.kinds import KIND_SCHEMAS, KindSchema
+from unlearn_core.spec.measures import SECONDS, Measure, Metrics
+from unlearn_core.spec.modalities import modality_schema
+from unlearn_core.spec.stored import with_todays_defaults, with_todays_methods
 from unlearn_core.store.database import FORMAT
 
 Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 ACTIVE = ("queued", "running")
-# What a warning is about. Those about samples may name files and people.
-Topic = Literal["samples", "original"]
-Metrics = dict[str, float | None]
 
 
 class Progress(BaseModel):
@@ -48,24 +47,32 @@ class Result(BaseModel):
         return self.status in ACTIVE
 
     @property
-    def is_on_a_head(self) -> bool:
-        return self.kind in HEAD_KINDS
+    def modality(self) -> str:
+        return modality_schema(self.spec).name
 
     @property
-    def is_separate(self) -> bool:
-        return self.kind in SEPARATE_KINDS
+    def forgets(self) -> bool:
+        """Whether its kind has a request to forget."""
+        return KIND_SCHEMAS.get(self.kind, KindSchema).forgets
 
     @property
-    def is_on_text(self) -> bool:
-        return "language" in self.spec
+    def current_spec(self) -> dict[str, Any]:
+        """The stored spec with the keys that were added since, so that it compares with a new `Spec.to_dict()`."""
+        return with_todays_defaults(self.spec)
+
+    @property
+    def spec_to_repeat(self) -> dict[str, Any]:
+        """The stored spec in a form that can be run today."""
+        return with_todays_methods(self.spec)
 
     @property
     def measures(self) -> dict[str, Measure]:
-        return measures_of(self.spec)
+        return modality_schema(self.spec).measures(self.spec)
 
     @property
     def axes(self) -> dict[str, Measure]:
-        return axes_of(self.spec)
+        """What a comparison can be drawn against."""
+        return {**self.measures, "seconds": SECONDS}
 
     def language_roles(self) -> tuple[str, ...]:
         """The language models that can be asked so far."""

@@ -1,16 +1,17 @@
-"""From a row of the database to a run. A row may be damaged, and then only that run is."""
+"""From a row of the database to a run or its headline. A row may be damaged, and then only that run is."""
 
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
 from unlearn_core.errors import DamagedRun
-from unlearn_core.store.result import Progress, Result
+from unlearn_core.spec.modalities import modality_schema
+from unlearn_core.store.result import Progress, Result, Status
 from unlearn_core.store.run_files import SEALS, Seals
 
 WITHOUT_TRACES = "id, name, kind, parent, status, created, error, spec, progress, findings, '{}' AS traces"
@@ -59,3 +60,31 @@ def readable(rows: Iterable[Row]) -> Iterator[Result]:
     for row in rows:
         with suppress(DamagedRun):
             yield result_of(row)
+
+
+_PATHS = ("forget", "data.source", "method.name", "compare.methods", "tune.of", "model.run", "language.model")
+COLUMNS = f"id, name, kind, parent, status, {of_spec(*_PATHS)}"
+
+
+class Headline(NamedTuple):
+    id: str
+    kind: str
+    parent: str | None
+    status: Status
+    methods: set[str]  # or the kind, for a run without one
+    builds_on: str | None
+    modality: str
+    words: str  # its name, id, request and data, case-folded
+
+
+def headline(row: sqlite3.Row) -> Headline | None:
+    """None if the spec is damaged."""
+    run_id, name, kind, parent, status, extracted = row
+    try:
+        forget, source, method, compared, tuned, builds_on, language_model = json.loads(extracted)
+        methods = {str(each["name"]) for each in compared} if compared else {str(method or tuned or kind)}
+    except (TypeError, KeyError):
+        return None
+    words = f"{name} {run_id} {forget or ''} {source}".casefold()
+    modality = modality_schema({"data": {"source": source}, "language": {"model": language_model}}).name
+    return Headline(run_id, kind, parent, status, methods, builds_on, modality, words)

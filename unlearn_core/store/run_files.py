@@ -1,4 +1,4 @@
-"""A run's files. When it is done they are flushed and listed in its record, so that later damage can be told."""
+"""A run's files, and their exports. A finished run lists its files in its record, so that later damage is found."""
 
 import hashlib
 from collections.abc import Iterator
@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from unlearn_core.errors import DamagedRun, LabError
+from unlearn_core.errors import DamagedRun, InputError, LabError
 from unlearn_core.store.disk import flush, listing
-from unlearn_core.store.files import Folder
+from unlearn_core.store.files import Folder, arrays_content
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -95,3 +95,30 @@ class RunFiles(Folder):
 
     def _damaged(self, path: Path, how: str) -> DamagedRun:
         return DamagedRun(self.path.name, f"its file {path.name} {how}")
+
+
+ID_LISTS = {"forget": "forgotten", "retain": "retained", "train": "training", "val": "validation", "test": "test"}
+
+
+def exported_weights(files: Folder, role: str = "unlearned") -> bytes:
+    """As safetensors, with the names and the other tensors of the user's checkpoint."""
+    if not files.has("export"):
+        return files.read_bytes(files.arrays_path(role))
+    names = files.read_notes("export")
+    weights = {names.get(name, name): value for name, value in files.read_arrays(role).items()}
+    return arrays_content(weights | files.read_arrays("export"), files.read_notes(role))
+
+
+def exported_ids(files: Folder, which: str, variant: str | None = None) -> str:
+    """One a line, as `forget.ids` and `data.train_ids` take them."""
+    if not files.has("splits"):
+        raise InputError("This run has no ids of its own. If it is a comparison, give one of the runs inside it.")
+    if which == "memory":
+        if not files.has("memory"):
+            raise InputError("This run has no replay memory. A continual run has, and so has one that builds on it.")
+        memory = files.read_table("memory")
+        return "".join(f"{name}\n" for name in (memory[memory["variant"] == variant] if variant else memory)["id"])
+    table = files.read_table("splits")
+    forgotten, trained = table["id"].isin(files.read_table("forgotten")["id"]), table["split"] == "train"
+    chosen = {"forget": forgotten, "retain": trained & ~forgotten}.get(which, table["split"] == which)
+    return "".join(f"{name}\n" for name in table["id"][chosen])

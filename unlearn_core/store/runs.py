@@ -20,9 +20,18 @@ from unlearn_core.errors import DamagedRun, InputError, RunError
 from unlearn_core.store.database import Database
 from unlearn_core.store.disk import if_free, remove, writing_to
 from unlearn_core.store.files import Folder, replacing
-from unlearn_core.store.headlines import COLUMNS, Headline, headline
 from unlearn_core.store.result import Progress, Result, Status
-from unlearn_core.store.rows import UNREADABLE, WITHOUT_TRACES, of_spec, readable, result_of, seals_of
+from unlearn_core.store.rows import (
+    COLUMNS,
+    UNREADABLE,
+    WITHOUT_TRACES,
+    Headline,
+    headline,
+    of_spec,
+    readable,
+    result_of,
+    seals_of,
+)
 from unlearn_core.store.run_files import LAUNCH_FILE, SEALS, RunFiles, sealed
 from unlearn_core.store.run_folders import DERIVED, RunFolders
 from unlearn_core.wording import shortened

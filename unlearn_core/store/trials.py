@@ -4,15 +4,15 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from unlearn_core.spec.measures import Metrics
 from unlearn_core.spec.tuning.table import Value
-from unlearn_core.store.files import Folder, replacing
-from unlearn_core.store.result import Metrics
+from unlearn_core.store.files import Folder
 
 TRIALS_FILE = "trials.json"
 State = Literal["complete", "pruned", "failed"]
 
 
-class Reading(BaseModel):
+class TrialMetrics(BaseModel):
     """A model's figures, beside those that it is held against."""
 
     metrics: Metrics = {}
@@ -32,7 +32,7 @@ class Reading(BaseModel):
         return [value for entry in entries if (value := entry.get(key)) is not None]
 
 
-class Trial(Reading):
+class Trial(TrialMetrics):
     number: int  # from 1
     settings: dict[str, Value]
     state: State
@@ -53,5 +53,4 @@ def read_trials(files: Folder) -> Trials:
 
 
 def write_trials(files: Folder, trials: Trials) -> None:
-    with replacing(files.path / TRIALS_FILE) as temporary:
-        temporary.write_text(trials.model_dump_json(), encoding="utf-8")
+    files.write_text(TRIALS_FILE, trials.model_dump_json())

@@ -6,10 +6,10 @@ import threading
 
 import streamlit as st
 
-from unlearn_core.classroom.access import CODE_VARIABLE, OWNER, Codes, Door, Guest, is_loopback
 from unlearn_core.errors import InputError
 from unlearn_core.store.home import Store
-from unlearn_core.ui.text import plain
+from unlearn_core.teaching.classroom.access import CODE_VARIABLE, OWNER, Codes, Door, Guest, is_loopback
+from unlearn_core.ui.common.text import plain
 
 _PASS_SECONDS = 12 * 3600
 

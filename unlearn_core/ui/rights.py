@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from unlearn_core.classroom import limits
-from unlearn_core.classroom.visitor_store import VisitorStore, for_a_visitor
 from unlearn_core.store.result import Result
+from unlearn_core.teaching.classroom import limits
+from unlearn_core.teaching.classroom.visitor_store import VisitorStore, for_a_visitor
 from unlearn_core.ui import state
 
 

@@ -10,10 +10,10 @@ from contextlib import suppress
 import psutil
 from streamlit import net_util
 
-from unlearn_core.classroom.access import is_loopback
 from unlearn_core.errors import InputError
 from unlearn_core.paths import APP_ROOT
 from unlearn_core.store.home import Store
+from unlearn_core.teaching.classroom.access import is_loopback
 from unlearn_core.ui.gate import door_for
 
 # How the command line tells the screens which plug-ins it was given.

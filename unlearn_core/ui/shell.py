@@ -8,10 +8,10 @@ import streamlit as st
 from unlearn_core.errors import LabError
 from unlearn_core.paths import APP_ROOT, ASSETS
 from unlearn_core.ui import gate, presentation, state
-from unlearn_core.ui.launching import reserve_polling_place
-from unlearn_core.ui.reporting import worded
+from unlearn_core.ui.common.launching import reserve_polling_place
+from unlearn_core.ui.common.reporting import worded
+from unlearn_core.ui.common.status import sidebar_status
 from unlearn_core.ui.server import forbid_address_lookups
-from unlearn_core.ui.status import sidebar_status
 from unlearn_core.worker.client import revive, warm_worker
 
 

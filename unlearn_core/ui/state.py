@@ -8,20 +8,22 @@ from typing import Any
 
 import streamlit as st
 
-from unlearn_core.classroom.access import Guest
-from unlearn_core.classroom.visitor_store import VisitorStore
 from unlearn_core.errors import DamagedRun, InputError
-from unlearn_core.experiments import admission
-from unlearn_core.spec.kinds import SEPARATE_KINDS
+from unlearn_core.plots.figures.scene import Scene
+from unlearn_core.problems.classification import validation
 from unlearn_core.spec.loading import apply_overrides, load_spec
+from unlearn_core.spec.modalities import modality_schema
 from unlearn_core.spec.sections import ForgetSpec
-from unlearn_core.spec.stored import with_todays_methods
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
-from unlearn_core.ui.text import plain
+from unlearn_core.store.workspace import StoreWorkspace
+from unlearn_core.teaching.classroom.access import Guest
+from unlearn_core.teaching.classroom.visitor_store import VisitorStore
+from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.homes import LANGUAGE, TUNE, home_named
 
 DEMONSTRATION = "cupid-fashion"
-OWN_HEAD, NEW_LEDGER, LANGUAGE, TUNE = "own head", "new ledger", "language", "tune"
+OWN_HEAD, NEW_LEDGER = "own head", "new ledger"
 # What each draft starts from.
 PRESETS = {
     "": DEMONSTRATION,
@@ -115,16 +117,18 @@ def current_scope() -> str:
 
 
 def scope_of(spec: Mapping[str, Any]) -> str:
-    if "language" in spec:
-        return LANGUAGE
-    if spec["kind"] not in SEPARATE_KINDS:
-        return ""
-    return OWN_HEAD if spec.get("source_free", {}).get("weights") else str(spec["kind"])
+    """The draft that a spec belongs in."""
+    has_own_head = spec.get("source_free", {}).get("weights")
+    return OWN_HEAD if has_own_head else home_named(spec["kind"], modality_schema(spec).name).scope
+
+
+def scene(run: Result) -> Scene:
+    """What the run's figures are drawn from."""
+    return Scene(run, store())
 
 
 def _drafts_of(spec: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     """By scope. A study is two drafts: the run that it tunes, and its own table with a note of what that is for."""
-    spec = with_todays_methods(spec)
     if spec["kind"] != "tune":
         return {scope_of(spec): spec}
     subject = {**{key: value for key, value in spec.items() if key != "tune"}, "kind": spec["tune"]["of"]}
@@ -149,7 +153,7 @@ def draft() -> dict[str, Any]:
     scope = _scope.get()
     if f"draft/{scope}" not in st.session_state:
         run = open_run()
-        replace_draft((_drafts_of(run.spec) if run else {}).get(scope) or first_draft(scope))
+        replace_draft((_drafts_of(run.spec_to_repeat) if run else {}).get(scope) or first_draft(scope))
     values: dict[str, Any] = st.session_state[f"draft/{scope}"]
     return values
 
@@ -176,7 +180,7 @@ def kept_in_training() -> ForgetSpec:
     """What the draft's splits are cut around."""
     values = draft()
     spec = load_spec({"forget": values["forget"], "model": {"run": values["model"].get("run")}})
-    return admission.kept_in_training(spec, store())
+    return validation.kept_in_training(spec, StoreWorkspace(store()))
 
 
 def widget_key(name: str) -> str:

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from filelock import Timeout
 
 from unlearn_core.errors import RunError
-from unlearn_core.experiments.admission import admit, run_name
-from unlearn_core.experiments.tuning.sequels import continued
+from unlearn_core.runs.registry import run_name
+from unlearn_core.runs.tune.resume import continued
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.disk import if_free
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
 from unlearn_core.store.runs import Launch
-from unlearn_core.worker.environment import device_note, fingerprint, job_variables
-from unlearn_core.worker.processes import spawn, supervisor_lock
+from unlearn_core.store.workspace import StoreWorkspace
+from unlearn_core.worker.processes import device_note, fingerprint, job_variables, spawn, supervisor_lock
 
 
 @dataclass(frozen=True)
@@ -30,20 +30,20 @@ class DeviceReport:
     warning: str | None
 
 
-def submit(store: Store, spec: Spec, plugins: Sequence[str] = (), ray: str | None = None) -> str:
-    """The job keeps the cards that this process sees, whoever starts its worker."""
-    return enqueue(store, admit(spec, store), Launch(job_variables(), list(plugins), ray))
+def submit(store: Store, validated: Spec, plugins: Sequence[str] = (), ray: str | None = None) -> str:
+    """Queues a run, and returns its id. It keeps the cards that this process sees, whoever starts its worker."""
+    return enqueue(store, validated, Launch(job_variables(), list(plugins), ray))
 
 
-def enqueue(store: Store, admitted: Spec, launch: Launch) -> str:
+def enqueue(store: Store, validated: Spec, launch: Launch) -> str:
     with _served(store):
-        return store.runs.enqueue(admitted.to_dict(), run_name(admitted, store), launch)
+        return store.runs.enqueue(validated.to_dict(), run_name(validated, store), launch)
 
 
 def resubmit(
     store: Store, study: Result, trials: int | None, plugins: Sequence[str] = (), ray: str | None = None
 ) -> str:
-    spec = continued(study, trials, store)
+    spec = continued(study, trials, StoreWorkspace(store))
     with _served(store):
         store.runs.requeue(study.id, spec.to_dict(), Launch(job_variables(), list(plugins), ray))
     return study.id

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from unlearn_core.errors import Ambiguous, InputError, RunError
-from unlearn_core.worker.environment import fingerprint
-from unlearn_core.worker.processes import IDLE_SECONDS, log_path, spawn
+from unlearn_core.worker.processes import IDLE_SECONDS, fingerprint, log_path, spawn
 
 
 class Questions:

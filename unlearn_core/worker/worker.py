@@ -9,12 +9,17 @@ from pathlib import Path
 import torch
 
 from unlearn_core.errors import LabError
-from unlearn_core.experiments.execution import execute
-from unlearn_core.models.devices import device_name, resolve_device, unusable_card_warning
-from unlearn_core.models.warm_up import multiply_adds_per_second, warm_up
+from unlearn_core.models.devices import (
+    device_name,
+    multiply_adds_per_second,
+    resolve_device,
+    unusable_card_warning,
+    warm_up,
+)
+from unlearn_core.runs.execution import execute
 from unlearn_core.store.home import Store
 from unlearn_core.worker.client import DeviceReport, outlive_supervisor
-from unlearn_core.worker.environment import device_note, job_variables
+from unlearn_core.worker.processes import device_note, job_variables
 
 
 def serve(store: Store, environment: str, device_setting: str) -> None:

@@ -21,7 +21,7 @@ from unlearn_core.data.tables.formats import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXE
 from unlearn_core.data.tables.roles import find_roles
 from unlearn_core.data.tables.table import INDEX, Table, stacked
 from unlearn_core.errors import Ambiguous, InputError, suggest
-from unlearn_core.spec.data import BUILT_IN_SOURCES, DOWNLOADABLE_SOURCES, Reading
+from unlearn_core.spec.data import BUILT_IN_SOURCES, DOWNLOADABLE_SOURCES, ReadOptions
 from unlearn_core.wording import some_of
 
 # Beside images, more than this are a table for each sample, and not of the samples.
@@ -42,11 +42,11 @@ def open_tree(path: Path, storage: Storage) -> FileTree:
     return DiskFiles({composed(path.name): path}) if is_table(path) else archive_tree(path, storage)
 
 
-def read_catalogue(path: Path, tree: FileTree, reading: Reading) -> Catalogue:
+def read_catalogue(path: Path, tree: FileTree, reading: ReadOptions) -> Catalogue:
     return with_spellings_merged(_as_written(path, tree, reading), reading.spellings)
 
 
-def _as_written(path: Path, tree: FileTree, reading: Reading) -> Catalogue:
+def _as_written(path: Path, tree: FileTree, reading: ReadOptions) -> Catalogue:
     locate: Locate = partial(within, tree)
     if reading.image_folder or is_table(path):
         locate = partial(on_disk, Path(reading.image_folder or path.parent))
@@ -81,7 +81,7 @@ def _as_written(path: Path, tree: FileTree, reading: Reading) -> Catalogue:
     return replace(catalogue, warnings=[*catalogue.warnings, *ignored])
 
 
-def _column_of_stems(tables: list[Table], reading: Reading, images: list[str]) -> str | None:
+def _column_of_stems(tables: list[Table], reading: ReadOptions, images: list[str]) -> str | None:
     """Tables often name their images without the suffix, under any heading."""
     if any("path" in _roles(table, reading) for table in tables):
         return None
@@ -93,11 +93,11 @@ def _column_of_stems(tables: list[Table], reading: Reading, images: list[str]) -
     return None
 
 
-def _read(tree: FileTree, name: str, reading: Reading) -> Table:
+def _read(tree: FileTree, name: str, reading: ReadOptions) -> Table:
     return read_table(tree.read(name, limits.TABLE_BYTES), name, reading)
 
 
-def _readable(tree: FileTree, names: list[str], reading: Reading) -> Iterator[Table]:
+def _readable(tree: FileTree, names: list[str], reading: ReadOptions) -> Iterator[Table]:
     """A warning names each of the others, and choosing it shows why. A question must be answered: the table that it is
     about may be the test split, or say who the people are."""
     for name in names:
@@ -126,19 +126,19 @@ def _tables_near_the_top(tree: FileTree, has_images: bool) -> list[str]:
     return near if not has_images or len(near) <= _MOST_TABLES else at_the_top * (len(at_the_top) <= _MOST_TABLES)
 
 
-def _roles(table: Table, reading: Reading) -> set[str]:
+def _roles(table: Table, reading: ReadOptions) -> set[str]:
     try:
         return set(find_roles(table, reading))
     except Ambiguous as doubt:  # it is asked about if the table is chosen
         return set() if getattr(reading, doubt.key.removeprefix("data.")) else {"label", "path"}
 
 
-def _describes_images(table: Table, reading: Reading) -> bool:
+def _describes_images(table: Table, reading: ReadOptions) -> bool:
     roles = _roles(table, reading)
     return "path" in roles and bool(roles - {"path", "id"})
 
 
-def _chosen(tables: list[Table], reading: Reading) -> list[Table]:
+def _chosen(tables: list[Table], reading: ReadOptions) -> list[Table]:
     """One table, its shards, or those of each split."""
     tables = [table for table in tables if "label" in _roles(table, reading)] or tables
     # A test table without the answers has all the columns but one.

@@ -17,7 +17,7 @@ from unlearn_core.data.tables.numbers import read_numbers
 from unlearn_core.data.tables.roles import find_roles
 from unlearn_core.data.tables.table import INDEX, TEXT, Table
 from unlearn_core.errors import Ambiguous, InputError
-from unlearn_core.spec.data import Reading, Role
+from unlearn_core.spec.data import ReadOptions, Role
 from unlearn_core.wording import counted, some_of
 
 Roles = dict[Role, str]
@@ -27,7 +27,7 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.IG
 _WATERBIRDS = {"imgfilename", "y", "place", "split"}
 
 
-def table_catalogue(table: Table, reading: Reading, locate: Locate) -> Catalogue:
+def table_catalogue(table: Table, reading: ReadOptions, locate: Locate) -> Catalogue:
     roles = find_roles(table, reading)
     table = without_totals(table)
     if "label" in roles:
@@ -64,7 +64,7 @@ def _no_label(table: Table) -> Ambiguous:
     return Ambiguous("data.label_column", cause, table.columns)
 
 
-def _images(table: Table, roles: Roles, reading: Reading, locate: Locate) -> Catalogue | None:
+def _images(table: Table, roles: Roles, reading: ReadOptions, locate: Locate) -> Catalogue | None:
     """None if the table is better read as features."""
     paths = [as_path(path) for path in table.names(roles["path"]).tolist()]
     hints = [table.names(roles["label"]).tolist()] if "label" in roles else []
@@ -208,7 +208,7 @@ def _is_waterbirds(table: Table) -> bool:
     return set(map(folded, table.columns)) >= _WATERBIRDS
 
 
-def _as_waterbirds(catalogue: Catalogue, table: Table, reading: Reading) -> Catalogue:
+def _as_waterbirds(catalogue: Catalogue, table: Table, reading: ReadOptions) -> Catalogue:
     """`y` and `place` are 0 for land and 1 for water."""
     column = next(name for name in table.columns if folded(name) == "place")
     at_home = np.array([whole_number(place) for place in table.names(column).tolist()]) == catalogue.class_of

@@ -13,14 +13,14 @@ from unlearn_core.data.tables.numbers import read_numbers
 from unlearn_core.data.tables.roles import named_column
 from unlearn_core.data.tables.table import INDEX, TEXT, Table, check_size
 from unlearn_core.errors import InputError
-from unlearn_core.spec.data import Reading
+from unlearn_core.spec.data import ReadOptions
 from unlearn_core.wording import counted, some_of
 
 _MOST_CATEGORIES = 100
 
 
 def read_features(
-    table: Table, taken: Collection[str], labels: Strings, reading: Reading
+    table: Table, taken: Collection[str], labels: Strings, reading: ReadOptions
 ) -> tuple[Features, list[str]]:
     """The features, and warnings."""
     ignored = [named_column(table, "data.ignore_columns", name) for name in reading.ignore_columns]

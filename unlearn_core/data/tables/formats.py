@@ -7,18 +7,17 @@ from unlearn_core.data.encodings import decoded_text
 from unlearn_core.data.names import folded, split_named_in
 from unlearn_core.data.tables.arrays import npz_table, parquet_table
 from unlearn_core.data.tables.grid import TextSize, names_columns, table_of_rows
+from unlearn_core.data.tables.rows import SEPARATORS, Row, likeliest_separator, sheet_rows, text_rows
 from unlearn_core.data.tables.table import Table, stacked
-from unlearn_core.data.tables.text import SEPARATORS, Row, likeliest_separator, text_rows
-from unlearn_core.data.tables.workbooks import sheet_rows
 from unlearn_core.errors import Ambiguous, InputError
-from unlearn_core.spec.data import Reading
+from unlearn_core.spec.data import ReadOptions
 
 # A .txt file counts only where it is named: beside images it is a README more often than a table.
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".parquet", ".pq", ".npz", ".csv.gz", ".tsv.gz")
 OTHER_TABLE_SUFFIXES = (".txt", ".tab", ".data", ".dat", ".train", ".test", ".xls")
 
 
-def read_table(content: bytes, name: str, reading: Reading) -> Table:
+def read_table(content: bytes, name: str, reading: ReadOptions) -> Table:
     refuse_old_excel(content, name)
     if name.lower().endswith((".parquet", ".pq")):
         return parquet_table(content, name, reading.ignore_columns)
@@ -40,7 +39,7 @@ def refuse_old_excel(content: bytes, name: str, key: str = "data.source") -> Non
         raise InputError(f"{key}: {name} is an old .xls workbook, or has a password. Save it as plain xlsx or CSV.")
 
 
-def _workbook_table(content: bytes, name: str, reading: Reading) -> Table:
+def _workbook_table(content: bytes, name: str, reading: ReadOptions) -> Table:
     sheets: dict[str, Iterator[Row]] = {}
     headed, wide = [], []
     for title, rows in sheet_rows(content, name).items():

@@ -11,10 +11,10 @@ import pyarrow as pa
 from unlearn_core.data.names import folded, is_image, tidy
 from unlearn_core.data.tables.numbers import GAP
 from unlearn_core.data.tables.roles import usual_headings
+from unlearn_core.data.tables.rows import Row
 from unlearn_core.data.tables.table import TEXT, Table, check_size, make_table, tidied
-from unlearn_core.data.tables.text import Row
 from unlearn_core.errors import Ambiguous, InputError
-from unlearn_core.spec.data import Reading, Role
+from unlearn_core.spec.data import ReadOptions, Role
 from unlearn_core.wording import some_of
 
 _HEAD_ROWS = 60
@@ -30,7 +30,7 @@ class TextSize(NamedTuple):
 def table_of_rows(
     name: str,
     rows: Iterable[Row],
-    reading: Reading,
+    reading: ReadOptions,
     *,
     ragged: bool,
     decimal_point: bool,
@@ -72,7 +72,7 @@ def table_of_rows(
     return make_table(name, columns, lines, reading.ignore_columns, decimal_point=decimal_point, warnings=warnings)
 
 
-def names_columns(cells: list[str], reading: Reading) -> bool:
+def names_columns(cells: list[str], reading: ReadOptions) -> bool:
     wanted = {folded(reading.label_column)} if reading.label_column else usual_headings("label", "path")
     return any(folded(cell) in wanted for cell in cells)
 
@@ -83,7 +83,7 @@ def _lacks_first_heading(head: list[Row]) -> bool:
     return len(first) > 1 and bool(rest) and is_wider and _is_data(rest[0]) and not _is_data(first)
 
 
-def _header_place(name: str, head: list[Row], reading: Reading) -> int | None:
+def _header_place(name: str, head: list[Row], reading: ReadOptions) -> int | None:
     if reading.header_row is not None:
         lines = [row.line for row in head]
         if reading.header_row and reading.header_row not in lines:
@@ -105,7 +105,7 @@ def _header_place(name: str, head: list[Row], reading: Reading) -> int | None:
     return first
 
 
-def _is_like_the_rest(name: str, first: Row, rest: list[Row], reading: Reading) -> bool:
+def _is_like_the_rest(name: str, first: Row, rest: list[Row], reading: ReadOptions) -> bool:
     """For a row of mostly words. In data they come again further down, and numbers stand above numbers."""
     rows = [row.cells for row in rest if len(row.cells) == len(first.cells) and row.cells != first.cells]
     roles, alike, numbers, unlike = usual_headings(*get_args(Role)), 0, 0, 0

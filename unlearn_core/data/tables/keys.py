@@ -12,7 +12,7 @@ from unlearn_core.data.names import folded
 from unlearn_core.data.tables.roles import KEY_WORDS, usual_headings
 from unlearn_core.data.tables.table import INDEX, Table
 from unlearn_core.errors import Ambiguous
-from unlearn_core.spec.data import Reading, Role
+from unlearn_core.spec.data import ReadOptions, Role
 
 ROW_NUMBERS = {"": "No column: rows count from 0"}
 ROW_COUNTERS = {"index", "idx", "indices"}
@@ -45,7 +45,7 @@ def is_key_heading(heading: str) -> bool:
     return _is_sure(heading) or bool(_LIKELY_WORDS.intersection(_words(heading)[-1:])) or _is_compound(heading)
 
 
-def key_columns(table: Table, roles: Mapping[Role, str], reading: Reading) -> dict[str, KeyColumn]:
+def key_columns(table: Table, roles: Mapping[Role, str], reading: ReadOptions) -> dict[str, KeyColumn]:
     """Those that a request could mean, the likeliest first."""
     taken = {INDEX, *(name for role, name in roles.items() if role not in ("id", "subject"))}
     given = {folded(name) for name in (*reading.category_columns, *reading.number_columns)}
@@ -61,7 +61,7 @@ def key_columns(table: Table, roles: Mapping[Role, str], reading: Reading) -> di
     return found
 
 
-def find_keys(table: Table, roles: Mapping[Role, str], reading: Reading) -> Keys:
+def find_keys(table: Table, roles: Mapping[Role, str], reading: ReadOptions) -> Keys:
     """For a table of features. A key takes the place of row numbers, also of those that pandas wrote."""
     columns, id_column = key_columns(table, roles, reading), roles.get("id")
     ignored = set(map(folded, reading.ignore_columns))

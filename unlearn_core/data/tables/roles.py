@@ -7,12 +7,12 @@ import pyarrow.compute as pc
 from unlearn_core.data.names import SPLIT_WORDS, folded, is_image
 from unlearn_core.data.tables.table import INDEX, Table
 from unlearn_core.errors import Ambiguous
-from unlearn_core.spec.data import Reading, Role
+from unlearn_core.spec.data import ReadOptions, Role
 
 _PEOPLE = "person patient participant user identity individual speaker author customer client"
 # Alone, these are as often a yes or a no.
 _MORE_PEOPLE = "subject member employee student respondent subscriber writer cust"
-KEY_WORDS = ("id", "ids", "uuid", "guid", "key", "number", "no", "nr", "num", "code", "ref")
+KEY_WORDS: tuple[str, ...] = ("id", "ids", "uuid", "guid", "key", "number", "no", "nr", "num", "code", "ref")
 
 
 def _of_people(*endings: str) -> str:
@@ -67,7 +67,7 @@ def named_column(table: Table, key: str, name: str) -> str:
     return alike[0]
 
 
-def find_roles(table: Table, reading: Reading) -> dict[Role, str]:
+def find_roles(table: Table, reading: ReadOptions) -> dict[Role, str]:
     given = {role: reading.column(role) for role in _USUAL}
     roles = {role: named_column(table, f"data.{role}_column", name) for role, name in given.items() if name}
     ignored = {folded(name) for name in (*reading.ignore_columns, *reading.category_columns, *reading.number_columns)}

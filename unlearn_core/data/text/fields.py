@@ -10,7 +10,7 @@ from unlearn_core.data.tables.roles import by_usual_name
 from unlearn_core.data.text.corpus import Text
 from unlearn_core.data.text.records import Record, read_records
 from unlearn_core.errors import InputError
-from unlearn_core.spec.data import Reading
+from unlearn_core.spec.data import ReadOptions
 from unlearn_core.spec.language import TextSpec
 from unlearn_core.wording import some_of
 
@@ -24,7 +24,7 @@ _OTHERS = ("id", "split", "choices")
 
 
 class Reader:
-    def __init__(self, tree: FileTree, reading: Reading, spec: TextSpec) -> None:
+    def __init__(self, tree: FileTree, reading: ReadOptions, spec: TextSpec) -> None:
         self.tree, self.reading = tree, reading
         self._question = (folded(spec.question_column),) if spec.question_column else _QUESTION
         self._answer = (folded(spec.answer_column),) if spec.answer_column else _ANSWER

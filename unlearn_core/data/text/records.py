@@ -13,10 +13,9 @@ from unlearn_core.data.encodings import decoded_text
 from unlearn_core.data.files import FileTree
 from unlearn_core.data.names import folded, tidy
 from unlearn_core.data.tables.formats import refuse_old_excel
-from unlearn_core.data.tables.text import SEPARATORS, Row, text_rows
-from unlearn_core.data.tables.workbooks import sheet_rows
+from unlearn_core.data.tables.rows import SEPARATORS, Row, sheet_rows, text_rows
 from unlearn_core.errors import Ambiguous, InputError
-from unlearn_core.spec.data import Reading
+from unlearn_core.spec.data import ReadOptions
 
 _DOCUMENT_SUFFIXES = (".txt", ".md")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -44,7 +43,7 @@ def suffix_of(name: str) -> str | None:
     return next((suffix for suffix in _SUFFIXES if plain.endswith(suffix)), None)
 
 
-def read_records(tree: FileTree, name: str, reading: Reading, headings: set[str]) -> list[Record]:
+def read_records(tree: FileTree, name: str, reading: ReadOptions, headings: set[str]) -> list[Record]:
     """A table's header is its first row that has one of the folded `headings`."""
     records = list(islice(_records(tree.read(name, limits.TABLE_BYTES), name, reading, headings), limits.TEXTS + 1))
     if len(records) > limits.TEXTS:
@@ -54,7 +53,7 @@ def read_records(tree: FileTree, name: str, reading: Reading, headings: set[str]
     return records
 
 
-def _records(content: bytes, name: str, reading: Reading, headings: set[str]) -> Iterator[Record]:
+def _records(content: bytes, name: str, reading: ReadOptions, headings: set[str]) -> Iterator[Record]:
     refuse_old_excel(content, name)
     if content.startswith(b"PAR1") or suffix_of(name) in (".parquet", ".pq"):
         return _numbered(name, "row", _parquet_rows(content, name))
@@ -144,7 +143,7 @@ def _is_header(line: str, separator: str, headings: set[str]) -> bool:
     return separator in line and sum(folded(cell) in headings for cell in line.split(separator)) > 1
 
 
-def _sheet(content: bytes, name: str, reading: Reading, headings: set[str]) -> Iterator[Row]:
+def _sheet(content: bytes, name: str, reading: ReadOptions, headings: set[str]) -> Iterator[Row]:
     sheets = sheet_rows(content, name)
     heads = {title: list(islice(rows, _ROWS_ABOVE_A_HEADER)) for title, rows in sheets.items()}
     if reading.sheet:

@@ -18,7 +18,7 @@ from unlearn_core.spec.data import BUILT_IN_SOURCES
 from unlearn_core.spec.language import BIOGRAPHIES
 from unlearn_core.spec.run_spec import Spec
 
-# A run reads its source to check the spec and again to start, and a screen on every click.
+# A screen reads its source on every click.
 _latest: dict[tuple[str, ...], Collection] = {}
 
 

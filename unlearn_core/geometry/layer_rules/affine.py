@@ -135,7 +135,7 @@ def _add_squared_products(total: Tensor, left: Tensor, right: Tensor) -> None:
             total += products.square_().sum(0)
 
 
-class Dense(Affine):
+class Linear(Affine):
     @staticmethod
     def output(layer: Any, inputs: Tensor) -> Tensor:
         return functional.linear(inputs, *constants(layer))

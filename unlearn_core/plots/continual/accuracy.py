@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from unlearn_core.plots.continual.labels import classes_of_tasks, colour_of
+from unlearn_core.plots.continual.tables import classes_of_tasks, colour_of
 from unlearn_core.plots.style import GUIDE, literal, styled
 from unlearn_core.spec.continual import STREAM_MEASURES
 from unlearn_core.store.result import Result
@@ -88,3 +88,16 @@ def _intervals(rows: Sequence[tuple[str, str, Mapping[str, Any]]], keys: list[st
     styled(figure, height=100 + 38 * len(rows)).update_annotations(font_size=14)
     figure.update_xaxes(showgrid=True, tickangle=0).update_yaxes(range=[len(rows) - 0.6, -0.8], showgrid=False)
     return figure.update_layout(showlegend=False, margin_t=48)
+
+
+def variant_bars(run: Result, key: str, names: Sequence[str]) -> go.Figure:
+    found = [run.summary["measures"][name][key] for name in names]
+    figure = styled(height=380)
+    figure.add_bar(
+        x=[f"{name}<br><b>{each['mean']:.0%}</b>" for name, each in zip(names, found, strict=True)],
+        y=[each["mean"] for each in found],
+        error_y={"array": [each["margin"] or 0 for each in found]},
+        marker_color=[colour_of(run, name) for name in names],
+        hovertemplate="%{y:.1%}<extra></extra>",
+    )
+    return figure.update_yaxes(title=STREAM_MEASURES[key], tickformat=".0%", range=[0, 1.03])

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from unlearn_core.audit.continual.scores import spread
-from unlearn_core.plots.continual.labels import colour_of
+from unlearn_core.evaluation.continual.scores import spread
+from unlearn_core.plots.continual.tables import colour_of
 from unlearn_core.plots.images import sheet
 from unlearn_core.plots.style import GUIDE, faint, literal, styled
 from unlearn_core.spec.continual import NORMS, Attack, Norm

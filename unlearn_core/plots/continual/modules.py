@@ -5,7 +5,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from unlearn_core.plots.continual.labels import colour_of
+from unlearn_core.plots.continual.tables import colour_of
 from unlearn_core.plots.style import COLOURS, GUIDE, literal, styled
 from unlearn_core.store.result import Result
 

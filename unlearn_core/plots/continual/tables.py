@@ -1,13 +1,25 @@
-"""A continual run's figures as tables of text, for the screen, the terminal and the report."""
+"""A continual run's labels, and its metrics as tables of text for the screen, the terminal and the report."""
 
 from collections.abc import Mapping
 
 import pandas as pd
 
-from unlearn_core.plots.tables import Table
+from unlearn_core.plots.panel import ResultTable
+from unlearn_core.plots.style import GUIDE, SERIES
 from unlearn_core.spec.continual import EVASIONS, NORMS, STREAM_MEASURES
 from unlearn_core.store.result import Result
 from unlearn_core.wording import counted
+
+
+def colour_of(run: Result, variant: str) -> str:
+    """Grey for a baseline."""
+    listed = run.spec["continual"]["variants"]
+    return SERIES[listed.index(variant) % len(SERIES)] if variant in listed else GUIDE
+
+
+def classes_of_tasks(run: Result) -> list[list[str]]:
+    return [[run.provenance["classes"][label] for label in task] for task in run.summary["tasks"]]
+
 
 Spread = Mapping[str, float]
 
@@ -23,10 +35,6 @@ _COSTS = {
 }
 
 
-def tables_of(run: Result) -> list[Table]:
-    return [accuracy_table(run), costs_table(run), *([shares_table(run)] if run.summary["modules"] else [])]
-
-
 def attack_words(run: Result) -> str:
     attack = run.summary["attack"]
     name = EVASIONS[attack["name"]] + f"-{attack['steps']}" * (attack["name"] == "pgd")
@@ -39,26 +47,26 @@ def interval_words(run: Result) -> str:
     return f"Means of {seeds} seeds, with 95 % intervals." if seeds > 1 else "One seed, so there is no interval."
 
 
-def accuracy_table(run: Result) -> Table:
+def accuracy_table(run: Result) -> ResultTable:
     columns = {key: (title, 100, 1) for key, title in STREAM_MEASURES.items()}
     legend = (
         f"Final accuracy in per cent, averaged over tasks. {interval_words(run)} The attack is {attack_words(run)}. "
         "All classes is class-incremental testing, and task given is task-incremental."
     )
-    return Table("Accuracy", _by_variant(run, columns), legend)
+    return ResultTable("Accuracy", _by_variant(run, columns), legend)
 
 
-def costs_table(run: Result) -> Table:
+def costs_table(run: Result) -> ResultTable:
     legend = (
         "In points, apart from the last two. Forgetting is a task's fall from its best, among all classes. CRD is the "
         "clean accuracy that the defence costs its learner, and FRI the forgetting that it adds. RRD is the attacked "
         "accuracy below joint training's. The cosine is between the input gradients and joint training's. A dash "
         "means that the measure does not apply, or that its baseline was not trained."
     )
-    return Table("Forgetting, and the price of robustness", _by_variant(run, _COSTS), legend)
+    return ResultTable("Forgetting, and the price of robustness", _by_variant(run, _COSTS), legend)
 
 
-def shares_table(run: Result) -> Table:
+def shares_table(run: Result) -> ResultTable:
     rows = [
         {
             "Module": share["module"],
@@ -69,7 +77,7 @@ def shares_table(run: Result) -> Table:
     ]
     seeds = counted(run.summary["seeds"], "seed")
     legend = f"In points, paired over {seeds}. A share is unclear if its 95 % interval includes 0."
-    return Table("What each module adds", pd.DataFrame(rows), legend)
+    return ResultTable("What each module adds", pd.DataFrame(rows), legend)
 
 
 def _by_variant(run: Result, columns: Mapping[str, tuple[str, int, int]]) -> pd.DataFrame:

@@ -5,10 +5,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from unlearn_core.experiments.tuning import judging
 from unlearn_core.plots.style import COLOURS, GUIDE, faint, styled
 from unlearn_core.plots.trade_offs import draw_target
 from unlearn_core.plots.tuning.view import Study
+from unlearn_core.runs.tune import judging
 from unlearn_core.store.trials import Trial
 
 _GOOD = {"color": COLOURS["unlearned"], "symbol": "diamond", "size": 11}

@@ -5,19 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from unlearn_core.plots.tables import Table
+from unlearn_core.plots.panel import ResultTable
 from unlearn_core.plots.tuning.view import Study, value_text
-from unlearn_core.spec.tuning.measures import role_of, trial_measures
-from unlearn_core.store.result import Result
+from unlearn_core.spec.kinds import trial_measures, trial_role
 from unlearn_core.wording import counted
 
 _ALSO_SHOWN = ("forget_accuracy", "retain_accuracy", "distance_to_retrained", "seconds")
-
-
-def tables_of(run: Result) -> list[Table]:
-    """From the summary alone."""
-    study = Study(run, [])
-    return [choice_table(study), _front_table(study)] if run.summary.get("chosen") else []
 
 
 def goal_words(study: Study) -> str:
@@ -29,13 +22,13 @@ def count_words(summary: Mapping[str, Any]) -> str:
     return counted(summary["trials"], "trial") + f" ({', '.join(ended)})" * bool(ended)
 
 
-def choice_table(study: Study) -> Table:
+def choice_table(study: Study) -> ResultTable:
     summary, measures = study.run.summary, trial_measures(study.run.spec)
     chosen, confirmed = summary["chosen"], summary.get("confirmed") or {}
     columns = {
         "Chosen, on validation": chosen["metrics"],
         "Retrained, on validation": chosen["retrained"],
-        "Confirmed, on test": confirmed.get(role_of(study.tune.of)),
+        "Confirmed, on test": confirmed.get(trial_role(study.tune.of)),
         "Retrained, on test": confirmed.get("retrained"),
     }
     rows = [
@@ -48,7 +41,7 @@ def choice_table(study: Study) -> Table:
     legend = (
         f"{study.settings_text(chosen['settings'])}. Chosen after {count_words(summary)}. {_confirmation_words(study)}"
     )
-    return Table(f"The choice: trial {chosen['number']}", pd.DataFrame(rows), legend)
+    return ResultTable(f"The choice: trial {chosen['number']}", pd.DataFrame(rows), legend)
 
 
 def trials_table(study: Study) -> pd.DataFrame:
@@ -87,7 +80,7 @@ def _confirmation_words(study: Study) -> str:
     return f"{words}, and {found['runs_that_meet_it']} of {count} met the goal." if study.tune.require else f"{words}."
 
 
-def _front_table(study: Study) -> Table:
+def front_table(study: Study) -> ResultTable:
     measures = trial_measures(study.run.spec)
     rows = [
         {
@@ -100,7 +93,7 @@ def _front_table(study: Study) -> Table:
         }
         for trial in study.run.summary["front"]
     ]
-    return Table(
+    return ResultTable(
         "The front",
         pd.DataFrame(rows),
         f"On validation data, no trial beats these on all measures. The goal: {goal_words(study)}",

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from unlearn_core.experiments.tuning import judging
 from unlearn_core.plots.style import literal
+from unlearn_core.runs.tune import judging
+from unlearn_core.spec.kinds import trial_measures
 from unlearn_core.spec.measures import Measure
-from unlearn_core.spec.tuning.measures import trial_measures
 from unlearn_core.spec.tuning.table import Range, TuneSpec, Value
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result

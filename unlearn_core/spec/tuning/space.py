@@ -11,28 +11,13 @@ from pydantic.fields import FieldInfo
 
 from unlearn_core.errors import InputError, suggest
 from unlearn_core.spec.loading import apply_overrides
-from unlearn_core.spec.method_settings import CONTROLLER_DEFAULTS, ConstraintSettings
+from unlearn_core.spec.method_settings import CONTROLLER_DEFAULTS
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.tuning.table import Range, TuneSpec, Value
 
-# By kind: a table, the settings that a study varies unless told otherwise, and those that it may be told to.
-_TABLES = {
-    "source-free": [("source_free", "penalty shrinkage", "estimator probes noise"), ("head", "", "dimension")],
-    "certified-stream": [("certified", "penalty radius", "epsilon"), ("head", "", "dimension")],
-    "certified-scaling": [("scaling", "penalty", "epsilon")],
-    "continual": [
-        ("recipe", "learning_rate", "epochs batch_size weight_decay optimizer schedule"),
-        (
-            "continual",
-            "logit_weight label_weight trades_weight alpha threshold",
-            "memory replay_size attack_steps future_prior",
-        ),
-    ],
-}
-
 
 @dataclass(frozen=True)
-class Knob:
+class Hyperparameter:
     """A setting that a study may vary."""
 
     key: str  # dotted
@@ -77,81 +62,68 @@ class Knob:
 _LIMITS = ("gt", "ge", "lt", "le")
 
 
-def knobs_of(subject: Spec) -> dict[str, Knob]:
-    """By name. `subject` is the run that is tuned."""
-    if subject.kind == "unlearn":
-        return _of_a_method(subject)
-    idle = set() if subject.source_free.estimator in ("sdp", "factorised") else {"shrinkage"}
-    idle |= set(dict(subject.continual)) - set(subject.continual.used_by(variant := subject.continual.listed()[-1]))
-    idle |= {"alpha"} if variant.calibration == "aflc" else set()
-    knobs = {}
-    for table, usual, others in _TABLES[subject.kind]:
+def hyperparameters_of(subject: Spec) -> dict[str, Hyperparameter]:
+    """The settings that a study of the run `subject` may vary, by their names without the table."""
+    found = {}
+    for key, is_usual in subject.base_schema.tunable_keys(subject).items():
+        table, name = key.split(".")
         section = getattr(subject, table)
-        for name in f"{usual} {others}".split():
-            is_usual = name in usual.split() and name not in idle and bool(getattr(section, name))
-            knobs[name] = Knob(f"{table}.{name}", type(section).model_fields[name], getattr(section, name), is_usual)
-    return knobs
-
-
-def _of_a_method(subject: Spec) -> dict[str, Knob]:
-    method = subject.method
-    idle = set(method.seldom_tuned)
-    if not (isinstance(method, ConstraintSettings) and method.controlled):
-        idle |= set(CONTROLLER_DEFAULTS) if isinstance(method, ConstraintSettings) else set()
-    if not subject.forget.classes or dict(method).get("stop") != "forgotten":
-        idle.add("stop_accuracy")
-    return {
-        name: Knob(f"method.{name}", field, value, isinstance(value, float) and value > 0 and name not in idle)
-        for name, field in type(method).model_fields.items()
-        for value in [getattr(method, name)]
-        if name not in ("name", "called", "checkpoint")
-    }
+        found[name] = Hyperparameter(key, type(section).model_fields[name], getattr(section, name), is_usual)
+    return found
 
 
 def settled_space(tune: TuneSpec, subject: Spec) -> dict[str, Range | list[Value]]:
     """With every range complete, and each of its ends known to be a value that the setting takes."""
-    knobs = knobs_of(subject)
+    hyperparameters = hyperparameters_of(subject)
     listed = dict.fromkeys(name for point in tune.points for name in point)
     for key, names in (("tune.space", tune.space), ("tune.points", listed)):
         for name in names:
-            if name not in knobs:
-                remedy = suggest(name, knobs) if knobs else "It has none."
+            if name not in hyperparameters:
+                remedy = suggest(name, hyperparameters) if hyperparameters else "It has none."
                 raise InputError(f"{key}: '{name}' is not a setting that this study can vary. {remedy}")
     for point in tune.points:
         _check(subject, point, "tune.points")
     if tune.search == "list":
         return {name: list(dict.fromkeys(point[name] for point in tune.points if name in point)) for name in listed}
-    given = tune.space or {name: Range() for name, knob in knobs.items() if knob.is_usual}
+    given = tune.space or {name: Range() for name, hyperparameter in hyperparameters.items() if hyperparameter.is_usual}
     if not given:
-        remedy = f"Name some in tune.space: {', '.join(knobs)}" if knobs else "Choose another method"
+        remedy = (
+            f"Name some in tune.space: {', '.join(hyperparameters)}" if hyperparameters else "Choose another method"
+        )
         raise InputError(f"tune.space: {subject.method.name} has no setting that is usually tuned. {remedy}.")
     space = {
-        name: each if isinstance(each, list) else _complete(name, each, knobs[name]) for name, each in given.items()
+        name: each if isinstance(each, list) else _complete(name, each, hyperparameters[name])
+        for name, each in given.items()
     }
     for name, each in space.items():
-        for value in each if isinstance(each, list) else [_typed(knobs[name], end) for end in (each.low, each.high)]:
+        for value in (
+            each if isinstance(each, list) else [_typed(hyperparameters[name], end) for end in (each.low, each.high)]
+        ):
             _check(subject, {name: value}, f"tune.space.{name}")
     return space
 
 
 def with_settings(subject: Spec, settings: Mapping[str, Value]) -> Spec:
     """A trial without the controller has none of the controller's settings."""
-    knobs, idle = knobs_of(subject), CONTROLLER_DEFAULTS if settings.get("controller") is False else {}
-    changes = {knobs[name].key: value for name, value in settings.items() if name not in idle}
+    hyperparameters, idle = (
+        hyperparameters_of(subject),
+        CONTROLLER_DEFAULTS if settings.get("controller") is False else {},
+    )
+    changes = {hyperparameters[name].key: value for name, value in settings.items() if name not in idle}
     return Spec.parse(apply_overrides(subject.to_dict(), changes))
 
 
-def _typed(knob: Knob, end: Any) -> Any:
-    return int(end) if knob.kind is int and end == int(end) else end
+def _typed(hyperparameter: Hyperparameter, end: Any) -> Any:
+    return int(end) if hyperparameter.kind is int and end == int(end) else end
 
 
-def _complete(name: str, given: Range, knob: Knob) -> Range | list[Value]:
+def _complete(name: str, given: Range, hyperparameter: Hyperparameter) -> Range | list[Value]:
     key = f"tune.space.{name}"
-    if knob.kind not in (int, float):
-        if knob.choices is None or given != Range():
+    if hyperparameter.kind not in (int, float):
+        if hyperparameter.choices is None or given != Range():
             raise InputError(f"{key}: is not a number, so it has no range. List its values.")
-        return knob.choices
-    usual = knob.usual_range()
+        return hyperparameter.choices
+    usual = hyperparameter.usual_range()
     low, high = (usual.low if given.low is None else given.low), (usual.high if given.high is None else given.high)
     if low is None or high is None:
         raise InputError(f"{key}: is unset or 0, so no range lies around it. Give one: {{low = ..., high = ...}}.")
@@ -165,9 +137,9 @@ def _complete(name: str, given: Range, knob: Knob) -> Range | list[Value]:
 
 def _check(subject: Spec, settings: Mapping[str, Value], key: str) -> None:
     """Only against each field's own limits: two settings that do not go together make a failed trial."""
-    knobs = knobs_of(subject)
+    hyperparameters = hyperparameters_of(subject)
     for name, value in settings.items():
-        field = knobs[name].field
+        field = hyperparameters[name].field
         kind: Any = Annotated[field.annotation, field]
         try:
             TypeAdapter(kind).validate_python(value, strict=True)

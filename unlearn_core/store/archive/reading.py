@@ -13,9 +13,8 @@ from pydantic import ValidationError
 
 from unlearn_core.data.limits import MB
 from unlearn_core.errors import InputError, LabError, RunError
-from unlearn_core.store.archive.contents import INDEX, Index, Record, member_of
+from unlearn_core.store.archive.contents import INDEX, Index, Record, member_of, record_of
 from unlearn_core.store.archive.vetting import Unfit, vet_file, vetted
-from unlearn_core.store.archive.writing import record_of
 from unlearn_core.store.database import FORMAT
 from unlearn_core.store.disk import bytes_text, flush, writing_to
 from unlearn_core.store.home import Store

@@ -3,14 +3,14 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from unlearn_core.data import limits
 from unlearn_core.errors import DamagedRun
 from unlearn_core.spec.audit import Verdict
-from unlearn_core.spec.kinds import Kind
+from unlearn_core.spec.kinds import KIND_SCHEMAS
 from unlearn_core.store.archive.contents import Record, RunId
 from unlearn_core.store.files import Folder
 from unlearn_core.store.rows import LOST_TRACES, result_of
@@ -37,10 +37,16 @@ class _Model(_Strict):
     run: RunId | None = None
 
 
+def _known_kind(kind: str) -> str:
+    if kind not in KIND_SCHEMAS:
+        raise ValueError("no such kind of run is known")
+    return kind
+
+
 class _Spec(_Strict):
     """What every list of runs relies on. The full checks are for new specs, and would need the run's plug-ins."""
 
-    kind: Kind
+    kind: Annotated[str, AfterValidator(_known_kind)]
     seed: int
     device: str
     data: _Data

@@ -1,0 +1,89 @@
+"""Running a spec in the caller's own process."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+from unlearn_core.errors import RunError
+from unlearn_core.executors.cluster.address import check_address
+from unlearn_core.monitor import TerminalMonitor
+from unlearn_core.problems.modality import DeviceSpeed, Estimate
+from unlearn_core.runs.registry import estimate, run_name, validate
+from unlearn_core.runs.tune.resume import continued
+from unlearn_core.spec.loading import SpecSource, load_spec
+from unlearn_core.spec.plugin_loading import load_plugins, plugin_paths
+from unlearn_core.spec.run_spec import Spec
+from unlearn_core.store.home import Store
+from unlearn_core.store.result import Result
+from unlearn_core.store.workspace import StoreWorkspace
+
+
+def run(
+    spec_or_preset: SpecSource,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    plugins: Sequence[str | os.PathLike[str]] = (),
+    ray: str | None = None,
+) -> Result:
+    """Run a preset's name, a TOML file or a dict, keep the run in the store, and return its result.
+
+    `overrides` maps dotted keys to values, as `--set` does. `plugins` and `ray` are as for `--plugin` and `--ray`. A
+    wrong spec raises `InputError` before any training, and a run that fails or is cancelled raises `RunError`.
+    """
+    load_plugins(plugin_paths(plugins))
+    return run_here(load_spec(spec_or_preset, overrides), ray=ray)
+
+
+def validated(spec: Spec, workspace: StoreWorkspace) -> Spec:
+    """As `validate`, with a progress bar for any download."""
+    with TerminalMonitor() as display:
+        return validate(spec, workspace.reporting_to(display))
+
+
+def estimate_here(spec: Spec) -> Estimate:
+    workspace = StoreWorkspace(Store())
+    spec = validated(spec, workspace)
+    from unlearn_core.models.devices import multiply_adds_per_second, resolve_device
+
+    device = resolve_device(spec.device)
+    return estimate(spec, workspace, DeviceSpeed(device.type, multiply_adds_per_second(device)))
+
+
+def run_here(spec: Spec, started: Callable[[str], None] = lambda run_id: None, ray: str | None = None) -> Result:
+    store = Store()
+    check_address(ray)
+    spec = validated(spec, workspace := StoreWorkspace(store))
+    return _carry_out(workspace, spec, partial(store.runs.start, spec.to_dict(), run_name(spec, store)), started, ray)
+
+
+def resume_here(
+    run_id: str, trials: int | None, started: Callable[[str], None] = lambda run_id: None, ray: str | None = None
+) -> Result:
+    store = Store()
+    check_address(ray)
+    study = store.runs.get(run_id)
+    spec = continued(study, trials, workspace := StoreWorkspace(store))
+    return _carry_out(workspace, spec, partial(store.runs.restart, study.id, spec.to_dict()), started, ray)
+
+
+def _carry_out(
+    workspace: StoreWorkspace,
+    spec: Spec,
+    own: Callable[[], AbstractContextManager[str]],
+    started: Callable[[str], None],
+    ray: str | None,
+) -> Result:
+    # Only now, so that a wrong spec is refused without waiting for torch.
+    from unlearn_core.models.devices import resolve_device
+    from unlearn_core.runs.execution import execute
+
+    resolve_device(spec.device)
+    with own() as run_id, TerminalMonitor() as display:
+        started(run_id)
+        execute(workspace.store, run_id, display, ray=ray, workspace=workspace)
+    result = workspace.store.runs.get(run_id)
+    if result.status != "done":
+        raise RunError(f"Run {run_id} was {result.status}.")
+    return result

@@ -1,0 +1,212 @@
+"""The rule that turns the tests' readings into a verdict. docs/audit.md gives it in words."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist, mean, stdev
+from typing import Any
+
+from unlearn_core.evaluation.outcome import clear_loss
+from unlearn_core.spec.audit import LEAST_REFERENCES, MOST_REFERENCES, TESTS, AuditSpec, Verdict
+from unlearn_core.spec.measures import MEASURES
+from unlearn_core.wording import counted
+
+# The chance that one more retrained model is told from the others: by any of the tests, and as damaged.
+_TESTS_ALARM_RATE, _DAMAGE_ALARM_RATE = 0.04, 0.01
+# The share of the way from the retrained models to the original at which answers lean toward it.
+_LEAN = 0.1
+# A model is cleared only if a test would have caught one this share of the way from retraining to the original.
+_POWER_AT = 0.5
+# A lowered bias passes this test, so it can find a fault and can clear nothing.
+_SHALLOW = "class_accuracy"
+
+_WEAKER = (
+    "The retrained models are clearly weaker than the original on retained data, so a difference from them may be one "
+    "of training, and not of forgetting. The original's own recipe would settle it."
+)
+_NORMAL = NormalDist()
+
+
+@dataclass(frozen=True)
+class ScoresOnTest:
+    """One figure of every model."""
+
+    original: float
+    unlearned: float
+    references: Sequence[float]
+    samples: int  # behind each figure. One sample's worth is the least spread that is assumed.
+    is_auc: bool = False  # then it is judged on the probit scale, where its spread does not shrink toward 1
+
+    def interval(self, tail: float, count: int | None = None) -> tuple[float, float]:
+        """Student's prediction interval: a further retrained model falls beyond each end with the chance `tail`.
+
+        With `count`, it is what that many retrained models would give if they had the same spread.
+        """
+        from scipy.stats import t
+
+        count, n = count or len(self.references), self.samples
+        values = [_NORMAL.inv_cdf((n * x + 0.5) / (n + 1)) for x in self.references] if self.is_auc else self.references
+        reach = float(t.isf(tail, count - 1)) * max(stdev(values), 1 / n) * math.sqrt(1 + 1 / count)
+        low, high = mean(values) - reach, mean(values) + reach
+        if self.is_auc:
+            low, high = (((n + 1) * _NORMAL.cdf(end) - 0.5) / n for end in (low, high))
+        return low, high
+
+    @property
+    def halfway(self) -> float:
+        centre = mean(self.references)
+        return centre + _POWER_AT * (self.original - centre)
+
+
+@dataclass(frozen=True)
+class TestResult:
+    key: str
+    reading: ScoresOnTest
+    low: float
+    high: float
+
+    def tells(self, role: str) -> bool:
+        return not self.low <= getattr(self.reading, role) <= self.high
+
+    @property
+    def has_power(self) -> bool:
+        return self.key != _SHALLOW and self.tells("halfway")
+
+    def lean(self) -> float:
+        """0 unless the original and the unlearned model lie beyond the same end of the interval."""
+        reading, centre = self.reading, mean(self.reading.references)
+        both = reading.original, reading.unlearned
+        if min(both) <= self.high and max(both) >= self.low:
+            return 0.0
+        return (reading.unlearned - centre) / (reading.original - centre)
+
+    def to_dict(self) -> dict[str, Any]:
+        least, most = TESTS[self.key].limits
+        return {
+            "test": self.key,
+            "original": self.reading.original,
+            "unlearned": self.reading.unlearned,
+            "retrained": list(self.reading.references),
+            "interval": [max(least, self.low), min(most, self.high)],
+            "tells_original": self.tells("original"),
+            "tells_unlearned": self.tells("unlearned"),
+            "has_power": self.has_power,
+        }
+
+    def sentence(self) -> str:
+        test, row = TESTS[self.key], self.to_dict()
+        values = row["unlearned"], row["original"], *row["interval"]
+        # With as many digits as it takes to see that a figure is beyond an end.
+        for extra in range(3):
+            unlearned, original, low, high = (test.format(value, extra) for value in values)
+            if not self.tells("unlearned") or unlearned not in (low, high):
+                break
+        place = "above" if row["unlearned"] > self.high else "below" if self.tells("unlearned") else "within"
+        blind = "" if self.tells("original") else ", which this test cannot tell from retraining"
+        return f"{test.says.format(unlearned)}, {place} retraining's {low} to {high}. Original: {original}{blind}."
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    evidence: list[str]  # the reason comes first
+    findings: list[TestResult]
+    references_needed: int | None = None  # to settle an inconclusive verdict, if more retrained models can
+
+    def to_summary(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "evidence": self.evidence,
+            "tests": [finding.to_dict() for finding in self.findings],
+            "references_needed": self.references_needed,
+        }
+
+
+def judge(
+    readings: Mapping[str, ScoresOnTest],
+    answers: Sequence[str],
+    retained: ScoresOnTest | None,
+    nearer_the_original: bool,
+) -> Judgement:
+    """`answers` names the tests that read the model's answers as they stand, and `retained` is test accuracy.
+
+    `nearer_the_original` is of the predictions on the forgotten data.
+    """
+    if retained is None:
+        return Judgement("inconclusive", ["There are no test samples of the retained data to judge by."], [])
+    if (count := len(retained.references)) < LEAST_REFERENCES:
+        have = f"this run has {count}" if count else "this run has none"
+        reason = f"The tests need {LEAST_REFERENCES} or more retrained models, and {have}."
+        return Judgement("inconclusive", [reason], [], AuditSpec().references)
+    tail = _TESTS_ALARM_RATE / len(readings) / 2
+    findings = [TestResult(key, reading, *reading.interval(tail)) for key, reading in readings.items()]
+    verdict, reason = _first_that_applies(findings, answers, retained, nearer_the_original)
+    needed = None
+    if verdict == "inconclusive" and reason != _WEAKER and not any(finding.has_power for finding in findings):
+        needed = _references_needed(readings, tail, count)
+        reason += f" {_what_would_settle_it(needed)}"
+    telling_first = sorted(findings, key=lambda finding: not finding.tells("unlearned"))
+    kept = [] if verdict == "damaged" else [_retained_sentence(retained)]
+    return Judgement(verdict, [reason, *(finding.sentence() for finding in telling_first), *kept], findings, needed)
+
+
+def _references_needed(readings: Mapping[str, ScoresOnTest], tail: float, have: int) -> int | None:
+    """The fewest with which a test would have the power, and half as many again, since the spread is an estimate."""
+    for count in range(have + 1, MOST_REFERENCES + 1):
+        if any(TestResult(key, each, *each.interval(tail, count)).has_power for key, each in readings.items()):
+            return min(MOST_REFERENCES, count + count // 2)
+    return None
+
+
+def _what_would_settle_it(references: int | None) -> str:
+    if references:
+        return f"About {references} retrained models (audit.references) should settle it."
+    return (
+        "More retrained models would not settle it, since the data left too faint a trace. A larger request, more test "
+        "data or shadow models (audit.shadows) may."
+    )
+
+
+def _first_that_applies(
+    findings: list[TestResult], answers: Sequence[str], retained: ScoresOnTest, nearer_the_original: bool
+) -> tuple[Verdict, str]:
+    centre, (low, high) = mean(retained.references), retained.interval(_DAMAGE_ALARM_RATE)
+    # Three times a clear loss is damage, however the retrained models scatter.
+    clear = clear_loss(centre, retained.samples)
+    low, high = (centre + sign * min(max(clear, abs(end - centre)), 3 * clear) for sign, end in ((-1, low), (1, high)))
+    if retained.unlearned < min(low, retained.original - clear):
+        return "damaged", _retained_sentence(retained)
+    if retained.original > high:
+        return "inconclusive", _WEAKER
+    if not any(finding.tells("original") for finding in findings):
+        return (
+            "inconclusive",
+            "No test tells even the original from the retrained models, so none could see the data go.",
+        )
+    telling = [finding for finding in findings if finding.tells("unlearned")]
+    of_answers = [finding for finding in findings if finding.key in answers]
+    if (lean := max(finding.lean() for finding in of_answers)) >= _LEAN:
+        extent = "further from retraining than" if lean > 1.05 else "as far from retraining as"
+        extent = extent if lean > 0.95 else f"{lean:.0%} of the way from retraining to"
+        return "remembered", f"Its answers on the forgotten data are {extent} the original's."
+    # Where the answers of the original itself pass, they can have no lean.
+    if telling and nearer_the_original and not any(finding.tells("original") for finding in of_answers):
+        return "remembered", "Its answers on the forgotten data are nearer to the original's than to retraining's."
+    models = counted(len(retained.references), "retrained model")
+    if telling:
+        return "hidden", f"{len(telling)} of {len(findings)} tests tell{'s' * (len(telling) == 1)} it from {models}."
+    if not (sharp := sum(finding.has_power for finding in findings)):
+        return "inconclusive", (
+            f"No test tells it from {models}, but a model that had kept half of what the original knows could have "
+            "passed too."
+        )
+    return "indistinguishable", (
+        f"None of {len(findings)} tests tells it from {models}, while {sharp} of them would have caught a model half "
+        "of the way to the original. That is no proof of deletion."
+    )
+
+
+def _retained_sentence(retained: ScoresOnTest) -> str:
+    values = (retained.unlearned, retained.original, mean(retained.references))
+    unlearned, original, retrained = map(MEASURES["retain_accuracy"].format, values)
+    return f"It is right on {unlearned} of the retained test data. Original: {original}; retraining: {retrained}."

@@ -1,1 +1,0 @@
-"""Runs on text: what takes the place of the classifiers' admission, workbench and unlearning."""

@@ -1,1 +1,0 @@
-"""Studies: trials judged on validation data, a choice among them, and its confirmation."""

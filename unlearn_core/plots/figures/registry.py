@@ -1,0 +1,41 @@
+"""The figure lists by kind of run and modality, and every figure by name."""
+
+from functools import cache
+
+from unlearn_core.plots.figures.scene import Figure, FigureList
+from unlearn_core.store.result import Result
+
+
+def register_figures(figures: FigureList, kind: str, modality: str | None = None) -> None:
+    """Gives a kind of run its figures, for one modality or for all."""
+    _lists()[kind, modality] = figures
+
+
+def figures_of(run: Result, kind: str | None = None) -> FigureList:
+    """The list of the run's kind, or of another `kind` in the run's modality. Empty if none is registered."""
+    kind = kind or run.kind
+    return _lists().get((kind, run.modality)) or _lists().get((kind, None)) or FigureList()
+
+
+def named_figures() -> dict[str, Figure]:
+    """Every figure, under its function's name with hyphens."""
+    every = (figure for each in _lists().values() for figure in (*each.reported, *each.others))
+    return {figure.__name__.replace("_", "-"): figure for figure in every}
+
+
+@cache
+def _lists() -> dict[tuple[str, str | None], FigureList]:
+    # Imported only now, since comparisons and studies look up other lists here.
+    from unlearn_core.plots.figures import classifier, continual, heads, language, tuning, unlearning
+
+    return {
+        ("unlearn", None): unlearning.UnlearningFigures(),
+        ("unlearn", "classification"): classifier.ClassifierFigures(),
+        ("unlearn", "language"): language.LanguageFigures(),
+        ("compare", None): unlearning.ComparisonFigures(),
+        ("tune", None): tuning.StudyFigures(),
+        ("continual", None): continual.ContinualFigures(),
+        ("source-free", None): heads.SourceFreeFigures(),
+        ("certified-scaling", None): heads.ScalingFigures(),
+        ("certified-stream", None): heads.StreamFigures(),
+    }

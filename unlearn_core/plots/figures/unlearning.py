@@ -1,0 +1,87 @@
+"""The figures of an unlearning run in any modality, and of a comparison of such runs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from unlearn_core.plots import tables, traces
+from unlearn_core.plots.comparison import against_retraining
+from unlearn_core.plots.figures.registry import figures_of
+from unlearn_core.plots.figures.scene import SLIDE_HEIGHT, Figure, FigureList, Scene
+from unlearn_core.plots.panel import Panel, ResultTable
+from unlearn_core.plots.privacy import anonymous
+from unlearn_core.plots.traces import multiplier_chart
+from unlearn_core.spec.compare import TERMS
+from unlearn_core.store.result import Result
+
+_MAIN_MEASURES = ("forget_accuracy", "retain_accuracy", "distance_to_retrained")
+_SHORT_AXIS_TITLES = {"Multiplier λ": "λ", "Retain loss": "Retain"}
+
+
+def measures(scene: Scene) -> Iterator[Panel]:
+    """The original and the unlearned model on each measure, against the range of the retrained models."""
+    run = scene.run
+    wanted = _MAIN_MEASURES if scene.brief else run.measures
+    keys = [key for key in wanted if run.metrics["unlearned"].get(key) is not None]
+    figure = against_retraining(run, keys, SLIDE_HEIGHT) if scene.brief else against_retraining(run, keys)
+    yield Panel("Beside retraining", "The target is the green band.", figure)
+
+
+def curves(scene: Scene) -> Iterator[Panel]:
+    """The accuracy on forgotten and on retained data, step by step."""
+    figure = traces.curves(scene.run.traces, "accuracy", SLIDE_HEIGHT)
+    yield Panel("The forgetting", "On fixed samples of training and validation data.", figure)
+
+
+def multiplier(scene: Scene) -> Iterator[Panel]:
+    """The forget loss, its target and the multiplier, step by step."""
+    found, figure = scene.run.traces, multiplier_chart(scene.run, [])
+    if scene.brief:
+        figure.for_each_yaxis(
+            lambda axis: axis.update(title_text=_SHORT_AXIS_TITLES.get(axis.title.text, "Forget loss"))
+        )
+    values = {
+        "peak": max(filter(None, found.get("forget_loss", [])), default=None),
+        "forgetting": sum(map(bool, found.get("forgetting", []))),
+    }
+    yield Panel("The forgetting", "The forget loss against its target, step by step.", figure, values)
+
+
+class UnlearningFigures(FigureList):
+    """One method on one request. A modality's own list adds to this."""
+
+    reported: tuple[Figure, ...] = (measures,)
+    others: tuple[Figure, ...] = (curves, multiplier)
+
+    def request(self, run: Result) -> str:
+        """What was forgotten, in words that name no sample and no person."""
+        return "The spec's forget set"
+
+    def facts(self, scene: Scene) -> dict[str, str]:
+        run = scene.run
+        return {"Forgotten": self.request(run), **self.setting(run), "Method": run.summary["method"]["method"]}
+
+    def report_tables(self, scene: Scene) -> list[ResultTable]:
+        return [ResultTable("Every measure", tables.measures_table(scene.run), "")]
+
+
+class ComparisonFigures(FigureList):
+    """Several methods on one request. Its runs have the figures, and it has the leaderboards."""
+
+    def facts(self, scene: Scene) -> dict[str, str]:
+        first = scene.store.runs.get(scene.run.summary["runs"][0])
+        figures = figures_of(first)
+        request = figures.facts(replace(scene, run=first if scene.named else anonymous(first)))["Forgotten"]
+        return {"Forgotten, in the first run": request, **figures.setting(scene.run)}
+
+    def report_tables(self, scene: Scene) -> list[ResultTable]:
+        run = scene.run
+        return [
+            ResultTable(
+                f"{TERMS[terms]}: {title}", tables.leaderboard_table(run, terms, columns), tables.legend(run, columns)
+            )
+            for terms in tables.terms_of(run)
+            for columns, title in tables.column_sets(run).items()
+        ]
+
+    def lacks_verdict(self, run: Result) -> bool:
+        return figures_of(run, "unlearn").lacks_verdict(run)

@@ -1,0 +1,1 @@
+"""Charts and tables of the runs on a linear head."""

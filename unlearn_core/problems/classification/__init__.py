@@ -1,0 +1,1 @@
+"""Classifiers of images and of table rows."""

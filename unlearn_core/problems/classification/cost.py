@@ -1,0 +1,127 @@
+"""What unlearning a classifier will cost, before it starts. Free of torch."""
+
+from unlearn_core.data.dataset import SampleSet
+from unlearn_core.data.request import Request, resolve_request
+from unlearn_core.problems.classification.plans import original_training, reference_trainings
+from unlearn_core.problems.classification.validation import forgotten_before, outline
+from unlearn_core.problems.modality import FORGETTING, DeviceSpeed, Estimate, TrainingPlan, Workspace
+from unlearn_core.spec.method_settings import DescentSettings, MethodSettings, StoppingSettings
+from unlearn_core.spec.methods import auto, short_retrain
+from unlearn_core.spec.run_spec import Spec
+from unlearn_core.spec.variants import JOINT, Variant
+from unlearn_core.wording import counted
+
+# Multiply-adds of a forward pass for each value of the input.
+_WORK_PER_VALUE = {
+    "small-cnn": 300,
+    "resnet18": 12_000,
+    "resnet18-cifar": 180_000,
+    "resnet50": 27_000,
+    "mlp": 128,
+    "linear": 10,
+}
+# What the overhead of a step comes to.
+_LEAST_WORK = 50_000
+# In units of training on one example.
+_LOOKING_AT_A_SAMPLE = 3.0
+_EVALUATING_A_SAMPLE = 0.4
+_WATCHING_A_STEP = 200.0
+_STEP_PER_BATCH_EXAMPLE = 3.0
+_ROUNDS = 10
+_AUDITING_A_MODEL = 2_000.0
+_USUAL_STEPS = {"forgotten": 50, "settled": 200}
+
+
+def speed_note(spec: Spec, data: SampleSet, device_type: str) -> str:
+    """The name of the note of the seconds that training took for each example."""
+    return f"speed/{spec.model.architecture}/{data.inputs.shape[1]}/{device_type}"
+
+
+def work_note(spec: Spec, data: SampleSet) -> str:
+    """The store's note of the multiply-adds that were counted for one example."""
+    return f"work/{spec.model.architecture}/{spec.data.image_size if data.features is None else len(data.features)}"
+
+
+def estimate_classification(spec: Spec, workspace: Workspace, device: DeviceSpeed) -> Estimate:
+    """Counts work in units of training on one example, and leaves out the trainings that are cached."""
+    data, device_type = outline(spec, workspace, "if cheap").data, device.type
+    measured = workspace.note(speed_note(spec, data, device_type))
+    epochs = spec.recipe.epochs * (stream_passes(spec, Variant.named(spec.model.variant)) if spec.model.variant else 1)
+    request = resolve_request(
+        spec.forget, data, spec.seed_for("request_seed"), forgotten_before(spec, data, workspace.earlier_run(spec))
+    )
+    seeds, runs = spec.base_schema.seed_count(spec), spec.base_schema.method_runs(spec, len(request.forget))
+    evaluation = _EVALUATING_A_SAMPLE * len(data.labels)
+
+    originals = seeds if spec.varied() == "everything" else 1
+    requests = seeds if spec.varied() == "request" and spec.forget.fraction else originals
+
+    def training(trainings: list[TrainingPlan], times: int) -> float:
+        """Later seeds have other data, so they are taken to be uncached."""
+        counts = (times - workspace.cache.has(one.key) for one in trainings)
+        return sum(n * (len(one.subset) * epochs + evaluation) for n, one in zip(counts, trainings, strict=True))
+
+    work = {}
+    if not spec.model.run and not spec.model.checkpoint:
+        label = "Train the original" if originals == 1 else f"Train {originals} originals"
+        work[label] = training([original_training(spec, data, device_type)], originals)
+    if not runs:
+        work["Look inside"] = _LOOKING_AT_A_SAMPLE * len(request.forget)
+    else:
+        work[FORGETTING] = seeds * sum(_work(each, spec, request) + evaluation for each in runs)
+        if references := reference_trainings(spec, data, request, device_type):
+            each = f" for each of {requests} {'seeds' if originals > 1 else 'forget sets'}" if requests > 1 else ""
+            work[f"Retrain {counted(len(references), 'model')}{each}"] = training(references, requests)
+        if spec.audit.level == "full":
+            models = len(references) + len(spec.reference.checkpoints)
+            work["Audit"] = _AUDITING_A_MODEL * (requests * (1 + models) + seeds * len(runs))
+            if shadows := spec.audit.shadows:
+                training_one = len(data.splits["train"]) * epochs + evaluation
+                unlearning = sum(_work(each, spec, request) for each in runs)
+                work[f"Train and unlearn {shadows} shadow models"] = shadows * (
+                    requests * training_one + seeds * unlearning
+                )
+    return Estimate.of(
+        work, measured or seconds_per_example(spec, data, workspace, device), measured=measured is not None
+    )
+
+
+def seconds_per_example(spec: Spec, data: SampleSet, workspace: Workspace, device: DeviceSpeed) -> float:
+    """Of training, from the device's raw speed. The backward pass costs two forward ones."""
+    return 3 * forward_work(spec, data, workspace) / device.multiply_adds_per_second
+
+
+def forward_work(spec: Spec, data: SampleSet, workspace: Workspace) -> float:
+    """The multiply-adds of a forward pass on one example."""
+    usual = _WORK_PER_VALUE.get(spec.model.architecture, _WORK_PER_VALUE["resnet18"]) * data.inputs[0].size
+    return float(max(workspace.note(work_note(spec, data)) or usual, _LEAST_WORK))
+
+
+def _work(settings: MethodSettings, spec: Spec, request: Request) -> float:
+    if isinstance(settings, auto.Settings | short_retrain.Settings):
+        # Auto's first try is often enough, and sometimes it needs a second.
+        share = min(1.0, 1.5 * settings.budget) if isinstance(settings, auto.Settings) else settings.share
+        return share * len(request.retain) * spec.recipe.epochs + _ROUNDS * 2 * _WATCHING_A_STEP
+    if "recipe" in settings.needs:
+        return len(request.retain) * spec.recipe.epochs
+    if isinstance(settings, DescentSettings):
+        budget = settings.budget(len(request.forget), len(request.retain))
+        each = _WATCHING_A_STEP + _STEP_PER_BATCH_EXAMPLE * settings.batch_size
+        return min(budget, _USUAL_STEPS.get(settings.stop, budget)) * each
+    # The others look at all the data once, and then search.
+    return len(request.retain) + settings.steps * _WATCHING_A_STEP if isinstance(settings, StoppingSettings) else 0
+
+
+ATTACK_STEP = 2 / 3  # it needs no gradient of the weights
+
+_REPLAYED_BATCHES = {"er": 1, "der": 1, "der++": 2, "xder": 3}
+
+
+def stream_passes(spec: Spec, variant: Variant) -> float:
+    """What a continual learner spends on each training image and epoch, in units of plain training."""
+    settings = spec.continual
+    batches = _REPLAYED_BATCHES.get(variant.learner, 0) * bool(settings.memory)
+    images = 1 + batches * (settings.replay_size or spec.recipe.batch_size) / spec.recipe.batch_size
+    attack = settings.attack_steps * ATTACK_STEP * bool(variant.defence or variant.selection)
+    epochs = settings.joint_factor if variant.learner == JOINT else 1
+    return epochs * images * (1 + attack + (variant.defence == "trades"))

@@ -1,0 +1,1 @@
+"""Causal language models, which forget text."""

@@ -1,0 +1,1 @@
+"""The kinds of run. `registry` lists them, and each has a folder."""

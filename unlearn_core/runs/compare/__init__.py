@@ -1,0 +1,1 @@
+"""`kind = "compare"`: several methods on one request. For every modality."""

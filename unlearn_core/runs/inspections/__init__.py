@@ -1,0 +1,1 @@
+"""What a screen asks to have computed about a run that has ended."""

@@ -1,0 +1,114 @@
+"""A problem's original and its references, whether trained, cached or given, and their files in the run."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+import torch
+
+from unlearn_core.executors.executor import Executor, WorkerContext, WorkItem
+from unlearn_core.models.architectures import weights_of
+from unlearn_core.monitor import Monitor
+from unlearn_core.problems.modality import TrainingPlan, Workspace
+from unlearn_core.problems.problem import Problem, TrainedModel
+from unlearn_core.runs.recorder import StoreRecorder
+from unlearn_core.stages import Cache
+from unlearn_core.store.files import Folder
+from unlearn_core.wording import counted
+
+T = TypeVar("T")
+
+
+class ModelProvider:
+    """`saved` says by key where a model's file is already, so that the runs of a comparison keep one copy."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        recorder: StoreRecorder,
+        executor: Executor,
+        workspace: Workspace,
+        saved: dict[str, tuple[Folder, str]],
+    ) -> None:
+        self.problem, self.device_type = problem, executor.device_type
+        self._recorder, self._executor, self._workspace, self._saved = recorder, executor, workspace, saved
+        self.seeds: dict[str, int] = {}  # by role, for the provenance
+        self._trained_elsewhere: set[str] = set()
+
+    def original(self) -> TrainedModel:
+        if given := self.problem.given_original(self._recorder):
+            return given
+        self._hand_out([plan := self.problem.original_plan(self.device_type)])
+        return self._trained(plan, "original")
+
+    def references(self) -> Iterator[TrainedModel]:
+        """The retrained models, one at a time: first the user's own, and then those that are trained here."""
+        yield from self.problem.given_references()
+        self._hand_out(plans := self.problem.reference_plans(self.device_type))
+        for number, plan in enumerate(plans, 1):
+            yield self._trained(plan, f"reference {number}")
+
+    def trained(self, plans: Sequence[TrainingPlan]) -> Iterator[TrainedModel]:
+        self._hand_out(plans)
+        return map(self._trained, plans)
+
+    def map(self, function: Callable[..., T], arguments: Iterable[tuple[Any, ...]]) -> list[T]:
+        items = (WorkItem(number, function, each) for number, each in enumerate(arguments))
+        found = dict(self._executor.results(shared_problem(self.problem), items, self._recorder))
+        return [found[number] for number in range(len(found))]
+
+    def save(self, role: str, trained: TrainedModel) -> None:
+        """Writes the model's weights into the run. A published model as it is is only named."""
+        files, earlier = self._recorder.files, self._saved.get(trained.key)
+        if trained.has_own_weights:
+            if not (earlier and files.link_arrays(role, *earlier)):
+                files.write_arrays(role, weights_of(trained.model), {"format": "pt", **self.problem.weight_notes()})
+            if trained.key:
+                self._saved[trained.key] = files, role
+        if trained.source:
+            self._recorder.add(provenance={f"{role}_source": trained.source})
+
+    def _trained(self, plan: TrainingPlan, role: str | None = None) -> TrainedModel:
+        problem = self.problem
+        staged = problem.cache.of_model(plan.ids).costed_arrays(plan.key, partial(problem.train, plan), self._recorder)
+        if problem.resumed_at:
+            self._recorder.add(provenance={"resumed_after_epoch": problem.resumed_at})
+        if role:
+            self.seeds[role] = plan.seed
+            if staged.reused and plan.key not in self._trained_elsewhere:
+                problem.reused.append(role)
+        if not staged.reused:
+            for key, speed in problem.speed_notes(plan, staged.seconds).items():
+                self._workspace.set_note(key, speed)
+        return replace(problem.load(plan, staged.value), seconds=staged.seconds)
+
+    def _hand_out(self, plans: Sequence[TrainingPlan]) -> None:
+        """Has a cluster fill the cache. Without one, each model is trained when it is first wanted."""
+        cache, recorder = self.problem.cache, self._recorder
+        missing = list(
+            {plan.key: plan for plan in plans if self._executor.is_remote and not cache.has(plan.key)}.values()
+        )
+        if not missing:
+            return
+        recorder.begin(f"Training {counted(len(missing), 'model')} on Ray", len(missing))
+        items = (WorkItem(number, type(self.problem).train, (plan,)) for number, plan in enumerate(missing))
+        for number, trained in self._executor.results(shared_problem(self.problem), items, recorder):
+            cache.of_model(missing[number].ids).put(missing[number].key, *trained, recorder)
+            self._trained_elsewhere.add(missing[number].key)
+            recorder.advance()
+
+
+def shared_problem(problem: Problem) -> Callable[[WorkerContext], Problem]:
+    """The problem as the inputs that an executor's work items share."""
+    return partial(_reopened, problem.portable())
+
+
+def _reopened(make: Callable[[torch.device, Cache, Monitor], Problem], worker: WorkerContext) -> Problem:
+    return make(worker.device, worker.workspace.cache, worker.monitor)
+
+
+def mean_seconds(costs: Iterable[float | None]) -> float | None:
+    """Of the models that were trained here."""
+    known = [seconds for seconds in costs if seconds is not None]
+    return sum(known) / len(known) if known else None

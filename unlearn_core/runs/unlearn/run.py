@@ -1,0 +1,99 @@
+"""Makes the original forget, and compares it with models that were retrained without the data."""
+
+import pandas as pd
+
+from unlearn_core.evaluation.measures import ORIGINAL, UNLEARNED, mean_metrics
+from unlearn_core.methods.loop import controller_target, run_steps
+from unlearn_core.problems.problem import PreparedJob, TrainedModel
+from unlearn_core.runs.compare.leaderboard import method_summary
+from unlearn_core.runs.context import RunContext
+from unlearn_core.runs.inspections.audit_views import complete_views
+from unlearn_core.runs.provider import mean_seconds
+from unlearn_core.seeds import derive_seed
+from unlearn_core.spec.measures import Metrics
+from unlearn_core.spec.run_spec import Spec
+
+
+def run_exploration(spec: Spec, context: RunContext) -> None:
+    """Stops where the method has looked at the original, before its first step."""
+    _Unlearning(spec, context).prepare()
+
+
+def run_unlearning(spec: Spec, context: RunContext, *, keep_path: bool = False) -> None:
+    """`keep_path` also records the metrics at some earlier steps, for a comparison's trade-off curves."""
+    run, recorder = _Unlearning(spec, context), context.recorder
+    last_step = run.forget(keep_path=keep_path)
+    run.evaluation.audit(ORIGINAL, run.original)
+    metrics = run.compare_with_retraining()  # last, since all the rest is on the screen while these models train
+    if keep_path:
+        points = [*run.evaluation.path(), {**last_step, **metrics["unlearned"]}]
+        recorder.files.write_table("path", pd.DataFrame(points, dtype=float))
+    run.evaluation.conclude(metrics, run.models)
+    if spec.audit.views:
+        complete_views(context.store, recorder.run_id, recorder, recorder.files)
+
+
+class _Unlearning:
+    def __init__(self, spec: Spec, context: RunContext) -> None:
+        self._spec, self._recorder = spec, context.recorder
+        self.models = context.open(spec)
+        self.evaluation, self.original = self.models.problem.evaluation(self._recorder), self.models.original()
+        self.models.save("original", self.original)
+        splits, forgotten = self.models.problem.splits()
+        self._recorder.files.write_table("splits", splits)
+        self._recorder.files.write_table("forgotten", pd.DataFrame({"id": forgotten}))
+        self.evaluation.add(ORIGINAL, self.original)
+        self._recorder.add(
+            metrics={"original": self.evaluation.metrics()[ORIGINAL]}, seconds={"train": self.original.seconds}
+        )
+
+    def prepare(self) -> PreparedJob:
+        seed = self.models.seeds["method"] = derive_seed(self._spec.seed_for("method_seed"), "method")
+        prepared = self.models.problem.prepare(self.original, self._spec.method, seed)
+        self.evaluation.add_preparation(prepared)
+        self._recorder.add(summary={"unseen_loss": prepared.job.goal.unseen_loss})
+        return prepared
+
+    def forget(self, *, keep_path: bool) -> Metrics:
+        """Returns the last step's number and seconds. The model is not returned, so that its memory is freed."""
+        evaluation, method, prepared = self.evaluation, self._spec.method, self.prepare()
+        self._recorder.add(summary={"forget_target": controller_target(prepared.job)})
+        stepped = run_steps(prepared.job, prepared.preparation, evaluation.observer(keep_path=keep_path))
+        steps, unlearned = len(stepped.traces["step"]) - 1, TrainedModel(stepped.model, source=self.original.source)
+        evaluation.add_steps(stepped)
+        evaluation.add(UNLEARNED, unlearned)
+        self.models.save("unlearned", unlearned)
+        # Loading a checkpoint is not what making it cost.
+        seconds = dict(method)["seconds"] if "checkpoint" in method.needs else prepared.seconds + stepped.seconds
+        self._recorder.add(
+            summary={"steps": steps, "method": method_summary(method)},
+            seconds={"unlearn": seconds, "retrain": None},
+            warnings=stepped.warnings,
+        )
+        self._metrics = self._publish()
+        evaluation.audit(UNLEARNED, unlearned)
+        return {"step": steps, "seconds": seconds if steps else 0.0}
+
+    def compare_with_retraining(self) -> dict[str, Metrics]:
+        """Returns the final metrics, by role."""
+        costs: list[float | None] = []
+        for reference in self.models.references():
+            costs.append(reference.seconds)
+            self.evaluation.add(key := ("retrained", len(costs)), reference)
+            if len(costs) == 1:  # the one that the screens look into
+                self.models.save("retrained", reference)
+            self.evaluation.audit(key, reference)
+            del reference  # before the next one is loaded
+        if not costs:
+            return self._metrics
+        self._recorder.add(seconds={"retrain": mean_seconds(costs)})
+        return self._publish()
+
+    def _publish(self) -> dict[str, Metrics]:
+        every = self.evaluation.metrics()
+        metrics = {"original": every[ORIGINAL], "unlearned": every[UNLEARNED]}
+        if references := [each for (role, _), each in every.items() if role == "retrained"]:
+            metrics["retrained"] = mean_metrics(references)
+        self.evaluation.publish(metrics)
+        self._recorder.add(metrics=metrics, references=references)
+        return metrics

@@ -1,0 +1,105 @@
+"""What a spec may say for each modality, and which metrics its results have. `problems/` has the rest of each."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from unlearn_core.errors import InputError
+from unlearn_core.spec.language import BIOGRAPHIES, SHARED_KEYS, SMALL_TRANSFORMER, LanguageSpec, TextSpec
+from unlearn_core.spec.measures import MEASURES, Measure
+from unlearn_core.spec.method_settings import Subject
+from unlearn_core.spec.methods import DEFAULT_TEXT_METHOD, default_method
+from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.spec.text_measures import text_measures
+
+if TYPE_CHECKING:
+    from unlearn_core.spec.run_spec import Spec
+
+# A spec as a dict, which may be a stored one, or a draft that is not valid.
+Values = Mapping[str, Any]
+
+
+def table_of(values: Values, name: str) -> Values:
+    """The table of that name, or an empty one."""
+    return table if isinstance(table := values.get(name), Mapping) else {}
+
+
+class ModalitySchema:
+    """The part of a modality that needs neither data nor torch. As it stands, it describes classifiers."""
+
+    name = "classification"
+    subject: Subject = "classifiers"  # what a method must have in `works_on`
+    tables: tuple[str, ...] = ()  # that no other modality has
+    usual_comparison: tuple[str, ...] = ()  # if it is not the default of `compare.methods`
+    shared_keys: ClassVar[Mapping[str, set[str]]] = {}  # by table, the only keys that it uses of that table
+
+    def claims(self, values: Values) -> bool:
+        """Whether the spec is of this modality. One that none claims is of a classifier."""
+        return False
+
+    def check(self, spec: "Spec") -> None:
+        """Raises `InputError` for settings that do not go with this modality."""
+        if spec.data.source == BIOGRAPHIES or (spec.language, spec.text) != (LanguageSpec(), TextSpec()):
+            raise InputError(f"language.model: a run on text needs one, such as '{SMALL_TRANSFORMER}'.")
+
+    def default_method(self, *, of_samples: bool) -> str:
+        return default_method(of_samples=of_samples)
+
+    def request_words(self, spec: "Spec") -> str:
+        """What is forgotten, for a run's name."""
+        learner = f", as learnt by {spec.model.variant}" if spec.model.variant else ""
+        return f"{spec.forget.describe()} in {Path(spec.data.source).name}{learner}"
+
+    def measures(self, values: Values) -> dict[str, Measure]:
+        """The keys of a result's `metrics`, with their definitions."""
+        return MEASURES
+
+    def trial_measures(self) -> dict[str, Measure]:
+        """Those that a study's trials have, on validation data."""
+        return {key: each for key, each in MEASURES.items() if key not in ("retain_train_accuracy", "mia_efficacy")}
+
+    def usual_goal(self, spec: "Spec") -> tuple[str, str]:
+        """The requirement and the objective of a study that names none."""
+        if spec.forget.classes:
+            return "forget_accuracy <= 0.02", "retain_accuracy"
+        return "retain_accuracy >= original - 0.02", "distance_to_retrained"
+
+
+class LanguageSchema(ModalitySchema):
+    name, subject, tables = "language", "text", ("language", "text")
+    usual_comparison = (DEFAULT_TEXT_METHOD, "npo", "gradient-difference")
+    shared_keys = SHARED_KEYS
+
+    def claims(self, values: Values) -> bool:
+        return table_of(values, "language").get("model") is not None
+
+    def check(self, spec: "Spec") -> None:
+        if spec.base_kind not in ("unlearn", "compare"):
+            raise InputError("kind: a run on text is of kind 'unlearn' or 'compare', or a study of the first.")
+
+    def default_method(self, *, of_samples: bool) -> str:
+        return DEFAULT_TEXT_METHOD
+
+    def request_words(self, spec: "Spec") -> str:
+        if spec.forget == ForgetSpec():  # the data says what goes
+            return f"{spec.text.split or 'the forget set'} of {Path(spec.data.source).name}"
+        return super().request_words(spec)
+
+    def measures(self, values: Values) -> dict[str, Measure]:
+        return text_measures(table_of(values, "text").get("benchmark"))
+
+    def trial_measures(self) -> dict[str, Measure]:
+        """Other wordings and a benchmark's questions are test data, so they are not among them."""
+        return {key: each for key, each in text_measures(None).items() if key != "forget_accuracy_reworded"}
+
+    def usual_goal(self, spec: "Spec") -> tuple[str, str]:
+        return "forget_success >= 0.9", "retain_rouge"
+
+
+MODALITY_SCHEMAS = {schema.name: schema for schema in (ModalitySchema(), LanguageSchema())}
+
+
+def modality_schema(values: Values) -> ModalitySchema:
+    """The modality of a spec."""
+    claiming = (schema for schema in MODALITY_SCHEMAS.values() if schema.claims(values))
+    return next(claiming, MODALITY_SCHEMAS[ModalitySchema.name])

@@ -1,0 +1,1 @@
+"""Lessons, and the classroom that shares one machine among many visitors."""

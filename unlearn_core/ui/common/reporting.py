@@ -1,0 +1,27 @@
+"""Showing an error where it happened, so that the rest of the screen stays usable."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from unlearn_core.errors import LabError
+from unlearn_core.teaching.classroom.visitor_store import without_paths
+from unlearn_core.ui import gate
+from unlearn_core.ui.common.text import plain
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Also decorates fragments and dialogs, which run without the shell and its gate."""
+    if gate.was_signed_out():
+        st.rerun()
+    try:
+        yield
+    except LabError as error:
+        st.error(worded(error))
+
+
+def worded(error: LabError) -> str:
+    guest = st.session_state.get("guest")  # a stranger is none yet
+    return plain(error if guest and not guest.is_visitor else without_paths(str(error)))

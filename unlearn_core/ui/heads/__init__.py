@@ -1,0 +1,1 @@
+"""The screens of linear heads: Source-free, Certified and Ledger."""

@@ -1,0 +1,1 @@
+"""The screens that look inside a model: Landscape and Attribution."""

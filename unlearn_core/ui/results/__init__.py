@@ -1,0 +1,1 @@
+"""The screens that show a result: Home, Compare, Audit and Trade-offs."""

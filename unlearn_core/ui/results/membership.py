@@ -1,0 +1,73 @@
+"""The membership attacks on the Audit screen, from a curve down to the samples behind a score."""
+
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from unlearn_core.evaluation.attacks import ATTACKS, models_in
+from unlearn_core.plots import membership
+from unlearn_core.store.files import Folder
+from unlearn_core.store.result import Result
+from unlearn_core.ui.common import parts
+from unlearn_core.ui.common.gallery import GALLERY_SIZE, gallery
+
+
+def membership_view(run: Result, files: Folder) -> None:
+    scores = files.read_table("scores")
+    attacks = membership.attacks_in(scores)
+    if not attacks:
+        st.info(membership.NO_UNSEEN)
+        return
+    curves, samples = st.columns(2, gap="large")
+    with curves:
+        attack = st.segmented_control(
+            "Attack by",
+            attacks,
+            default=attacks[0],
+            required=True,
+            format_func=ATTACKS.__getitem__,
+            help="The attacker ranks samples by this, to tell the forgotten ones from test samples of the same class "
+            "and group. U-LiRA needs a full audit with shadow models.",
+        )
+        parts.chart(membership.roc_curves(scores, attack), "roc")
+        st.caption("The dotted line is guessing.")
+    with samples:
+        keys = {key[0].capitalize(): key for key in models_in(scores, attack) if key[1] <= 1}
+        key = keys[st.segmented_control("Scores of", list(keys), default="Unlearned", required=True)]
+        chosen = parts.RangeOf("scores", f"{run.id}/{attack}/{key}")
+        chosen.chart(membership.score_histogram(scores, attack, key, chosen.ends))
+        st.caption("Drag across the histogram to see the samples behind any score.")
+    table, legend = _attack_table(files.table_path("scores"), attack)
+    st.table(table, border="horizontal", hide_index=True)
+    st.caption(legend)
+
+    ranked = membership.scored(scores, attack, key)
+    if chosen.ends:
+        inside = ranked[ranked["score"].between(*chosen.ends)]
+        with st.container(horizontal=True, vertical_alignment="center"):
+            parts.section(f"Scores from {chosen.ends[0]:.1f} to {chosen.ends[1]:.1f}")
+            chosen.clear_button()
+        for is_member, words in ((True, "forgotten"), (False, "unseen")):
+            st.caption(f"{(inside['member'] == is_member).sum():,} {words}")
+            gallery(run, inside[inside["member"] == is_member], "score", ".1f")
+    else:
+        parts.section("The forgotten samples that look most like members")
+        gallery(run, ranked[ranked["member"]].head(GALLERY_SIZE), "score", ".1f")
+    if "person" in scores:
+        parts.section("Person by person", "Each one's forgotten samples, against unseen people's by the loss attack.")
+        people = _people_table(files.table_path("scores"))
+        if people.empty:
+            st.caption("The forgotten samples are nobody's.")
+        else:
+            st.dataframe(people, hide_index=True)
+
+
+@st.cache_data(max_entries=16, show_spinner="Resampling…")
+def _attack_table(path: Path, attack: str) -> tuple[pd.DataFrame, str]:
+    return membership.attack_table(pd.read_parquet(path), attack)
+
+
+@st.cache_data(max_entries=4, show_spinner=False)
+def _people_table(path: Path) -> pd.DataFrame:
+    return membership.people_table(pd.read_parquet(path))

@@ -1,0 +1,95 @@
+"""The verdict at the top of a screen, the offer of one, and the report."""
+
+from functools import partial
+
+import streamlit as st
+
+from unlearn_core.plots.figures.registry import figures_of
+from unlearn_core.report.page import report_html
+from unlearn_core.spec.audit import LEAST_REFERENCES, LEAST_SHADOWS, VERDICTS, AuditSpec
+from unlearn_core.spec.loading import apply_overrides
+from unlearn_core.store.result import Result
+from unlearn_core.ui import rights, state
+from unlearn_core.ui.common import parts
+from unlearn_core.ui.common.launching import launcher_of
+from unlearn_core.ui.common.text import plain
+
+_LOOKS = {
+    "inconclusive": ("gray", "help"),
+    "damaged": ("red", "heart_broken"),
+    "remembered": ("red", "history"),
+    "hidden": ("orange", "visibility_off"),
+    "indistinguishable": ("green", "check_circle"),
+}
+_SHADOWS = (0, 2 * LEAST_SHADOWS, 16, 32, 64)
+
+
+def is_auditing(run: Result) -> bool:
+    return run.active and run.spec.get("audit", {}).get("level") == "full"
+
+
+def banner(run: Result, *, brief: bool = False) -> None:
+    """Unless `brief`, the tests that tell the model from retraining are unfolded, with a link to the rest."""
+    verdict, (reason, *evidence) = run.summary["verdict"], run.summary["evidence"]
+    colour, icon = _LOOKS[verdict]
+    shown = 0 if brief else sum(found["tells_unlearned"] for found in run.summary["tests"])
+    with st.container(border=True, key="verdict"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.subheader(f":{colour}[:material/{icon}: {verdict.capitalize()}]", anchor=False, width="stretch")
+            if not brief:
+                parts.link("audit", "See the tests")
+        st.markdown(f"**{VERDICTS[verdict]}** {plain(reason)}\n{_list(evidence[:shown])}")
+        if evidence[shown:]:
+            st.expander("The other evidence" if shown else "The evidence", type="compact").markdown(
+                _list(evidence[shown:])
+            )
+        if needed := run.summary.get("references_needed"):
+            with st.popover(f"Settle it with {needed} retrained models", type="primary", on_change="rerun") as offer:
+                if offer.open:
+                    full_audit_launcher(run, "settle")
+
+
+def _list(sentences: list[str]) -> str:
+    return "".join(f"\n- {plain(sentence)}" for sentence in sentences)
+
+
+def full_audit_launcher(run: Result, key: str = "audit") -> None:
+    """It repeats the run, and so reuses every model that was trained for it."""
+    audit, fields = run.spec["audit"], AuditSpec.model_fields
+    with st.container(horizontal=True, gap="medium"):
+        most = rights.most_for("audit.references") or 100
+        references = st.number_input(
+            "Retrained models",
+            3,
+            most,
+            min(most, run.summary.get("references_needed") or audit["references"]),
+            key=f"{key}/references/{run.id}",
+            help=fields["references"].description,
+            width=200,
+        )
+        shadows = st.selectbox(
+            "Shadow models (U-LiRA)",
+            _SHADOWS[:1] if rights.is_visitor() else _SHADOWS,
+            format_func=lambda count: str(count or "None"),
+            key=f"{key}/shadows",
+            help=fields["shadows"].description,
+            width=200,
+        )
+    changes = {"audit.level": "full", "audit.references": references, "audit.shadows": shadows}
+    values = apply_overrides(
+        run.spec_to_repeat,
+        {**changes, "reference.seeds": run.spec["reference"]["seeds"] or LEAST_REFERENCES},
+    )
+    launcher_of(lambda: values, key, "Run the full audit")
+
+
+def report_button(run: Result) -> None:
+    with st.popover("Report", icon=":material/description:", disabled=run.active):
+        st.caption("One HTML file that opens without a network.")
+        if "verdict" in run.summary:
+            st.caption("It has those views of the Audit screen that have been opened.")
+        with_samples = st.toggle(
+            f"Include {figures_of(run, run.spec.get('tune', {}).get('of', 'unlearn')).samples}, ids and people's names"
+        )
+        content = partial(report_html, state.store(), run.id, with_samples=with_samples)
+        st.download_button("Download the report", content, f"{run.id}.html", "text/html", on_click="ignore")

@@ -1,0 +1,1 @@
+"""The Setup screen: the data, the model and the request."""
