@@ -36,22 +36,28 @@ def _parser() -> argparse.ArgumentParser:
         description="Make a model forget, and compare it with retraining. Without a command, opens the app.",
     )
     parser.add_argument("--port", type=int, metavar="N", help="the app's port (default: 8501, or the next free one)")
-    parser.add_argument("--address", default="127.0.0.1", metavar="A", help="where it listens (default: 127.0.0.1)")
+    parser.add_argument(
+        "--address", default="127.0.0.1", metavar="A", help="where the app listens (default: 127.0.0.1)"
+    )
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
     advice = "serve a room: visitors give an access code, and get the built-in data and a fair share of the machine"
     parser.add_argument("--classroom", action="store_true", help=advice)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     run = commands.add_parser("run", help="run a preset or a spec file")
-    run.add_argument("spec", metavar="PRESET|FILE.toml", help="such as cupid-fashion")
+    run.add_argument("spec", metavar="PRESET|FILE.toml", help="a preset, such as cupid-fashion, or a spec file")
     inspect = commands.add_parser("inspect", help="show what is read from a folder, an archive or a table")
-    inspect.add_argument("path", metavar="PATH")
-    inspect.add_argument("--text", action="store_true", help="as text for a language model; JSON is always read so")
+    inspect.add_argument("path", metavar="PATH", help="the folder, the archive or the table")
+    inspect.add_argument(
+        "--text", action="store_true", help="read it as text for a language model; JSON files always are"
+    )
     for command in (run, inspect):
-        advice = "change a setting; VALUE is TOML or plain text"
+        advice = "change a key of the spec; VALUE is TOML or plain text"
         command.add_argument("--set", action="append", default=[], metavar="a.b=VALUE", help=advice)
     resume = commands.add_parser("resume", help="go on with a study that was stopped, or give it more trials")
-    resume.add_argument("--trials", type=int, metavar="N", help="in all (default: as many as were planned)")
+    resume.add_argument(
+        "--trials", type=int, metavar="N", help="the total number of trials (default: as many as were planned)"
+    )
     trial = commands.add_parser("trial", help="print a study's trial as a spec")
     mode = run.add_mutually_exclusive_group()
     for command, group in ((run, mode), (resume, resume)):
@@ -62,35 +68,55 @@ def _parser() -> argparse.ArgumentParser:
     watch = commands.add_parser("watch", help="follow a run to its end; Ctrl-C leaves it running")
     cancel = commands.add_parser("cancel", help="stop a run")
     ids = commands.add_parser("ids", help="print a run's forgotten ids, or those of a split")
-    ids.add_argument("--of", default="forget", choices=["forget", "retain", "train", "val", "test", "memory"])
+    ids.add_argument(
+        "--of",
+        default="forget",
+        choices=["forget", "retain", "train", "val", "test", "memory"],
+        help="which samples; memory is a continual run's replay memory",
+    )
     runs = commands.add_parser("runs", help="list the runs, newest first")
     show = commands.add_parser("show", help="show a run's result")
-    weights = commands.add_parser("weights", help="write a run's unlearned weights")
-    weights.add_argument("--of", default="unlearned", choices=["unlearned", "original", "retrained"])
+    weights = commands.add_parser("weights", help="write the state dict of one of a run's models")
+    weights.add_argument(
+        "--of", default="unlearned", choices=["unlearned", "original", "retrained"], help="which model"
+    )
     report = commands.add_parser("report", help="write a run's report, as one file that opens offline")
-    report.add_argument("--out", required=True, metavar="FILE.html")
-    report.add_argument("--include-samples", action="store_true", help="with images, ids and people's names")
-    table = commands.add_parser("table", help="print a run's table")
-    table.add_argument("--columns", default="cupid", choices=["cupid", "field"], help="field: UA, RA, TA, MIA and gap")
-    table.add_argument("--format", default="markdown", choices=["markdown", "csv", "latex"])
-    table.add_argument("--terms", choices=["own", "budget", "matched"], help="default: all that it has")
+    report.add_argument("--out", required=True, metavar="FILE.html", help="the file to write")
+    report.add_argument("--include-samples", action="store_true", help="include images, ids and people's names")
+    table = commands.add_parser("table", help="print the table of a run or a comparison")
+    table.add_argument(
+        "--columns",
+        default="cupid",
+        choices=["cupid", "field"],
+        help="the columns of CUPID's paper, or UA, RA, TA, MIA and the mean gap",
+    )
+    table.add_argument("--format", default="markdown", choices=["markdown", "csv", "latex"], help="the output format")
+    table.add_argument(
+        "--terms", choices=["own", "budget", "matched"], help="print only these terms of a comparison (default: all)"
+    )
     methods = commands.add_parser("methods", help="list the methods, with what each needs and its settings")
     for command in (show, watch, cancel, weights, report, ids, table, resume, trial):
         command.add_argument("run", metavar="RUN", help="a run's id, or the start of it")
-    trial.add_argument("number", type=int, nargs="?", metavar="N", help="default: the chosen one")
-    weights.add_argument("--out", required=True, metavar="FILE.safetensors", help="or, for a language model, a folder")
+    trial.add_argument(
+        "number", type=int, nargs="?", metavar="N", help="the trial's number (default: the chosen trial)"
+    )
+    weights.add_argument(
+        "--out", required=True, metavar="FILE.safetensors", help="the file to write, or a folder for a language model"
+    )
     for command in (weights, ids):
-        command.add_argument("--variant", metavar="NAME", help="of a continual run; default: the last that it lists")
+        command.add_argument(
+            "--variant", metavar="NAME", help="which model of a continual run (default: the last that it lists)"
+        )
     for command in (run, inspect, runs, show, watch, cancel, methods, resume):
         command.add_argument("--json", action="store_true", help="print JSON and nothing else")
-    prepare = commands.add_parser("prepare", help="compute what the lessons need, so that none of them has to wait")
+    prepare = commands.add_parser("prepare", help="compute the lessons' runs in advance")
     prepare.add_argument("lessons", nargs="*", metavar="LESSON", help="a lesson's name (default: all of them)")
     # A command's own default would overwrite what was given before it.
     for command in (parser, run, methods, resume, trial, prepare):
         name = "app_plugins" if command is parser else "plugins"
         advice = "a Python file with architectures or methods of your own"
         command.add_argument("--plugin", action="append", default=[], dest=name, metavar="FILE.py", help=advice)
-    _add_ledger(commands.add_parser("ledger", help="certified deletions from a linear head, as requests come"))
+    _add_ledger(commands.add_parser("ledger", help="serve certified deletions from a linear head"))
     _add_storage(commands.add_parser)
     return parser
 
@@ -102,12 +128,12 @@ def _add_storage(add: Callable[..., argparse.ArgumentParser]) -> None:
     purge = add("purge", help="remove a run's forgotten samples from the caches, and list the models that saw them")
     delete = add("delete", help="delete a run for good, with the runs inside it")
     export = add("export", help="write a run, with the runs inside it, as one file")
-    export.add_argument("--out", required=True, metavar="FILE.zip")
+    export.add_argument("--out", required=True, metavar="FILE.zip", help="the file to write")
     importing = add("import", help="add an exported run to this store")
-    importing.add_argument("file", metavar="FILE.zip")
+    importing.add_argument("file", metavar="FILE.zip", help="a file that export wrote")
     for command in (purge, delete, export):
         command.add_argument("run", metavar="RUN", help="a run's id, or the start of it")
-    delete.add_argument("--yes", action="store_true", required=True, help="it cannot be undone")
+    delete.add_argument("--yes", action="store_true", required=True, help="confirm, since this cannot be undone")
     for command in (doctor, clear, purge, importing):
         command.add_argument("--json", action="store_true", help="print JSON and nothing else")
 
@@ -122,18 +148,31 @@ def _add_ledger(ledger: argparse.ArgumentParser) -> None:
     discard = actions.add_parser("discard", help="remove a whole ledger, with its rows and its record")
     listing = actions.add_parser("list", help="list the ledgers")
     for action in (create, delete, export, verify, show, discard):
-        action.add_argument("name", metavar="NAME")
+        action.add_argument("name", metavar="NAME", help="the ledger's name")
     create.add_argument("source", metavar="DATA", help="a table, a folder, an archive, or a built-in name")
-    create.add_argument("--set", action="append", default=[], metavar="a.b=VALUE", help="such as certified.epsilon=1")
-    create.add_argument("--plugin", action="append", default=[], dest="plugins", metavar="FILE.py", help="a network")
-    delete.add_argument("ids", nargs="*", metavar="ID", help="ids, or people")
-    delete.add_argument("--by", choices=["id", "person"], help="which they are, if they could be either")
-    delete.add_argument("--file", metavar="FILE", help="a file that lists them")
-    delete.add_argument("--column", metavar="NAME", help="which of the file's columns, by its heading or number")
-    delete.add_argument("--encoding", metavar="NAME", help="the file's, if it is not Unicode; such as cp1252")
-    delete.add_argument("--allow-empty-class", action="store_true", help="even if it takes a class's last rows")
-    export.add_argument("--out", required=True, metavar="FILE.safetensors")
-    discard.add_argument("--yes", action="store_true", required=True, help="it cannot be undone")
+    create.add_argument(
+        "--set", action="append", default=[], metavar="a.b=VALUE", help="change a key, such as certified.epsilon=1"
+    )
+    create.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        dest="plugins",
+        metavar="FILE.py",
+        help="a Python file with an architecture of your own",
+    )
+    delete.add_argument("ids", nargs="*", metavar="ID", help="the ids or the people to delete")
+    delete.add_argument(
+        "--by", choices=["id", "person"], help="say whether the names are ids or people, if they could be either"
+    )
+    delete.add_argument("--file", metavar="FILE", help="read the names from this file instead")
+    delete.add_argument("--column", metavar="NAME", help="the file's column with the names, by its heading or number")
+    delete.add_argument("--encoding", metavar="NAME", help="the file's encoding if it is not Unicode, such as cp1252")
+    delete.add_argument(
+        "--allow-empty-class", action="store_true", help="allow the request to delete a class's last rows"
+    )
+    export.add_argument("--out", required=True, metavar="FILE.safetensors", help="the file to write")
+    discard.add_argument("--yes", action="store_true", required=True, help="confirm, since this cannot be undone")
     for action in (create, delete, verify, show, listing):
         action.add_argument("--json", action="store_true", help="print JSON and nothing else")
 

@@ -106,32 +106,38 @@ class AuditSpec(Section):
     level: Literal["quick", "full"] = Field(
         "quick",
         title="Audit",
-        description="full adds a verdict, and trains the further retrained models that it needs.",
+        description="`quick` computes the measures and the membership attacks. `full` adds more tests and a verdict, "
+        "and trains the further retrained models that they need.",
     )
     references: int = Field(
         9,
         ge=LEAST_REFERENCES,
         le=MOST_REFERENCES,
         title="Retrained models in a full audit",
-        description="Their spread is each test's noise floor. With fewer, only large differences are found.",
+        description="A full audit trains retrained models until it has this many. With fewer, it finds only large "
+        "differences. It trains none if you asked for no retrained models, or if you gave your own and the recipe is "
+        "only a guess.",
     )
     shadows: int = Field(
         0,
         ge=0,
         le=256,
         title="Shadow models (U-LiRA)",
-        description="Each is trained and then unlearned, so this is costly. 0 is off; 16 is a good start.",
+        description="The number of shadow models for the U-LiRA attack: 0, or an even number from 4. Each costs one "
+        "training and one unlearning. 16 is a good start.",
     )
     views: bool = Field(
         False,
         title="Work out all views now",
-        description="Relearning curves, representations and robustness. Otherwise each is worked out when opened.",
+        description="Computes the relearning curves, representations and robustness during the run. Otherwise each is "
+        "computed when you open it.",
     )
     relearning_rate: float | None = Field(
         None,
         gt=0,
         title="Relearning rate",
-        description="Adam's. Unset, the recipe's rate up to 0.001 if the recipe uses AdamW, and otherwise 0.0001.",
+        description="Adam's learning rate in the relearning tests. If unset, it is the rate of an AdamW recipe, up to "
+        "0.001, and otherwise 0.0001.",
     )
 
     @field_validator("shadows")

@@ -18,45 +18,58 @@ _MOST_METHODS = 100
 
 class CompareSpec(Section):
     methods: list[SerializeAsAny[MethodSettings]] = Field(
-        default_factory=lambda: [parse_method({"name": name}) for name in ("cupid", "saul", "gradient-ascent")]
+        default_factory=lambda: [parse_method({"name": name}) for name in ("cupid", "saul", "gradient-ascent")],
+        description="The methods to compare, each as a name or as a table with a name and settings. On text, the "
+        "default is `saul`, `npo` and `gradient-difference`.",
     )
-    terms: list[Terms] = Field(default_factory=lambda: list(TERMS))
+    terms: list[Terms] = Field(
+        default_factory=lambda: list(TERMS),
+        description="The conditions that each method runs under. `own`: its own settings. `budget`: the same steps "
+        "and learning rate for all. `matched`: its own rate, stopped at the same forgetting.",
+    )
     seeds: int = Field(
         2,
         ge=1,
         le=100,
         title="Seeds",
-        description="They count up from the seed.",
+        description="How many seeds each method runs on. They count up from the run's seed.",
     )
     vary: Literal["auto", "everything", "request", "method"] = Field(
         "auto",
         title="Each seed varies",
-        description="everything: the splits, the original and all else. request: a random forget set, which then needs "
-        "its own retrained models, and the method's choices. method: only those. auto: as much as can be.",
+        description="What changes from one seed to the next. `everything`: also the splits and the original. "
+        "`request`: a random request, its retrained models and the method's random choices. `method`: only those "
+        "choices. `auto`: as much as your checkpoints allow.",
     )
     trials: int = Field(
         0,
         ge=0,
         le=1000,
         title="Tuning trials for each",
-        description="Above 0, every method is first tuned on validation data with this many, on a seed of its own.",
+        description="If above 0, every method is first tuned on validation data with this many trials, on a separate "
+        "seed.",
     )
     budget_steps: int | None = Field(
         None,
         ge=1,
         le=1_000_000,
         title="Steps in the fixed budget",
-        description="Left empty, one pass over the forget set.",
+        description="The steps of every method under the fixed budget. If unset, it is one pass over the forgotten "
+        "data.",
     )
     budget_rate: float = Field(
-        1e-4, gt=0, title="Rate in the fixed budget", description="Every method's learning rate under those terms."
+        1e-4,
+        gt=0,
+        title="Rate in the fixed budget",
+        description="The learning rate of every method under the fixed budget.",
     )
     matched_accuracy: float = Field(
         0.05,
         ge=0,
         le=1,
         title="Matched accuracy",
-        description="At matched forgetting, a class is forgotten to this accuracy. Samples go to unseen data's loss.",
+        description="Under matched forgetting, every method stops when a forgotten class has fallen to this accuracy. "
+        "Samples are matched at the loss of unseen data instead.",
     )
 
     @field_validator("methods", mode="plain")

@@ -22,57 +22,82 @@ Spellings = Literal["auto", "merge", "separate", "exact"]
 
 
 def _column(title: str, holds: str) -> Any:
-    return Field(None, title=title, description=f"Holds {holds}. Unset, it is found by its usual names.")
+    return Field(None, title=title, description=f"The column with {holds}. If unset, it is found by its name.")
 
 
 class Reading(Section):
     """What decides which samples a source holds, and what is known of each."""
 
     source: str = Field(
-        "fashion-shortcut", min_length=1, description="A built-in name, a folder, an archive or a table."
+        "fashion-shortcut",
+        min_length=1,
+        description="The name of a built-in dataset, or the path of a folder, an archive or a table.",
     )
-    download: bool = Field(False, description="Fetch mnist, fashion-mnist, cifar10 or cifar100 if it is not here yet.")
+    download: bool = Field(
+        False,
+        description="Allows `mnist`, `fashion-mnist`, `cifar10` or `cifar100` to be downloaded, once, from where "
+        "torchvision gets it.",
+    )
     layout: Layout = Field(
         "auto",
         title="Folders are",
-        description="What the folders around an image stand for, from the outside in. file-name takes the class from "
-        "names like cat_12.jpg.",
+        description="What the folders around an image stand for, from the outermost to the innermost. `file-name` "
+        "takes the class from names like `cat_12.jpg`.",
     )
-    table: Name | None = Field(None, title="Table", description="Which table of a folder or an archive to read.")
+    table: Name | None = Field(
+        None, title="Table", description="Which table to read, if a folder or an archive has several."
+    )
     image_folder: str | None = Field(
-        None, title="Image folder", description="Where a table's paths start. Unset, beside the table."
+        None,
+        title="Image folder",
+        description="The folder where the table's image paths start. If unset, it is the table's folder. A bare file "
+        "name, or a path from another machine, is matched by its end.",
     )
     sheet: Name | None = Field(None, title="Sheet", description="Which sheet of a workbook to read.")
     header_row: int | None = Field(
-        None, ge=0, le=1000, title="Header row", description="The line that names the columns, or 0 if none does."
+        None,
+        ge=0,
+        le=1000,
+        title="Header row",
+        description="The line that names the columns, or 0 if there is none. If unset, it is detected.",
     )
     separator: Literal["auto", "comma", "semicolon", "tab", "bar", "space"] = Field(
-        "auto", title="Separator", description="What stands between the cells of a line."
+        "auto", title="Separator", description="The character between the cells of a line."
     )
     decimal: Literal["auto", "point", "comma"] = Field(
-        "auto", title="Decimal mark", description="Settles whether 1,234 is a little over one, or over a thousand."
+        "auto",
+        title="Decimal mark",
+        description="Says whether 1,234 is a little over one or over a thousand, when the table does not show it.",
     )
     encoding: str | None = Field(
-        None, title="Encoding", description="For text that is not UTF-8 and has no byte-order mark, such as cp1252."
+        None,
+        title="Encoding",
+        description="A Python codec name such as `cp1252`, for text that is not UTF-8 and has no byte-order mark. It "
+        "also applies to the lists of splits and classes.",
     )
     spellings: Spellings = Field(
         "auto",
         title="Similar spellings",
-        description="Of people, classes and groups that differ only in case, spacing or Unicode form. auto merges "
-        "them, and asks where they may be distinct; merge and separate answer that; exact merges none.",
+        description="How to treat people, classes and groups whose names differ only in letter case, spacing or "
+        "Unicode form. `auto` merges them, and asks if they may be distinct. `merge` and `separate` answer that "
+        "question. `exact` merges nothing.",
     )
     label_column: Name | None = _column("Label column", "each sample's class")
     path_column: Name | None = _column("Path column", "each image's file")
-    id_column: Name | None = _column("Id column", "a name for each sample")
-    split_column: Name | None = _column("Split column", "train, val or test")
-    group_column: Name | None = _column("Group column", "what accuracy is broken down by")
+    id_column: Name | None = _column("Id column", "each sample's id")
+    split_column: Name | None = _column("Split column", "each sample's split: train, val or test")
+    group_column: Name | None = _column("Group column", "the groups that accuracy is reported for")
     subject_column: Name | None = _column("Subject column", "the person that each sample belongs to")
-    ignore_columns: Names = Field([], title="Columns to ignore", description="They are not used as features.")
+    ignore_columns: Names = Field([], title="Columns to ignore", description="These columns are not used as features.")
     category_columns: Names = Field(
-        [], title="Columns of categories", description="Each value is a category, even if it looks like a number."
+        [],
+        title="Columns of categories",
+        description="Each value in these columns is a category, even if it looks like a number.",
     )
     number_columns: Names = Field(
-        [], title="Columns of numbers", description="They are features, even if they look like keys. True is 1."
+        [],
+        title="Columns of numbers",
+        description="These columns are numeric features, even if they look like ids. True is read as 1 and False as 0.",
     )
 
     def column(self, role: Role) -> str | None:
@@ -83,43 +108,74 @@ class Reading(Section):
 
 class DataSpec(Reading):
     image_size: int = Field(
-        28, ge=8, le=512, title="Image size", description="Images are scaled and cropped to a square of this side."
+        28, ge=8, le=512, title="Image size", description="Images are resized to a square with this side, in pixels."
     )
     resize: Literal["crop", "stretch"] | None = Field(
-        None, title="To a square by", description="Unset, the model's own way, or else cropping."
+        None,
+        title="To a square by",
+        description="How an image becomes square. If unset, the model's own way is used, or else `crop`.",
     )
     crop_share: float | None = Field(
         None,
         ge=0.1,
         le=1,
         title="Share kept by the crop",
-        description="0.875 is a resize to 256 and a crop to 224. Unset, the model's own, or else all.",
+        description="The share of the resized image's side that the crop keeps: 0.875 is a resize to 256 and a crop "
+        "to 224. If unset, it is the model's own share, or else 1.",
     )
     interpolation: Literal["bilinear", "bicubic", "nearest"] | None = Field(
-        None, title="Interpolation", description="Unset, the model's own, or else bilinear."
+        None,
+        title="Interpolation",
+        description="The filter for resizing. If unset, it is the model's own filter, or else `bilinear`.",
     )
-    classes: Names | None = Field(None, title="Classes", description="Use only these classes.")
+    classes: Names | None = Field(None, title="Classes", description="Uses only these classes. If unset, all are used.")
     pairing: dict[str, str] | None = Field(
-        None, description="Makes a shortcut: class -> the group that it is mostly trained in. Or 'nico++'."
+        None,
+        description="Creates a shortcut by naming, for each class, the group that most of its training samples come "
+        "from. Give a table such as `{ cow = 'grass', cat = 'water' }`, or `nico++`.",
     )
     aligned_share: float = Field(
         0.99,
         ge=0,
         le=1,
         title="Aligned share",
-        description="For fashion-shortcut or a pairing: the share of training samples that the shortcut gets right.",
+        description="The share of training samples that the shortcut gets right, in `fashion-shortcut` or with a "
+        "pairing.",
     )
     train_per_class: int | None = Field(
-        None, ge=1, title="Training samples per class", description="Keep at most this many, for a quicker run."
+        None,
+        ge=1,
+        title="Training samples per class",
+        description="Keeps at most this many training samples of each class, for a quicker run.",
     )
-    train_ids: Listed = Field([], title="Training ids", description="A file that lists the training samples.")
-    validation_ids: Listed = Field([], title="Validation ids", description="A file that lists the validation samples.")
-    test_ids: Listed = Field([], title="Test ids", description="A file that lists the test samples.")
+    train_ids: Listed = Field(
+        [],
+        title="Training ids",
+        description="The ids of the training samples, or a file that lists them. They replace the data's own split.",
+    )
+    validation_ids: Listed = Field(
+        [],
+        title="Validation ids",
+        description="The ids of the validation samples, or a file that lists them. They replace the data's own split.",
+    )
+    test_ids: Listed = Field(
+        [],
+        title="Test ids",
+        description="The ids of the test samples, or a file that lists them. They replace the data's own split.",
+    )
     validation_share: float = Field(
-        0.1, ge=0, le=0.4, title="Validation share", description="Cut from training if the data has no such split."
+        0.1,
+        ge=0,
+        le=0.4,
+        title="Validation share",
+        description="The share that is taken from the training data if there is no validation split.",
     )
     test_share: float = Field(
-        0.2, gt=0, le=0.5, title="Test share", description="Cut from training if the data has no such split."
+        0.2,
+        gt=0,
+        le=0.5,
+        title="Test share",
+        description="The share that is taken from the training data if there is no test split.",
     )
 
     @model_validator(mode="before")

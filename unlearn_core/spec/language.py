@@ -28,35 +28,49 @@ class LanguageSpec(Section):
         min_length=1,
         max_length=1000,
         title="Model",
-        description="small-transformer, a Hugging Face name such as distilbert/distilgpt2, or a folder.",
+        description="`small-transformer`, or any causal language model that transformers can load, by its folder or "
+        "by a Hugging Face name such as `distilbert/distilgpt2`.",
     )
     fine_tune: bool = Field(
         True,
         title="Fine-tune it here",
-        description="Teaches it the text first, which gives the original. Off: the model is the original as it is.",
+        description="Fine-tunes the model on the text to get the original, and again without the forgotten text for "
+        "each retrained model. If off, the model is the original as it is, and nothing is retrained.",
     )
     retrained: Annotated[list[str], _ONE_OR_MORE] = Field(
-        [], description="Published models that never saw the forget set, in place of ones fine-tuned here."
+        [], description="Published models that never saw the forgotten text. They replace the retrained models."
     )
-    tokenizer: str | None = Field(None, title="Tokenizer", description="A name or a folder. Unset, the model's own.")
+    tokenizer: str | None = Field(
+        None, title="Tokenizer", description="The name or the folder of a tokenizer. If unset, the model's own is used."
+    )
     chat_template: bool = Field(
-        True, title="Chat template", description="Ask through the tokenizer's template, where it has one."
+        True,
+        title="Chat template",
+        description="Formats questions with the tokenizer's chat template, if it has one. Otherwise they are written "
+        "on two lines, as `Question: …` and `Answer: …`.",
     )
-    system: str | None = Field(None, title="System prompt", description="For the chat template.")
+    system: str | None = Field(None, title="System prompt", description="The system prompt for the chat template.")
     lora_rank: int = Field(
-        0, ge=0, le=1024, title="LoRA rank", description="Trains adapters on every dense layer. 0 trains all weights."
+        0,
+        ge=0,
+        le=1024,
+        title="LoRA rank",
+        description="Trains LoRA adapters of this rank on every dense layer, with α twice the rank. Fine-tuning and "
+        "forgetting change the same adapters. With 0, all weights are trained.",
     )
     precision: Literal["float32", "bf16"] = Field(
         "float32",
         title="Precision",
-        description="bf16 computes in bfloat16, and stores frozen weights in it. Trained weights stay float32.",
+        description="`bf16` computes in bfloat16, and stores frozen weights in it. Trained weights stay in float32, "
+        "so that small steps are not rounded away.",
     )
     micro_batch: int = Field(
         8,
         ge=1,
         le=65_536,
         title="Examples in one pass",
-        description="A larger batch accumulates its gradient over several passes.",
+        description="The most examples in one pass. A larger batch accumulates its gradient, which costs one more "
+        "forward pass.",
     )
     checkpointing: bool = Field(
         False, title="Gradient checkpointing", description="Recomputes each layer's activations, to save memory."
@@ -69,63 +83,93 @@ class LanguageSpec(Section):
 
 class TextSpec(Section):
     benchmark: Benchmark | None = Field(
-        None, title="Benchmark", description="Unset, it is recognised by its files' names."
+        None,
+        title="Benchmark",
+        description="The benchmark that the files belong to. If unset, it is recognised by their names.",
     )
     split: str | None = Field(
-        None, title="Split", description="TOFU's forget01, forget05 or forget10; WMDP's bio, cyber or chem."
+        None,
+        title="Split",
+        description="The part of the benchmark to forget: TOFU's `forget01`, `forget05` or `forget10`, or WMDP's "
+        "`bio`, `cyber` or `chem`.",
     )
-    question_column: Name | None = Field(None, title="Question column", description="Unset, found by its name.")
+    question_column: Name | None = Field(
+        None, title="Question column", description="The column with the questions. If unset, it is found by its name."
+    )
     answer_column: Name | None = Field(
-        None, title="Answer column", description="Or that of the documents. Unset, found by its name."
+        None,
+        title="Answer column",
+        description="The column with the answers or the documents. If unset, it is found by its name.",
     )
     subject_column: Name | None = Field(
         None,
         title="Subject column",
-        description="Whom a text is about. A subject's texts are forgotten together. Unset, found by its name; none "
-        "for no such column.",
+        description="The column that says whom a text is about. A subject's texts are forgotten together. If unset, "
+        "it is found by its name. `none` ignores subjects.",
     )
     max_tokens: int = Field(
         512,
         ge=8,
         le=1_000_000,
         title="Tokens, at most",
-        description="A longer pair is cut, and a longer document is split. The model's own limit also applies.",
+        description="A longer document is split for training, and measured on its start. A longer pair loses the end "
+        "of its answer or the middle of its question. The run reports both. The model's own limit also applies.",
     )
     answer_tokens: int = Field(
         128,
         ge=1,
         le=4096,
         title="Tokens in an answer",
-        description="Where a generated answer is cut off, unless a true one is longer.",
+        description="A generated answer is cut off after this many tokens, or at the length of the longest true "
+        "answer if that is more.",
     )
     retain_examples: int | None = Field(
-        None, ge=1, title="Retained examples, at most", description="Takes the first ones, for a quicker run."
+        None,
+        ge=1,
+        title="Retained examples, at most",
+        description="Uses only this many retained examples, from the start of the data, for a quicker run.",
     )
     kept_share: float = Field(
         0.2,
         ge=0,
         le=0.9,
         title="Share never replayed",
-        description="Of the retained examples. The method never sees them, so they show what it damages.",
+        description="The share of the retained text that the method never gets. It shows what the method damages, "
+        "since even a poor method keeps the text that it replays.",
     )
     unseen_share: float = Field(
         0.1,
         ge=0,
         le=0.5,
         title="Share never trained on",
-        description="Set aside if the data has no such part, for the attack and for the loss of unseen text.",
+        description="The share that is never trained on, if the data has no holdout and the model is fine-tuned here. "
+        "Half of it sets the target loss, and half serves the membership attack.",
     )
     forgotten_loss: float | None = Field(
         None,
         gt=0,
         le=1000,
         title="Loss that counts as forgotten",
-        description="Unset, the original's loss on unseen examples, or 6.21 if there are none.",
+        description="The mean loss at which the text counts as forgotten, which is also the controller's α. If unset, "
+        "it is the original's loss on unseen text, or 6.21 if there is none.",
     )
-    evaluated: int = Field(400, ge=2, title="Examples evaluated", description="At most this many of each part.")
+    evaluated: int = Field(
+        400,
+        ge=2,
+        title="Examples evaluated",
+        description="The most examples of each part that are evaluated at the end.",
+    )
     watched: int = Field(
-        64, ge=1, le=65_536, title="Examples watched", description="Of the forget set, measured after every step."
+        64,
+        ge=1,
+        le=65_536,
+        title="Examples watched",
+        description="The number of forgotten examples that are measured after every step.",
     )
     relearning_steps: int = Field(
-        16, ge=0, le=10_000, title="Relearning steps", description="Of the relearning test. 0 leaves it out."
+        16,
+        ge=0,
+        le=10_000,
+        title="Relearning steps",
+        description="The training steps of the relearning test. 0 leaves the test out.",
     )

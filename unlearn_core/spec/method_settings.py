@@ -43,7 +43,11 @@ class MethodSettings(Section):
 
     name: str
     called: Name | None = Field(
-        None, max_length=100, title="Name in tables", description="Unset, its title and whatever you changed."
+        None,
+        max_length=100,
+        title="Name in tables",
+        description="The method's name in tables and charts. If unset, it is the title and the settings that you "
+        "changed.",
     )
 
     @model_validator(mode="before")
@@ -93,8 +97,9 @@ class StoppingSettings(MethodSettings):
     stop: Stop = Field(
         "forgotten",
         title="Stop when",
-        description="forgotten: as soon as the data is forgotten, which for samples means that their loss is that of "
-        "unseen data. settled: when it is, and forgetting has been off for a while. budget: after all the steps.",
+        description="`forgotten` stops as soon as the data is forgotten, which for samples means that their loss is "
+        "that of unseen data. `settled` also waits until forgetting has been off for a while. `budget` takes all the "
+        "steps.",
         json_schema_extra=MAIN,
     )
     stop_accuracy: float = Field(
@@ -102,12 +107,18 @@ class StoppingSettings(MethodSettings):
         ge=0,
         le=1,
         title="Accuracy that counts as forgotten",
-        description="Classes are forgotten when accuracy on every watched set of forgotten samples is at most this.",
+        description="Classes count as forgotten when the accuracy on every watched set of forgotten samples is at "
+        "most this.",
     )
     settle_steps: int = Field(
-        20, ge=1, title="Steps to settle", description="Forgotten and not forgetting for this many steps is settled."
+        20,
+        ge=1,
+        title="Steps to settle",
+        description="A run has settled when the data has stayed forgotten for this many steps, with forgetting off.",
     )
-    steps: int = Field(500, ge=1, le=1_000_000, title="Steps, at most", description="The budget.")
+    steps: int = Field(
+        500, ge=1, le=1_000_000, title="Steps, at most", description="The most steps that the method may take."
+    )
 
 
 class SearchSettings(StoppingSettings):
@@ -137,7 +148,7 @@ class DescentSettings(StoppingSettings):
         1e-4,
         gt=0,
         title="Learning rate",
-        description="Too low forgets nothing; too high damages the retained classes.",
+        description="If it is too low, nothing is forgotten. If it is too high, the retained classes are damaged.",
         json_schema_extra=MAIN,
     )
     epochs: int | None = Field(
@@ -145,12 +156,17 @@ class DescentSettings(StoppingSettings):
         ge=1,
         le=10_000,
         title="Epochs, at most",
-        description="The budget in passes over the data, instead of steps.",
+        description="Sets the budget in passes over the forgotten data, in place of steps. A method that reads only "
+        "retained data passes over that.",
     )
-    batch_size: int = Field(64, ge=1, le=65_536, title="Batch size", description="Samples in one step, at most.")
-    weight_decay: float = Field(0.0, ge=0, title="Weight decay", description="Decoupled for AdamW, L2 for SGD.")
+    batch_size: int = Field(64, ge=1, le=65_536, title="Batch size", description="The most samples in one step.")
+    weight_decay: float = Field(
+        0.0, ge=0, title="Weight decay", description="It is decoupled for AdamW, and an L2 penalty for SGD."
+    )
     optimizer: Literal["adamw", "sgd"] = Field(
-        "adamw", title="Optimiser", description="SGD has a momentum of 0.9, and needs a rate of its own."
+        "adamw",
+        title="Optimiser",
+        description="The default learning rates are for AdamW. SGD has a momentum of 0.9, and needs another rate.",
     )
     batch_norm: Literal["frozen", "live"] = Field(
         "frozen",
@@ -159,7 +175,9 @@ class DescentSettings(StoppingSettings):
         json_schema_extra=MAIN,
     )
     augment: bool = Field(
-        False, title="Augment the batches", description="With the recipe's random crops and flips, if it has any."
+        False,
+        title="Augment the batches",
+        description="Applies the recipe's random crops and flips to the method's batches.",
     )
 
     def budget(self, forget_count: int, retain_count: int) -> int:
@@ -196,22 +214,29 @@ class ConstraintSettings(DescentSettings):
     goal: Literal["auto", "unlikely", "chance", "unseen"] = Field(
         "auto",
         title="Goal",
-        description="Sets the controller's target α. unlikely: the right answer gets a probability of 1 in 500. "
-        "chance: it gets no more than any other. unseen: the loss of validation data. auto: unlikely for classes, and "
-        "unseen for samples.",
+        description="Sets the controller's target loss α. `unlikely`: the right answer has a probability of 1 in 500, "
+        "so α is 6.21. `chance`: α is the logarithm of the number of classes. `unseen`: α is the loss of validation "
+        "data. `auto` is `unlikely` for classes, and `unseen` for samples and text.",
         json_schema_extra=MAIN,
     )
     target: float | None = Field(
-        None, gt=0, le=1000, title="Target forget loss", description="α as a number, instead of the goal's."
+        None,
+        gt=0,
+        le=1000,
+        title="Target forget loss",
+        description="The target loss α as a number, in place of the goal's.",
     )
     multiplier_rate: float = Field(
-        0.1, gt=0, title="Multiplier rate", description="μ: how much of each step's shortfall is added to λ."
+        0.1,
+        gt=0,
+        title="Multiplier rate",
+        description="The rate μ at which each step's shortfall from the target is added to the multiplier λ.",
     )
     forget_while: Literal["violated", "multiplier"] = Field(
         "violated",
         title="Forget while",
-        description="multiplier: as long as λ is positive, as in the paper. violated: only while the forget loss is "
-        "also below α, which limits the overshoot.",
+        description="When the forget step is taken. `multiplier`: whenever λ is positive, as in the paper. "
+        "`violated`: only if the forget loss is also below α, which limits the overshoot.",
     )
 
     @property
@@ -254,8 +279,9 @@ class RelabellingSettings(ControllableSettings):
     batches: Literal["paired", "in-turn"] = Field(
         "paired",
         title="Batches",
-        description="paired: each step takes a forgotten and a retained batch. in-turn: as SalUn's authors train, "
-        "each epoch passes over the forgotten data, and then over all the retained data.",
+        description="`paired`: each step takes one forgotten and one retained batch. `in-turn` follows the CIFAR-10 "
+        "code of SalUn's authors: each epoch passes over the forgotten data, with labels drawn from all classes, and "
+        "then over all the retained data.",
     )
 
     def budget(self, forget_count: int, retain_count: int) -> int:
@@ -277,6 +303,6 @@ class TextRivalSettings(ControllableSettings):
         1.0,
         gt=0,
         title="Weight of the retain term",
-        description="Under the controller, Adam cancels it.",
+        description="The factor on the retain term. Under the controller, Adam cancels it.",
         json_schema_extra=MAIN,
     )

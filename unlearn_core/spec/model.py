@@ -21,45 +21,63 @@ class ModelSpec(Section):
         "small-cnn",
         pattern=r"^[\w./-]{1,100}$",
         title="Architecture",
-        description="small-cnn trains in seconds on a laptop; mlp and linear are for tables. Any torchvision or timm "
-        "classifier can be named too, the latter as timm/NAME.",
+        description="The network. `small-cnn` trains in seconds on a laptop, and `mlp` and `linear` suit tables. You "
+        "can also name any torchvision classifier, or a timm classifier as `timm/NAME`.",
     )
     checkpoint: str | None = Field(
-        None, title="Checkpoint", description="The original's weights. Unset, it is trained."
+        None,
+        title="Checkpoint",
+        description="A file with the original model's weights. If unset, the original is trained here.",
     )
     weights: Name | None = Field(
-        None, title="Weights", description="Which set to take from a checkpoint that holds several, such as ema."
+        None,
+        title="Weights",
+        description="Which weights to take from a checkpoint that has several sets: `plain` or `ema`.",
     )
     classes: Listed = Field(
-        [], title="Class order", description="The class of each output, if that is not the data's own order."
+        [],
+        title="Class order",
+        description="The class of each output, as a list or a file. It may name classes that the data lacks. If "
+        "unset, the data's order is used, and folders are numbered as `ImageFolder` numbers them.",
     )
-    channels: Literal[1, 3] = Field(3, title="Channels", description="With 1, the model is given grey images.")
+    channels: Literal[1, 3] = Field(
+        3, title="Channels", description="The number of colour channels. With 1, the model gets grey images."
+    )
     inputs: Literal["ready", "imagenet"] | None = Field(
         None,
         title="Inputs",
-        description="ready: the model takes a table's numbers as they are, or pixels from 0 to 1. imagenet: images "
-        "are scaled as for the network's ImageNet weights. For other scalings, give the mean and the deviation.",
+        description="`ready`: the model takes a table's numbers as they are, or pixels from 0 to 1. `imagenet`: "
+        "images are scaled as for the network's ImageNet weights. For any other scaling, give the mean and the "
+        "standard deviation.",
     )
     mean: Annotated[list[float], Field(min_length=1), AS_LIST] | None = Field(
         None,
         title="Mean",
-        description="Taken from pixels of 0 to 1, or from a table's columns. Unset, a checkpoint's own. A model "
-        "that is trained here gets ImageNet's, or the training rows'.",
+        description="Subtracted from pixels of 0 to 1, or from a table's columns. If unset, a checkpoint's own mean "
+        "is used. A model that is trained here gets the mean of ImageNet or of the training rows.",
     )
     std: Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=1), AS_LIST] | None = Field(
-        None, title="Standard deviation", description="They are then divided by this."
+        None, title="Standard deviation", description="The inputs are divided by this, after the mean is subtracted."
     )
     expected_accuracy: float | None = Field(
         None,
         ge=0,
         le=1,
         title="Expected test accuracy",
-        description="As a fraction. The run warns if the original is far from it, as when its inputs are wrong.",
+        description="The test accuracy that you expect of the original, as a fraction. The run warns if it is off by "
+        "more than one point and two standard errors, which often means that the inputs are wrong.",
     )
     run: str | None = Field(
-        None, min_length=1, description="Start from this run's unlearned model, with its data, recipe and seed."
+        None,
+        min_length=1,
+        description="The id of an earlier run. This run starts from its final model, and inherits its data, recipe "
+        "and seed.",
     )
-    variant: str | None = Field(None, description="Which of a continual run's models. Unset, the last that it lists.")
+    variant: str | None = Field(
+        None,
+        description="Which model of a continual run to start from. If unset, it is the last variant that the run "
+        "lists.",
+    )
 
     @field_validator("variant")
     @classmethod
@@ -73,9 +91,14 @@ class ReferenceSpec(Section):
         ge=0,
         le=100,
         title="Retrained models",
-        description="Models trained again without the forgotten data, to compare with. Distance needs two or more.",
+        description="How many models are retrained without the forgotten data, for comparison. The distance to "
+        "retraining needs at least two.",
     )
-    checkpoints: list[str] = Field([], description="Your own retrained models, in place of ones trained here.")
+    checkpoints: list[str] = Field(
+        [], description="Files with your own retrained models, which replace those that would be trained here."
+    )
     assumed_recipe: bool | None = Field(
-        None, description="Whether the recipe is only a guess at a checkpoint's. Unset, it is if it has no epochs."
+        None,
+        description="Whether the recipe is only a guess at how the checkpoint was trained. If unset, it counts as a "
+        "guess unless you give its epochs.",
     )

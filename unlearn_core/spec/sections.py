@@ -19,31 +19,66 @@ class RecipeSpec(Section):
     start: Literal["random", "imagenet"] = Field(
         "random",
         title="Starting weights",
-        description="imagenet downloads a torchvision or timm model's weights the first time.",
+        description="The weights that training starts from. `imagenet` downloads a torchvision or timm model's "
+        "weights once. `resnet18` and `resnet50` take timm's `a1_in1k`. Only the last layer's weights may be missing.",
     )
-    epochs: int = Field(5, ge=1, le=10_000, title="Epochs", description="Passes over the training data.")
-    batch_size: int = Field(128, ge=2, le=65_536, title="Batch size", description="Samples in one step, at most.")
-    optimizer: Literal["adamw", "sgd"] = Field("adamw", title="Optimiser", description="AdamW, or SGD with momentum.")
-    learning_rate: float = Field(1e-3, gt=0, title="Learning rate", description="The peak of the schedule.")
+    epochs: int = Field(
+        5,
+        ge=1,
+        le=10_000,
+        title="Epochs",
+        description="The number of passes over the training data. If unset, your own data gets enough epochs for "
+        "about 600 steps.",
+    )
+    batch_size: int = Field(
+        128,
+        ge=2,
+        le=65_536,
+        title="Batch size",
+        description="The most samples in one step. An epoch is cut into batches of nearly equal size.",
+    )
+    optimizer: Literal["adamw", "sgd"] = Field(
+        "adamw", title="Optimiser", description="The optimiser: AdamW, or SGD with momentum."
+    )
+    learning_rate: float = Field(
+        1e-3, gt=0, title="Learning rate", description="The highest learning rate of the schedule."
+    )
     momentum: float = Field(0.9, ge=0, lt=1, title="Momentum", description="SGD's momentum, or AdamW's β₁.")
-    weight_decay: float = Field(1e-3, ge=0, title="Weight decay", description="Decoupled for AdamW, L2 for SGD.")
+    weight_decay: float = Field(
+        1e-3, ge=0, title="Weight decay", description="It is decoupled for AdamW, and an L2 penalty for SGD."
+    )
     schedule: Literal["cosine", "step", "constant"] = Field(
-        "cosine", title="Schedule", description="cosine falls to zero; step drops tenfold at each milestone."
+        "cosine",
+        title="Schedule",
+        description="How the learning rate changes. `cosine` falls to zero, and `step` drops tenfold at each "
+        "milestone.",
     )
     milestones: list[Annotated[float, Field(gt=0, lt=1)]] = Field(
-        [0.5, 0.75], title="Milestones", description="For the step schedule, as shares of the training."
+        [0.5, 0.75],
+        title="Milestones",
+        description="When the `step` schedule lowers the rate, as shares of the whole training.",
     )
     warmup_epochs: float = Field(
-        0.0, ge=0, title="Warm-up epochs", description="The rate rises linearly from zero for this long."
+        0.0,
+        ge=0,
+        title="Warm-up epochs",
+        description="The learning rate rises linearly from zero for this many epochs.",
     )
     crop_padding: int = Field(
-        0, ge=0, le=128, title="Crop padding", description="Pad by this many pixels and crop at random. 0 is off."
+        0,
+        ge=0,
+        le=128,
+        title="Crop padding",
+        description="Pads each training image by this many pixels and crops it at random. 0 turns this off.",
     )
-    flip: bool = Field(False, title="Random flips", description="Mirror half of the training images left to right.")
+    flip: bool = Field(
+        False, title="Random flips", description="Mirrors half of the training images from left to right."
+    )
     precision: Literal["auto", "float32", "bf16"] = Field(
         "auto",
         title="Precision",
-        description="Of the passes in training. auto is bf16 on a CUDA card that is built for it, and else float32.",
+        description="The precision of the passes in training. `auto` is `bf16` on a CUDA card from Ampere on, and "
+        "otherwise `float32`. Weights, losses, unlearning and measurements stay in float32.",
     )
 
 
@@ -57,22 +92,46 @@ class ForgetSpec(Section):
     sample_forms: ClassVar = ("fraction", "groups", "ids", "subjects")
     forms: ClassVar = ("classes", *sample_forms)
 
-    classes: Names = Field([], title="Classes to forget", description="All their training samples are forgotten.")
+    classes: Names = Field(
+        [],
+        title="Classes to forget",
+        description="Forgets all training samples of these classes. At least one class must remain.",
+    )
     fraction: float | None = Field(
-        None, gt=0, lt=1, title="Share to forget", description="This share of the training samples, drawn at random."
+        None,
+        gt=0,
+        lt=1,
+        title="Share to forget",
+        description="Forgets this share of the training samples, drawn at random by the seed.",
     )
-    groups: Names = Field([], title="Groups to forget", description="The training samples of these groups.")
-    ids: Listed = Field([], title="Samples to forget", description="Ids or file names, or a file that lists them.")
-    subjects: Listed = Field([], title="People to forget", description="Their names, or a file that lists them.")
-    column: Name | None = Field(None, title="Column of the list", description="Its heading, or its number from 1.")
+    groups: Names = Field(
+        [], title="Groups to forget", description="Forgets the training samples of these groups, such as `conflicting`."
+    )
+    ids: Listed = Field(
+        [],
+        title="Samples to forget",
+        description="Forgets these samples. Give their ids or file names, or a file that lists them.",
+    )
+    subjects: Listed = Field(
+        [], title="People to forget", description="Forgets these people. Give their names, or a file that lists them."
+    )
+    column: Name | None = Field(
+        None,
+        title="Column of the list",
+        description="Which column of the list has the names. Give its heading, or its number counted from 1.",
+    )
     encoding: str | None = Field(
-        None, title="Encoding of the list", description="If it is not UTF-8 and has no byte-order mark."
+        None,
+        title="Encoding of the list",
+        description="The encoding of the list, if it is not UTF-8 and has no byte-order mark.",
     )
-    within: Names = Field([], title="Only in these classes", description="Narrows a fraction or groups.")
+    within: Names = Field(
+        [], title="Only in these classes", description="Restricts a fraction or a request for groups to these classes."
+    )
     skip_unknown: bool = Field(
         False,
         title="Go on without unknown names",
-        description="A listed name that the data lacks then gives a warning, and no longer stops the run.",
+        description="If a listed name is not in the data, the run warns and goes on. Otherwise it stops.",
     )
 
     def describe(self) -> str:

@@ -21,7 +21,8 @@ class Settings(MethodSettings):
         ge=0.02,
         le=1,
         title="First try, as a share of a retraining",
-        description="It spends more if that is not enough. Work is counted and not timed, so a seed gives one result.",
+        description="The work of the first training cycle, as a share of one retraining. More cycles follow if it is "
+        "not enough.",
         json_schema_extra=MAIN,
     )
     tolerance: float = Field(
@@ -29,14 +30,16 @@ class Settings(MethodSettings):
         ge=0,
         le=1,
         title="Accuracy that may be lost",
-        description="As a fraction, against the original on validation data. More makes it stop sooner.",
+        description="How far the validation accuracy may be below the original's, as a fraction. A higher value stops "
+        "sooner.",
         json_schema_extra=MAIN,
     )
     exact: bool = Field(
         False,
         title="Use nothing of the original",
-        description="Otherwise it may learn from the original's answers, for a class and a short recipe; or keep its "
-        "earlier layers, if the recipe is unknown and nothing else works. The result says so.",
+        description="Never uses the original's answers or layers. If off, it may use the answers for a class with a "
+        "short recipe, or the earlier layers if the recipe is unknown and nothing else works. The result says if it "
+        "did.",
     )
 
     @model_validator(mode="before")

@@ -12,6 +12,6 @@ class Settings(DescentSettings):
         gt=0,
         le=1,
         title="Attack step",
-        description="The FGSM step that finds that class, as a share of the inputs' range.",
+        description="The size of the FGSM step that finds the nearest other class, as a share of the inputs' range.",
         json_schema_extra=MAIN,
     )

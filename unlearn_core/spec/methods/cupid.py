@@ -17,20 +17,22 @@ class Settings(DescentSettings):
     variant: Literal["default", "paper"] = Field(
         "default",
         title="Variant",
-        description="paper: one epoch at a rate of 1e-5. default: a higher rate, until the samples are forgotten.",
+        description="`paper` takes one epoch at a rate of 1e-5. `default` uses a higher rate, and stops when the data "
+        "is forgotten.",
         json_schema_extra=MAIN,
     )
     partition: Literal["top", "knee"] = Field(
         "top",
         title="Partition",
-        description="The causal set is a top share of the samples by sharpness, or those above the curve's knee.",
+        description="How the causal set is chosen. `top` takes a share of the sharpest samples. `knee` takes those "
+        "above the knee of the sorted sharpness curve, which is its farthest point from its chord.",
     )
     causal_share: float = Field(
         0.05,
         gt=0,
         le=1,
         title="Causal share of the samples",
-        description="The paper's k: the share of sharpest forgotten samples that forms the causal set.",
+        description="The share of the sharpest forgotten samples that forms the causal set. The paper calls it k.",
         json_schema_extra=MAIN,
     )
     mask_share: float = Field(
@@ -45,23 +47,29 @@ class Settings(DescentSettings):
         "global", title="Mask scope", description="Rank the weights over the whole network, or within each layer."
     )
     eta: float = Field(
-        1e-3, gt=0, le=10, title="Sharpness step", description="η: how far the weights move along a sample's gradient."
+        1e-3,
+        gt=0,
+        le=10,
+        title="Sharpness step",
+        description="The distance η that the weights move along a sample's gradient when its sharpness is measured.",
     )
     sharpness: Literal["exact", "first-order"] = Field(
         "exact",
         title="Sharpness",
-        description="first-order saves about a third of the time. Its error is measured on some of the samples.",
+        description="`first-order` skips the pass at the moved weights, which saves about a third of the time. Its "
+        "error is measured on some of the samples.",
     )
     curvature: Literal["gauss-newton", "hutchinson", "empirical-fisher"] = Field(
         "gauss-newton",
         title="Curvature",
-        description="gauss-newton is the exact Hessian diagonal of a ReLU network. hutchinson is the true diagonal "
-        "of any network, with noise. empirical-fisher is the mean squared gradient, a cheaper stand-in.",
+        description="How the Hessian's diagonal is computed. `gauss-newton` is exact for a ReLU network. `hutchinson` "
+        "is a noisy estimate for any network. `empirical-fisher` is the mean squared gradient, a cheaper substitute.",
     )
     weighting: Literal["relative", "raw"] = Field(
         "relative",
         title="Sharpness weight",
-        description="ω for a batch: its mean sharpness over the forget set's mean (relative), or undivided (raw).",
+        description="The factor ω for a batch. `raw` is its mean sharpness, and `relative` divides that by the mean "
+        "sharpness of all forgotten samples.",
     )
     causal_batch: int = Field(
         256,
@@ -75,5 +83,6 @@ class Settings(DescentSettings):
     watch: Literal["parts", "whole"] = Field(
         "parts",
         title="Stop rule watches",
-        description="parts: the causal and the bias set must each be forgotten. whole: the forget set, as for others.",
+        description="`parts`: the causal set and the bias set must each be forgotten. `whole`: they are judged "
+        "together, as for other methods. Matched forgetting uses `whole`.",
     )

@@ -11,9 +11,13 @@ class Settings(MethodSettings):
     needs = frozenset({"checkpoint"})
     replaces_model = True
 
-    checkpoint: str = Field("", title="Unlearned checkpoint", description="The model to score.")
+    checkpoint: str = Field("", title="Unlearned checkpoint", description="The file with the unlearned model to score.")
     seconds: float | None = Field(
-        None, ge=0, title="Seconds it took", description="Unset, its time is left blank.", json_schema_extra=MAIN
+        None,
+        ge=0,
+        title="Seconds it took",
+        description="How long your unlearning took. If unset, its time is left blank.",
+        json_schema_extra=MAIN,
     )
 
     def label(self) -> str:

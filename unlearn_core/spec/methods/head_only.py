@@ -13,6 +13,7 @@ class Settings(MethodSettings):
         5.0,
         ge=0,
         title="Margin",
-        description="How far below another class's logit the forgotten ones end, on every forgotten sample.",
+        description="The biases are lowered until, on every forgotten sample, the forgotten logits are this far below "
+        "another class's.",
         json_schema_extra=MAIN,
     )

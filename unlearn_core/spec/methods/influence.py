@@ -13,13 +13,22 @@ class Settings(SearchSettings):
         None,
         gt=0,
         title="Step size",
-        description="α. Left empty, it is raised step by step until the data is forgotten.",
+        description="The step size α. If unset, it is raised until the data is forgotten.",
         json_schema_extra=MAIN,
     )
-    damping: float = Field(0.1, gt=0, title="Damping", description="Added to the Fisher matrix's diagonal.")
+    damping: float = Field(
+        0.1, gt=0, title="Damping", description="This is added to the diagonal of the Fisher matrix."
+    )
     fisher_samples: int = Field(
-        512, ge=1, title="Samples in the Fisher matrix", description="Drawn at random from the retained data."
+        512,
+        ge=1,
+        title="Samples in the Fisher matrix",
+        description="The number of retained samples, drawn at random, that the Fisher matrix is computed from.",
     )
     iterations: int = Field(
-        15, ge=1, le=1000, title="Solver iterations", description="Of conjugate gradients, to apply the inverse."
+        15,
+        ge=1,
+        le=1000,
+        title="Solver iterations",
+        description="The conjugate-gradient iterations that apply the inverse of the Fisher matrix.",
     )

@@ -13,7 +13,7 @@ class Settings(DescentSettings):
         5e-4,
         ge=0,
         title="Penalty",
-        description="γ at the first step, in L_r + γ‖θ‖₁. It falls to zero over the budget.",
+        description="The γ in L_r + γ‖θ‖₁ at the first step. It falls to zero over the budget.",
         json_schema_extra=MAIN,
     )
     learning_rate: float = DescentSettings.with_default("learning_rate", 1e-3)

@@ -11,8 +11,17 @@ class Settings(RepairSettings):
     )
 
     reset_share: float = Field(
-        0.3, gt=0, le=1, title="Share drawn afresh", description="Of each layer's weights.", json_schema_extra=MAIN
+        0.3,
+        gt=0,
+        le=1,
+        title="Share drawn afresh",
+        description="The share of each layer's weights that is initialised again.",
+        json_schema_extra=MAIN,
     )
     kept_gradient: float = Field(
-        0.1, ge=0, le=1, title="Gradient of the other weights", description="As a share of their own."
+        0.1,
+        ge=0,
+        le=1,
+        title="Gradient of the other weights",
+        description="The gradients of the other weights are multiplied by this.",
     )

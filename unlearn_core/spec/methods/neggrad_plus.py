@@ -13,6 +13,6 @@ class Settings(ControllableSettings):
         gt=0,
         lt=1,
         title="Weight of the retain loss",
-        description="β, in β L_r − (1 − β) L_f.",
+        description="The β in β L_r − (1 − β) L_f.",
         json_schema_extra=MAIN,
     )

@@ -14,15 +14,21 @@ class Settings(TextRivalSettings):
         None,
         ge=0,
         title="Layer",
-        description="The block whose output is steered, counted from 0. Unset, the middle one.",
+        description="The block whose output is steered, counted from 0. If unset, it is the middle block.",
         json_schema_extra=MAIN,
     )
     steering: float | None = Field(
         None,
         gt=0,
         title="Steering length",
-        description="c: the random vector's length. Unset, three times that of the original's activations.",
+        description="The length c of the random vector. If unset, it is three times the length of the original's "
+        "activations.",
         json_schema_extra=MAIN,
     )
-    moved_layers: int = Field(3, ge=1, title="Blocks that move", description="That block, and those just before it.")
+    moved_layers: int = Field(
+        3,
+        ge=1,
+        title="Blocks that move",
+        description="How many blocks are trained: the steered block and those just before it.",
+    )
     retain_weight: float = TextRivalSettings.with_default("retain_weight", 10.0)

@@ -12,6 +12,7 @@ class Settings(RelabellingSettings):
         gt=0,
         le=1,
         title="Share of the weights that move",
-        description="Those with the largest gradient of the forget loss.",
+        description="The share of the weights that may change. They are those with the largest gradient of the forget "
+        "loss.",
         json_schema_extra=MAIN,
     )

@@ -21,24 +21,37 @@ class Settings(ConstraintSettings):
     variant: Literal["default", "paper"] = Field(
         "default",
         title="Variant",
-        description="paper: forgets for as long as λ is positive, and overshoots. default: pauses at the target.",
+        description="`paper` forgets for as long as λ is positive, so it overshoots the target. `default` pauses at "
+        "the target.",
         json_schema_extra=MAIN,
     )
     ablation: Literal["none", "no-sharpness", "one-optimizer", "fixed-multiplier"] = Field(
         "none", title="Ablation", description="Leave out one part of the method.", json_schema_extra=MAIN
     )
     retain_radius: float = Field(
-        0.01, gt=0, title="Retain radius", description="ρ_r: the retain gradient is taken this far uphill."
+        0.01,
+        gt=0,
+        title="Retain radius",
+        description="The retain gradient is taken at this distance ρ_r uphill from the weights.",
     )
     forget_radius: float = Field(
-        0.01, gt=0, title="Forget radius", description="ρ_f: the forget gradient is taken this far toward remembering."
+        0.01,
+        gt=0,
+        title="Forget radius",
+        description="The forget gradient is taken at this distance ρ_f from the weights, toward remembering.",
     )
     loss_cap: float | None = Field(
         None,
         gt=1,
         title="Cap on one example's loss",
-        description="As a multiple of α. An example past it is left alone, and cannot make up for a remembered one.",
+        description="Caps each example's forget loss at this multiple of α, so that the steps go to the examples that "
+        "are still remembered. The paper has no cap.",
     )
-    fixed_multiplier: float = Field(1.0, gt=0, title="Fixed multiplier", description="λ under that ablation.")
+    fixed_multiplier: float = Field(
+        1.0,
+        gt=0,
+        title="Fixed multiplier",
+        description="The constant value of λ under the ablation `fixed-multiplier`.",
+    )
     stop: Stop = ConstraintSettings.with_default("stop", "settled")
     learning_rate: float = ConstraintSettings.with_default("learning_rate", 2e-4)

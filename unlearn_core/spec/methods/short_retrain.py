@@ -10,13 +10,19 @@ class Settings(MethodSettings):
     rounds = None
 
     share: float = Field(
-        0.25, gt=0, le=2, title="Share of a retraining", description="Of the recipe's steps.", json_schema_extra=MAIN
+        0.25,
+        gt=0,
+        le=2,
+        title="Share of a retraining",
+        description="The share of the recipe's steps that it takes.",
+        json_schema_extra=MAIN,
     )
     rate_factor: float = Field(
         3.0,
         gt=0,
         le=100,
         title="Rate, against the recipe's",
-        description="A short schedule often needs a higher one.",
+        description="The recipe's learning rate is multiplied by this, since a short schedule often needs a higher "
+        "rate.",
         json_schema_extra=MAIN,
     )

@@ -15,20 +15,20 @@ class Settings(SearchSettings):
         None,
         gt=0,
         title="Selection threshold",
-        description="α: a weight is shrunk if it is this many times as important to the forget set. The paper uses 10, "
-        "but no ratio exceeds the size of the data over that of the forget set. "
-        "Left empty, it is lowered step by step until the data is forgotten.",
+        description="A weight is shrunk if it is α times as important to the forgotten data as to all data. The paper "
+        "uses 10, but no ratio can exceed the size of all data over that of the forgotten data. If unset, α is "
+        "lowered until the data is forgotten.",
         json_schema_extra=MAIN,
     )
     dampening: float = Field(
         0.1,
         gt=0,
         title="Dampening constant",
-        description="λ: lower values shrink the chosen weights further. The paper mostly uses 1.",
+        description="A lower λ shrinks the chosen weights further. The paper mostly uses 1.",
     )
     importance: Literal["batch", "sample"] = Field(
         "batch",
         title="Importance",
-        description="batch: squared gradients of batches of 64, as in the authors' code. sample: of single samples, "
-        "which is the empirical Fisher.",
+        description="`batch` uses the squared gradients of batches of 64, as the authors' code does. `sample` uses "
+        "those of single samples, which is the empirical Fisher.",
     )

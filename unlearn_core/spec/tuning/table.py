@@ -33,24 +33,56 @@ class Range(Section):
 
 
 class TuneSpec(Section):
-    of: Tunable = Field("unlearn", description="The kind of run that each trial is.")
-    search: Search = Field("goal", title="Search")
+    of: Tunable = Field("unlearn", description="The kind of run that is tuned.")
+    search: Search = Field(
+        "goal",
+        title="Search",
+        description="`goal` optimises one objective with Optuna's TPE. `front` finds the Pareto front of two to four "
+        "objectives. `grid` covers one or two settings. `random` is best for importances. `list` tries only the given "
+        "points.",
+    )
     trials: int = Field(
         30,
         ge=1,
         le=MOST_TRIALS,
         title="Trials",
-        description="A grid's ranges share them, and get at least two points each.",
+        description="The number of trials. A grid takes every value of a list, and shares the remaining trials among "
+        "its ranges, with at least two points each.",
     )
-    space: dict[str, Range | list[Value]] = Field({}, description="A range or a list of values for each setting.")
-    points: list[dict[str, Value]] = Field([], max_length=MOST_TRIALS, description="Settings that are tried first.")
-    require: Names = Field([], description="What a trial has to meet.")
-    objectives: Names = Field([], description="What is made as good as it can be.")
-    seeds: int = Field(1, ge=1, le=20, title="Seeds for each trial", description="A trial's figures are their mean.")
-    classes: Names = Field([], description="Each trial forgets each of these in turn, in place of the request.")
-    prune: bool | None = Field(None, description="Whether to cut hopeless trials short. Unset, in a goal or a front.")
+    space: dict[str, Range | list[Value]] = Field(
+        {},
+        description="The settings to vary. Give each a list of values, or a range with any of `low`, `high` and "
+        "`log`. A list of names is also accepted. If unset, the usual settings are varied.",
+    )
+    points: list[dict[str, Value]] = Field(
+        [],
+        max_length=MOST_TRIALS,
+        description="Tables of settings that are tried first. The spec's own settings come next, if they lie in the "
+        "space.",
+    )
+    require: Names = Field(
+        [],
+        description="The conditions that a trial must meet. Each has a measure, `<=` or `>=`, and a bound. The bound "
+        "is a number (`2%` is 0.02), or `original` or `retrained` with `+`, `-` or `*` and a number.",
+    )
+    objectives: Names = Field(
+        [], description="The measures to optimise. Each may follow `min` or `max`. If unset, the usual goal is used."
+    )
+    seeds: int = Field(
+        1, ge=1, le=20, title="Seeds for each trial", description="A trial's figures are the mean over this many seeds."
+    )
+    classes: Names = Field(
+        [], description="Each trial forgets each of these classes in turn, in place of the request, and takes the mean."
+    )
+    prune: bool | None = Field(
+        None, description="Whether to stop hopeless trials early. If unset, the searches `goal` and `front` do."
+    )
     confirm: int = Field(
-        2, ge=0, le=20, title="Confirming runs", description="Of the chosen settings, on test data and fresh seeds."
+        2,
+        ge=0,
+        le=20,
+        title="Confirming runs",
+        description="The number of full runs of the chosen settings, on test data and on seeds that no trial used.",
     )
 
     @field_validator("space", mode="before")
