@@ -7,14 +7,14 @@ import re
 import pytest
 
 import unlearn_core
+from scripts import write_reference
 from tests.docs.pages import PAGES, anchors_of, prose_of, quoted_in, text_of
 from tests.interface import commands, data_names, spec_fields, variables
 from unlearn_core.paths import APP_ROOT
 from unlearn_core.spec.loading import parse_override, presets
 from unlearn_core.spec.methods import built_in_methods
 
-# Those of `external` are given with the example that uses it.
-SETTINGS = {key for name, it in built_in_methods().items() if name != "external" for key in it.model_fields} - {"name"}
+SETTINGS = {key for method in built_in_methods().values() for key in method.model_fields} - {"name"}
 
 
 def rows_of(page):
@@ -29,7 +29,7 @@ def leads_somewhere(page, link):
 
 
 def test_links_lead_somewhere():
-    outside_code = {page: re.sub("`[^`]*`", "", prose_of(page)) for page in PAGES}
+    outside_code = {page: re.sub("`[^`]*`", "", prose_of(page)) for page in [*PAGES, "CHANGELOG.md"]}
     links = [(page, link) for page, text in outside_code.items() for link in re.findall(r"\]\(([^):\s]+)\)", text)]
     assert links
     broken = [f"{page}: {link}" for page, link in links if not leads_somewhere(page, link)]
@@ -44,13 +44,22 @@ def test_the_pages_that_the_code_names_exist():
     assert named - set(PAGES) == set()
 
 
+def test_the_readme_leads_to_every_page():
+    assert set(PAGES) - set(re.findall(r"\]\(([^)#]+)", text_of("README.md"))) == {"README.md"}
+
+
+@pytest.mark.parametrize("page", write_reference.PAGES)
+def test_a_generated_page_is_current(page):
+    assert text_of(page) == write_reference.page_text(page), "Run `python -m scripts.write_reference`."
+
+
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("spec", [*spec_fields(), *presets()]),
-        ("methods", [*built_in_methods(), *SETTINGS]),
-        ("data", data_names()),
-        ("command-line", variables()),
+        ("reference/spec", [*spec_fields(), *presets()]),
+        ("reference/method-settings", [*built_in_methods(), *SETTINGS]),
+        ("reference/data", data_names()),
+        ("reference/commands", variables()),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -58,26 +67,34 @@ def test_a_page_names_all_of_its_subject(page, names):
     assert set(names) - set(quoted_in(f"docs/{page}.md")) == set()
 
 
+def test_every_method_is_explained():
+    pages = ("docs/reference/algorithms.md", "docs/methods.md")
+    assert set(built_in_methods()) - {code for page in pages for code in quoted_in(page)} == {"external"}
+
+
 def test_the_spec_reference_has_the_real_defaults():
-    stated = {}
-    for keys, defaults, *_ in (row for row in rows_of("docs/spec.md") if len(row) == 3):
-        keys, defaults = keys.replace("`", "").split(", "), re.split(r", (?![^\[]*\])", defaults)
-        for key, default in zip(keys, defaults, strict=False):
-            if re.fullmatch(r"`.*`|[\d.]+|true|false", default):
-                stated[key] = parse_override(f"{key}={default.strip('`')}")[1]
-    assert len(stated) > len(spec_fields()) / 2
-    assert stated == {key: spec_fields()[key].get_default(call_default_factory=True) for key in stated}
+    rows = [row for row in rows_of("docs/reference/spec.md") if len(row) == 4 and row[0].startswith("`")]
+    stated = {key.strip("`"): default.strip("`") for key, default, *_ in rows}
+    assert stated.keys() == spec_fields().keys()
+    for key, field in spec_fields().items():
+        default = field.get_default(call_default_factory=True)
+        if key == "compare.methods":
+            default = [method.name for method in default]
+        if stated[key] == "unset":
+            assert default in (None, [], {}), key
+        else:
+            assert parse_override(f"{key}={stated[key]}")[1] == default, key
 
 
 def test_the_command_line_reference_has_each_command_with_its_flags():
-    stated = {
-        " ".join(["unlearn-lab", *re.findall(r"(?:^`| )([a-z]+)\b", row[0])]): set(re.findall(r"--[\w-]+", row[2]))
-        for row in rows_of("docs/command-line.md")
-        if len(row) == 3 and re.match(r"`(?!unlearn-lab)|\(none\)", row[0])
-    }
+    sections = re.findall(r"^## `(.*?)`$(.*?)(?=^## |\Z)", text_of("docs/reference/commands.md"), re.M | re.S)
+    stated = {name: set(re.findall(r"^\| `(--[\w-]+)", text, re.M)) for name, text in sections}
     real = {name: {flag for it in actions for flag in it.option_strings} for name, actions in commands().items()}
-    groups = {name.rpartition(" ")[0] for name in real} - {"unlearn-lab"}
-    assert stated == {name: flags for name, flags in real.items() if name not in groups}
+    assert stated == real
+
+
+def test_every_argument_has_help():
+    assert [(name, it.dest) for name, actions in commands().items() for it in actions if not it.help] == []
 
 
 @pytest.mark.parametrize("name", unlearn_core.__all__)
