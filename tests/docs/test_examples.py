@@ -33,8 +33,9 @@ _MOST_TRIALS = 3
 
 def toy_size(spec, folder):
     """The overrides that make a run take about a second."""
+    few_steps = {"method.steps": 5} if spec.method.name in ("cupid", "saul") else {}
     if spec.model.run:
-        return {"reference.seeds": 1, "method.steps": 5}
+        return {"reference.seeds": 1, **few_steps}
     if spec.is_on_text():
         return {**toy_on_text(folder), "recipe.epochs": 2, "method.steps": 2}
     if spec.kind == "continual":
@@ -48,7 +49,7 @@ def toy_size(spec, folder):
         return toy | {"compare.seeds": 1, "compare.terms": ["budget"]}
     if spec.kind == "tune":
         toy |= {"tune.trials": _MOST_TRIALS - 1, "tune.confirm": 0}
-    return toy | ({"method.steps": 5} if spec.method.name in ("cupid", "saul") else {})
+    return toy | few_steps
 
 
 class Reader:
