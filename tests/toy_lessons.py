@@ -5,7 +5,9 @@ import tomllib
 import tomli_w
 
 from tests.support import TOY, TOY_HEADS, TOY_STREAM
+from unlearn_core.classroom.sharing import latest_run
 from unlearn_core.lessons.library import lesson_files, lesson_named
+from unlearn_core.lessons.outcome import outcome_of
 
 _CLASSIFIER = {**TOY, "data.classes": ["Shirt", "Sneaker", "Bag"], "data.train_per_class": 60, "recipe.epochs": 3}
 _BY_KIND = {
@@ -65,3 +67,15 @@ def shrink_lessons(store):
                     changes["method.steps"] = min(12, spec.method.steps)
                 entry["set"] = changes | ({"audit.references": 3} if spec.audit.level == "full" else {})
         write_lesson(store, tomli_w.dumps(values), name)
+
+
+def lessons_in(store):
+    return {name: lesson_named(name, store) for name in lesson_files(store)}
+
+
+def outcomes_of(lesson, step, store):
+    """Each option of a prepared step, with what the screen should say of it."""
+    return [
+        (option, outcome_of(step, option, latest_run(store, lesson.spec_of(step, option)), store))
+        for option in step.options
+    ]
