@@ -13,6 +13,8 @@ from unlearn_core import create_ledger, run
 NAMES = ["<img src=x onerror=alert(1)>", "![a](b)", "=1+1"]
 # What any of them would turn into.
 MARKUP = "img[src='x'], img[src='b'], img[alt='a'], [onerror], a[href='b']"
+_CHARTS_ARE_DRAWN = """() => [...document.querySelectorAll("[data-testid=stPlotlyChart]")]
+    .every(chart => !chart.checkVisibility() || chart.querySelector(".main-svg"))"""
 
 
 @pytest.fixture
@@ -29,8 +31,21 @@ def data(tmp_path):
     return {"data.source": str(folder), "data.classes": NAMES, "data.image_size": 8, "data.train_per_class": None}
 
 
+@pytest.fixture
+def alerts(tab):
+    said = []
+
+    def note(dialog):
+        said.append(dialog.message)
+        dialog.dismiss()
+
+    tab.page.on("dialog", note)
+    yield said
+    tab.page.remove_listener("dialog", note)
+
+
 def is_text(tab, *expected):
-    tab.settle()
+    tab.page.wait_for_function(_CHARTS_ARE_DRAWN)
     expect(tab.page.locator(MARKUP)).to_have_count(0)
     for name in expected:
         expect(tab.page.locator("body")).to_contain_text(re.compile("\u2060?".join(map(re.escape, name))))
@@ -42,43 +57,42 @@ def every_view(tab, *views):
         is_text(tab)
 
 
-def test_they_stay_text_on_every_screen_of_a_classifier(new_tab, data, store):
+def test_they_stay_text_on_every_screen_of_a_classifier(open_tab, data, store, alerts):
     request = {**FULL, **data, "audit.references": 3, "forget.classes": NAMES[1]}
     result = run("cupid-fashion", request)
     store.runs.rename(result.id, " ".join(NAMES))
-    tab, alerts = new_tab(), []
-    tab.page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.dismiss()))
-    for title in ("Home", "Setup", "Forget", "Multiplier", "Sharpness", "Pathways", "Compare", "Runs"):
+    tab = open_tab()
+    is_text(tab, *NAMES)
+    for title in ("Setup", "Forget", "Multiplier", "Sharpness", "Pathways", "Compare", "Runs"):
         tab.visit(title)
         is_text(tab, *NAMES)
     for dialog in ("Rename", "Delete"):
         tab.press(dialog)
         is_text(tab)
-        tab.page.keyboard.press("Escape")
+        tab.close_dialog()
 
     tab.visit("Compare")
     for name in NAMES:
         expect(tab.chart("classes").locator(".xtick")).to_contain_text([name])
-    tab.click_in_chart(tab.chart("classes").locator(".trace .point").first)
+    tab.point_at(tab.chart("classes").locator(".trace .point").first)
     expect(tab.chart("classes").locator(".hoverlayer")).to_contain_text(re.compile("|".join(map(re.escape, NAMES))))
     tab.visit("Audit")
     every_view(tab, "Membership", "Relearning", "Representations", "Robustness")
     for title, chart in (("Attribution", "sheet"), ("Landscape", "landscape")):
-        tab.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+        tab.link_to(title).click()  # without waiting for all of it to be worked out
         expect(tab.chart(chart)).to_be_visible()
         expect(tab.page.locator(MARKUP)).to_have_count(0)
 
     tab.visit("Compare")
-    tab.press("Report")
-    with tab.page.expect_download() as download:
-        tab.press("Download the report")
-    tab.page.set_content(download.value.path().read_text(encoding="utf-8"))
+    report = tab.download_report().read_text(encoding="utf-8")
+    tab.leave()
+    tab.page.set_content(report)
     expect(tab.page.locator(".xtick", has_text=NAMES[0]).first).to_be_attached()
     expect(tab.page.locator(MARKUP)).to_have_count(0)
     assert alerts == []
 
 
-def test_they_stay_text_on_the_screens_of_the_other_kinds(new_tab, data):
+def test_they_stay_text_on_the_screens_of_the_other_kinds(open_tab, data):
     methods = [{"name": "none", "called": name} for name in NAMES]
     asked = {**TOY_STUDY, **data, "forget.classes": NAMES[:1]}
     classifier = {key: value for key, value in asked.items() if not key.startswith(("tune", "method"))}
@@ -95,23 +109,21 @@ def test_they_stay_text_on_the_screens_of_the_other_kinds(new_tab, data):
     }
     views = {"continual": ("AFLC and RAER", "Attacks", "Tables"), "tune": ("History", "Trials")}
     for address, (preset, changes) in screens.items():
-        tab = new_tab(f"{address}?run={run(preset, changes).id}")
+        tab = open_tab(f"{address}?run={run(preset, changes).id}")
         expect(tab.main.locator(".js-plotly-plot").first).to_be_visible()
         is_text(tab, NAMES[1])
         every_view(tab, *views.get(address, ()))
         if address == "trade_offs":
             is_text(tab, *NAMES)
-            with tab.page.expect_download() as download:
-                tab.press("CSV")
-            cells = [cell for row in csv.reader(download.value.path().open(encoding="utf-8-sig")) for cell in row]
+            lines = tab.download("CSV").read_text(encoding="utf-8-sig").splitlines()
+            cells = [cell for row in csv.reader(lines) for cell in row]
             assert [cell for cell in cells if "=1+1" in cell and not cell.startswith("=")]
             assert not [cell for cell in cells if cell.startswith("=")]
-        tab.page.close()
 
 
-def test_they_stay_text_on_the_ledgers_screen(new_tab, data):
+def test_they_stay_text_on_the_ledgers_screen(open_tab, data):
     create_ledger("names", data["data.source"], {"data.image_size": 8, "head.dimension": 8})
-    tab, people = new_tab("ledger"), [f"{name} {number}" for number, name in enumerate(NAMES)]
+    tab, people = open_tab("ledger"), [f"{name} {number}" for number, name in enumerate(NAMES)]
     for typed in (NAMES, people):  # unknown, and then known
         tab.main.get_by_label("Ids or people to delete").fill("\n".join(typed))
         tab.press("Find the rows")
@@ -122,3 +134,18 @@ def test_they_stay_text_on_the_ledgers_screen(new_tab, data):
     tab.press("Delete for good")
     tab.sees("was asked for 3 people")
     is_text(tab, *people)
+
+
+def test_a_folder_named_like_markup_is_a_class_and_stays_text(open_tab, tmp_path, store):
+    name = "![x](y.png) _a_ $b$ `c` &amp; www.d.test"
+    folder = write_files(tmp_path / "my images", coloured_classes([name, "plain"], count=20))
+    tab = open_tab("setup")
+    tab.choose("Data", "My own data")
+    tab.fill("Folder, archive or table", folder)
+    tab.unfold("Classes, splits and size")
+    tab.fill("Image size", 8)
+    assert tab.forget(store).spec["forget"]["classes"] == [name]
+    for title in ("Home", "Setup", "Sharpness", "Forget", "Compare", "Runs"):
+        tab.visit(title)
+        expect(tab.main).to_contain_text(re.compile("\u2060?".join(map(re.escape, name))))
+        expect(tab.page.locator("img[src$='y.png'], a[href*='d.test'], .katex")).to_have_count(0)

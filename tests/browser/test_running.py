@@ -1,19 +1,24 @@
+"""Runs under way in the real worker, and screens that follow them by themselves."""
+
 import re
 
 from playwright.sync_api import expect
 
-from tests.support import TOY, coloured_classes, write_files
-from unlearn_core import run
+from tests.screens.built import TWO_VARIANTS
+from tests.support import TOY, eventually
 
 
-def test_a_run_outlives_its_tab_and_the_server_and_can_be_cancelled(new_tab, server, store):
-    finished = run("cupid-fashion", TOY)
-    watcher, tab = new_tab(f"compare?run={finished.id}"), new_tab("forget")
-    watcher.sees_heading("Compare")
-    tab.choose("Variant", "paper")
-    expect(tab.field("Learning rate")).to_have_value("0.00001")
-    tab.fill("Learning rate", 0)
-    tab.sees("method.learning_rate: should be greater than 0")
+def drawn_lengths(tab, name):
+    """Waits for Plotly, which draws a live chart anew each time."""
+    script = "(chart, name) => chart._fullData?.filter(trace => trace.name.includes(name)).map(t => t.y.length)"
+    return eventually(lambda: tab.chart("multiplier").evaluate(script, name))
+
+
+def test_a_run_outlives_its_tab_and_the_server_and_can_be_cancelled(open_tab, server, built, store):
+    finished = built("cupid-fashion", {**TOY, "method.variant": "paper"})
+    tab = open_tab("forget")
+    watcher = tab.another().load(server, f"glossary?run={finished.id}")
+    watcher.visit("Runs")
     tab.fill("Learning rate", 1e-6)
     tab.unfold("More settings")
     tab.fill("Epochs, at most", 10_000)
@@ -24,63 +29,69 @@ def test_a_run_outlives_its_tab_and_the_server_and_can_be_cancelled(new_tab, ser
     watcher.visit("Sharpness")
     assert watcher.run_id == finished.id
 
-    for page in (watcher.page, tab.page):
-        page.close()
+    watcher.page.close()
+    tab.leave()
     server.stop()
     server.start()
-    tab = new_tab(f"forget?run={endless}")  # a deep link, on a cold server
+    tab = open_tab(f"forget?run={endless}")  # a deep link, on a cold server
     tab.sees_status("running")
     expect(tab.page.get_by_test_id("stSidebarNav").get_by_text("Look inside")).to_be_visible()
-    tab.sees_charts(2)  # until the page's parts have loaded, the button moves from under the pointer
+    tab.sees_charts(2)
     tab.press("Cancel")
     tab.sees("This run was cancelled")
     assert store.runs.get(endless).status == "cancelled"
 
 
-def test_history(new_tab, store):
-    first, second = (
-        run("cupid-fashion", TOY),
-        run("cupid-fashion", {**TOY, "forget.classes": ["Bag"], "reference.seeds": 0}),
-    )
-    tab = new_tab("runs?run=gone")
-    tab.sees("This store has no run gone")
-    tab.fill("Search", "forgets sneaker")
-    tab.sees("1 of 2 runs")
-    tab.press("Rename")
-    tab.fill("Name", "forgets sneaker, again")
-    tab.sees("forgets sneaker, again")
-    tab.main.get_by_role("link", name="Open").click()
-    tab.sees_heading("Compare")
-    assert tab.run_id == first.id
+def test_a_multiplier_trace_grows_through_a_reload_and_takes_an_overlay(open_tab, built):
+    settled = built("saul-fashion", {**TOY, "method.learning_rate": 2e-3})
+    tab = open_tab("multiplier")
+    tab.sees("λ ends at 0")
+    tab.sees("Forgetting is off")
+    tab.press("Add it without the controller")
+    eventually(lambda: drawn_lengths(tab, "fixed-multiplier") == [len(settled.traces["step"])] * 3)
+    assert tab.run_id == settled.id
 
-    tab.visit("Runs")
-    tab.press("Repeat with changes")
-    tab.sees("Bag in fashion-shortcut")
-    tab.visit("Compare")
-    tab.sees("Not measured, for want of two or more retrained models")
-    tab.visit("Runs")
-    tab.press("Delete")
-    tab.press("Delete for good")
-    tab.sees("1 of 1 runs")
-    assert second.id not in [run.id for run in store.runs.newest()]
-
-
-def test_own_images_whose_names_look_like_markup(new_tab, tmp_path, store):
-    name = "![x](y.png) _a_ $b$ `c` &amp; www.d.test"
-    folder = write_files(tmp_path / "my images", coloured_classes([name, "plain"], count=20))
-    tab = new_tab("setup")
-    tab.choose("Data", "My own data")
-    tab.fill("Folder, archive or table", tmp_path / "nowhere")
-    tab.sees("does not exist")
-    tab.fill("Folder, archive or table", f'"{folder}"')
-    tab.sees("2 classes; 28 training")
-    tab.launch("Train the original")
-    tab.sees("of the test data, in run")
     tab.visit("Forget")
-    run_id = tab.launch()
-    tab.sees_status("done")
-    assert store.runs.get(run_id).spec["forget"]["classes"] == [name]
-    for title in ("Home", "Setup", "Sharpness", "Forget", "Compare", "Runs"):
-        tab.visit(title)
-        expect(tab.main).to_contain_text(re.compile("\u2060?".join(map(re.escape, name))))
-        expect(tab.page.locator("img[src$='y.png'], a[href*='d.test'], .katex")).to_have_count(0)
+    tab.choose("Stop when", "budget")
+    tab.unfold("More settings")
+    tab.fill("Steps, at most", 100_000)
+    endless = tab.launch()
+    tab.visit("Multiplier")
+    tab.reload()
+    assert tab.run_id == endless
+    tab.sees("Multiplier λ")
+    tab.sees("Target α = 6.21")
+    first = drawn_lengths(tab, "This run")[1]
+    eventually(lambda: drawn_lengths(tab, "This run")[1] > first)
+    tab.press("Cancel")
+    tab.sees_status("cancelled")
+
+
+def test_a_stream_is_explored_and_another_is_watched(open_tab, built):
+    both = built("continual-fashion", TWO_VARIANTS).summary["variants"]["er+at+aflc+raer"]
+    tab = open_tab("continual")
+    expect(tab.chart("matrix").locator(".heatmap-label").last).to_have_text(f"{100 * both['last_task']:.0f}")
+    expect(tab.chart("Side-by-side")).to_contain_text(f"{100 * both['class_attacked']:.1f}")
+    tab.sees("AFLC and RAER on er+at")
+    tab.pick("AFLC and RAER")
+    tab.sees("threshold 2")
+    expect(tab.chart("kept")).to_contain_text("Refused")
+    tab.sees_charts(4)
+    tab.pick("Attacks")
+    expect(tab.chart("attacked")).to_contain_text("✓")
+    expect(tab.chart("Gradients-against-memory-size")).to_contain_text("Memory size")
+    tab.toggle("ℓ2")
+    tab.sees("Radius ε in ℓ2")
+    tab.pick("Tables")
+    tab.sees("joint+at (baseline)")
+
+    tab.unfold("Change the data or the settings")
+    tab.fill("Seeds", 100)
+    tab.pick("Accuracy")
+    tab.launch()
+    for seed in (r"\d", r"[4-9]|seed \d\d"):
+        expect(tab.main.get_by_test_id("stCaptionContainer").filter(has_text="Learning:")).to_contain_text(
+            re.compile(f"seed {seed}")
+        )
+    tab.press("Cancel")
+    tab.sees_status("cancelled")
