@@ -1,10 +1,11 @@
 """Writes the tables of docs/reference from the spec's models and the argument parser.
 
-Run `python -m scripts.write_reference` after changing a key, a method, a preset or a command. Each page keeps its own
-text above `MARKER`, and everything below that line is replaced.
+Run `python -m scripts.write_reference` after changing a key, a method, a preset, a command or a figure. Each page keeps
+its own text above `MARKER`, and everything below that line is replaced.
 """
 
 import argparse
+import inspect
 import json
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from pydantic.fields import FieldInfo
 
 from unlearn_core.cli.main import _parser
 from unlearn_core.paths import APP_ROOT
+from unlearn_core.plots.figures.registry import figure_lists, named_figures
 from unlearn_core.spec.loading import presets
 from unlearn_core.spec.method_settings import (
     NEEDS,
@@ -27,6 +29,7 @@ from unlearn_core.spec.method_settings import (
 )
 from unlearn_core.spec.methods import built_in_methods
 from unlearn_core.spec.run_spec import DEVICES, Spec
+from unlearn_core.teaching.lessons.lesson import picture_arguments
 
 MARKER = "<!-- `python -m scripts.write_reference` writes the rest of this page from the code. Do not edit it here. -->"
 
@@ -45,7 +48,6 @@ _ALLOWED = {
     "device": ", ".join(f"`{device}`" for device in (*DEVICES, "cuda:N")),
     "compare.methods": "list of [methods](method-settings.md)",
 }
-_DESCRIPTIONS = {"kind": "What the run does."}  # any other key without a description is an error
 _TYPES = {"boolean": "`true`, `false`", "object": "table"}
 # JSON Schema's name for each bound, and pydantic's, which it uses for a bound that follows a validator.
 _BOUNDS = {
@@ -84,13 +86,19 @@ def _allowed(schema: Mapping[str, Any], plural: bool = False) -> str:
     return f"{_TYPES.get(schema['type'], schema['type'])}{'s' * plural} {' and '.join(bounds)}".strip()
 
 
+def _description(key: str, field: FieldInfo) -> str:
+    if not field.description:
+        raise ValueError(f"{key} has no description.")
+    return field.description
+
+
 def _key_table(fields: Mapping[str, FieldInfo]) -> str:
     rows = [
         (
             f"`{key}`",
             _value(field.get_default(call_default_factory=True)),
             _ALLOWED.get(key) or _allowed(TypeAdapter(field.rebuild_annotation()).json_schema()),
-            field.description or _DESCRIPTIONS[key],
+            _description(key, field),
         )
         for key, field in fields.items()
     ]
@@ -194,10 +202,28 @@ def _commands() -> Iterator[str]:
     return _command(parser, parser.description or "")
 
 
+def _figures() -> Iterator[str]:
+    names = {figure: name for name, figure in named_figures().items()}
+    for figures in figure_lists():
+        rows = [
+            (
+                f"`{names[figure]}`",
+                inspect.getdoc(figure) or "",
+                _names(picture_arguments(names[figure])),
+                "yes" * (figure in figures.reported),
+            )
+            for figure in dict.fromkeys([*figures.reported, *figures.others])
+        ]
+        if rows:
+            yield f"## {(inspect.getdoc(figures) or '').partition('.')[0]}"
+            yield _table(("Figure", "Shows", "Arguments", "In the report"), rows)
+
+
 PAGES: dict[str, Callable[[], Iterator[str]]] = {
     "docs/reference/spec.md": _spec_keys,
     "docs/reference/method-settings.md": _method_settings,
     "docs/reference/commands.md": _commands,
+    "docs/reference/figures.md": _figures,
 }
 
 

@@ -35,14 +35,22 @@ INHERITED = ("seed", "data", "recipe", "continual", *(f"model.{key}" for key in 
 
 
 class Spec(Section):
-    kind: Annotated[str, AfterValidator(known_kind)] = "unlearn"
+    kind: Annotated[str, AfterValidator(known_kind)] = Field("unlearn", description="What the run does.")
     seed: int = Field(
         0, ge=0, lt=2**32, title="Seed", description="The data, training and method seeds all derive from it."
     )
-    request_seed: int | None = Field(None, ge=0, lt=2**32, description="Draws forget.fraction, in the seed's place.")
-    method_seed: int | None = Field(None, ge=0, lt=2**32, description="Seeds the method, in the seed's place.")
-    note: str | None = Field(None, max_length=2000, description="Shown among the run's warnings.")
-    device: str = Field("auto", title="Device", description="auto takes CUDA, then MPS, then the CPU. Or cuda:1.")
+    request_seed: int | None = Field(
+        None, ge=0, lt=2**32, description="If set, it draws the samples of forget.fraction instead of the seed."
+    )
+    method_seed: int | None = Field(
+        None, ge=0, lt=2**32, description="If set, it seeds the unlearning method instead of the seed."
+    )
+    note: str | None = Field(
+        None, max_length=2000, description="A remark of your own, which is shown among the run's warnings."
+    )
+    device: str = Field(
+        "auto", title="Device", description="auto prefers CUDA, then MPS, then the CPU. cuda:1 names a card."
+    )
     data: DataSpec = DataSpec()
     model: ModelSpec = ModelSpec()
     recipe: RecipeSpec = RecipeSpec()

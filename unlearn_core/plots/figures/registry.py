@@ -17,9 +17,14 @@ def figures_of(run: Result, kind: str | None = None) -> FigureList:
     return _lists().get((kind, run.modality)) or _lists().get((kind, None)) or FigureList()
 
 
+def figure_lists() -> list[FigureList]:
+    """Every registered list."""
+    return list(_lists().values())
+
+
 def named_figures() -> dict[str, Figure]:
     """Every figure, under its function's name with hyphens."""
-    every = (figure for each in _lists().values() for figure in (*each.reported, *each.others))
+    every = (figure for each in figure_lists() for figure in (*each.reported, *each.others))
     return {figure.__name__.replace("_", "-"): figure for figure in every}
 
 

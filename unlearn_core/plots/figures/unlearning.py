@@ -47,7 +47,7 @@ def multiplier(scene: Scene) -> Iterator[Panel]:
 
 
 class UnlearningFigures(FigureList):
-    """One method on one request. A modality's own list adds to this."""
+    """Any unlearning run. A modality's own list adds to this one."""
 
     reported: tuple[Figure, ...] = (measures,)
     others: tuple[Figure, ...] = (curves, multiplier)
