@@ -6,7 +6,12 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import stop_workers
 from unlearn_core.data.description import describe
+from unlearn_core.plots.figures import registry as figure_registry
+from unlearn_core.problems import registry as modality_registry
+from unlearn_core.runs import registry as kind_registry
 from unlearn_core.spec.data import DataSpec
+from unlearn_core.spec.kinds import KIND_SCHEMAS
+from unlearn_core.spec.modalities import MODALITY_SCHEMAS
 from unlearn_core.store.datasets import open_dataset, read_source
 from unlearn_core.store.home import Store
 
@@ -99,3 +104,14 @@ def cifar():
     if not path.is_file():
         pytest.skip("set UNLEARN_LAB_TEST_DATA to a folder that holds cifar10-small.zip")
     return str(path.resolve())
+
+
+@pytest.fixture
+def registries_put_back():
+    registries = [KIND_SCHEMAS, MODALITY_SCHEMAS, kind_registry._kinds(), modality_registry._MODALITIES]
+    registries.append(figure_registry._lists())
+    before = list(map(dict, registries))
+    yield
+    for registry, entries in zip(registries, before, strict=True):
+        registry.clear()
+        registry.update(entries)

@@ -21,11 +21,9 @@ from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
 from unlearn_core.models.task import Scores, score
 from unlearn_core.monitor import SILENT
-from unlearn_core.plots.figures import registry as figure_registry
 from unlearn_core.plots.figures.registry import register_figures
 from unlearn_core.plots.figures.scene import FigureList
 from unlearn_core.plots.panel import Panel, ResultTable
-from unlearn_core.problems import registry as modality_registry
 from unlearn_core.problems.classification.problem import ClassificationProblem
 from unlearn_core.problems.modality import FORGETTING, Estimate, Modality, TrainingPlan
 from unlearn_core.problems.problem import Evaluation, PreparedJob, Problem, TrainedModel, Validator
@@ -35,23 +33,14 @@ from unlearn_core.report.page import report_html
 from unlearn_core.runs import registry as kind_registry
 from unlearn_core.runs.kind import RunKind
 from unlearn_core.runs.registry import register_kind
-from unlearn_core.spec.kinds import KIND_SCHEMAS, KindSchema
+from unlearn_core.spec.kinds import KindSchema
 from unlearn_core.spec.measures import Measure
-from unlearn_core.spec.modalities import MODALITY_SCHEMAS, ModalitySchema, table_of
+from unlearn_core.spec.modalities import ModalitySchema, table_of
 from unlearn_core.stages import NO_CACHE, stage_key
 from unlearn_core.store.datasets import open_dataset
 from unlearn_core.store.files import Folder
 
-
-@pytest.fixture(autouse=True)
-def registries_put_back():
-    registries = [KIND_SCHEMAS, MODALITY_SCHEMAS, kind_registry._kinds(), modality_registry._MODALITIES]
-    registries.append(figure_registry._lists())
-    before = list(map(dict, registries))
-    yield
-    for registry, entries in zip(registries, before, strict=True):
-        registry.clear()
-        registry.update(entries)
+pytestmark = pytest.mark.usefixtures("registries_put_back")
 
 
 class CountSchema(KindSchema):

@@ -5,8 +5,8 @@ import tomllib
 import tomli_w
 
 from tests.support import TOY, TOY_HEADS, TOY_STREAM
-from unlearn_core.problems.classification.outcome import outcome_of
 from unlearn_core.teaching.classroom.sharing import latest_run
+from unlearn_core.teaching.lessons.lesson import step_result
 from unlearn_core.teaching.lessons.library import lesson_files, lesson_named
 
 _CLASSIFIER = {**TOY, "data.classes": ["Shirt", "Sneaker", "Bag"], "data.train_per_class": 60, "recipe.epochs": 3}
@@ -76,6 +76,6 @@ def lessons_in(store):
 def outcomes_of(lesson, step, store):
     """Each option of a prepared step, with what the screen should say of it."""
     return [
-        (option, outcome_of(step, option, latest_run(store, lesson.spec_of(step, option)), store))
+        (option, step_result(step, option, latest_run(store, lesson.spec_of(step, option)), store))
         for option in step.options
     ]

@@ -11,7 +11,7 @@ from websockets.asyncio.client import connect
 from benchmarks.classroom.visitor import Visitor
 from unlearn_core.store.home import Store
 from unlearn_core.teaching.classroom.sharing import latest_run
-from unlearn_core.teaching.lessons.lesson import StepResult, outcome_of
+from unlearn_core.teaching.lessons.lesson import StepResult, step_result
 from unlearn_core.teaching.lessons.library import lesson_named
 from unlearn_core.ui.common.text import plain
 
@@ -34,7 +34,7 @@ class Room:
         for step in self._lesson.steps:
             runs = [latest_run(store, self._lesson.spec_of(step, option)) for option in step.options]
             pairs = zip(step.options, runs, strict=True)
-            self._outcomes.append([outcome_of(step, option, run, store, plain) for option, run in pairs if run])
+            self._outcomes.append([step_result(step, option, run, store, plain) for option, run in pairs if run])
 
     async def walk(self, count: int, *, in_step: bool) -> None:
         """`in_step` has everyone click at the same instant, and otherwise each takes their own time."""

@@ -22,7 +22,7 @@ from unlearn_core.spec.loading import load_spec, parse_override
 from unlearn_core.spec.methods import built_in_methods
 from unlearn_core.spec.plugin_loading import load_plugins, plugin_paths
 from unlearn_core.store.home import Store
-from unlearn_core.teaching.lessons.lesson import outcome_of
+from unlearn_core.teaching.lessons.lesson import step_result
 from unlearn_core.teaching.lessons.library import lesson_files, lesson_named
 
 _COMMAND = re.compile(r"(?:\w+=\S+ )*(?:unlearn-lab|python3 run\.py(?! test))(?: +(.*))?")
@@ -34,6 +34,8 @@ _MOST_TRIALS = 3
 def toy_size(spec, folder):
     """The overrides that make a run take about a second."""
     few_steps = {"method.steps": 5} if spec.method.name in ("cupid", "saul") else {}
+    if spec.kind == "sizes":  # the architecture's own kind, which only reads the data
+        return {}
     if spec.model.run:
         return {"reference.seeds": 1, **few_steps}
     if spec.language.model:
@@ -76,7 +78,7 @@ class Reader:
             lesson = lesson_named(list(lesson_files(Store()))[-1], Store())
             for step in lesson.steps:
                 spec = lesson.spec_of(step, step.options[0]).written()
-                assert outcome_of(step, step.options[0], unlearn_core.run(spec), Store()).right is not None
+                assert step_result(step, step.options[0], unlearn_core.run(spec), Store()).right is not None
         elif block.language == "toml":
             load_spec(tomllib.loads(block.code))
         elif block.language == "python" and not block.file:
@@ -128,7 +130,7 @@ def spec_of(args):
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, registries_put_back):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     torch.manual_seed(0)

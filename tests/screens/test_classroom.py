@@ -3,9 +3,8 @@ import re
 import pytest
 
 from tests.screens.in_process import SCREENS, carry_out, start_server, under_way
-from tests.support import ENDLESS, TOY, coloured_classes, eventually, toy_spec, write_files
+from tests.support import ENDLESS, TOY, coloured_classes, eventually, submit, toy_spec, write_files
 from unlearn_core import run
-from unlearn_core.worker.client import submit
 
 
 @pytest.fixture

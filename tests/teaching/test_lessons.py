@@ -8,7 +8,7 @@ from tests.toy_lessons import SMALL, write_lesson
 from unlearn_core.cli.main import main
 from unlearn_core.errors import InputError
 from unlearn_core.teaching.classroom.sharing import latest_run
-from unlearn_core.teaching.lessons.lesson import filled_in, holds, outcome_of
+from unlearn_core.teaching.lessons.lesson import filled_in, holds, step_result
 from unlearn_core.teaching.lessons.library import glossary, lesson_files, lesson_named
 from unlearn_core.ui.common.text import plain
 
@@ -36,7 +36,7 @@ def test_a_lecturers_lesson_is_prepared_once_and_the_run_decides_the_answer(stor
     lesson = lesson_named("mine", store)
     (step,) = lesson.steps
     runs = [latest_run(store, lesson.spec_of(step, option)) for option in step.options]
-    nothing, hidden = (outcome_of(step, option, run, store) for option, run in zip(step.options, runs, strict=True))
+    nothing, hidden = (step_result(step, option, run, store) for option, run in zip(step.options, runs, strict=True))
     assert (nothing.right, nothing.explanation) == (
         1,
         f"Nothing leaves {runs[0].metrics['original']['forget_accuracy']:.1%}.",

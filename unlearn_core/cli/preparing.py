@@ -14,7 +14,7 @@ from unlearn_core.store.home import Store
 from unlearn_core.store.requests import LESSONS, request_key
 from unlearn_core.store.result import Result
 from unlearn_core.teaching.classroom.sharing import latest_run
-from unlearn_core.teaching.lessons.lesson import Lesson, outcome_of
+from unlearn_core.teaching.lessons.lesson import Lesson, step_result
 from unlearn_core.teaching.lessons.library import lesson_files, lesson_named
 from unlearn_core.wording import counted, duration
 
@@ -49,7 +49,7 @@ def _prepare(name: str, lesson: Lesson, store: Store) -> int:
                     print(printable(f"{name}, step {number}: {option.label}"), file=sys.stderr)
                     with redirect_stdout(sys.stderr):
                         run, computed = _compute(spec, store), computed + 1
-                outcome_of(step, option, run, store)
+                step_result(step, option, run, store)
             except LabError as error:
                 kind = InputError if isinstance(error, InputError) else RunError
                 raise kind(f"{name}, step {number}, {option.label!r}: {error}") from None

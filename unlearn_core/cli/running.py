@@ -95,7 +95,7 @@ def _carry_out(work: Callable[[Callable[[str], None]], object], as_json: bool) -
             result = Store().runs.get(run_id)
             if as_json or result.status == "done":
                 print_result(result, as_json)
-            if result.kind == "tune" and result.status == "cancelled":
+            if result.kind_schema.is_resumable and result.status == "cancelled":
                 print(f"Its trials are kept. Go on with `unlearn-lab resume {run_id}`.", file=sys.stderr)
 
 

@@ -38,6 +38,7 @@ class KindSchema:
     name: str
     tables: tuple[str, ...] = ()  # beside `[data]`, `[model]` and `[recipe]`
     forgets = True  # whether it has a request to forget
+    is_resumable = False  # whether a run that was stopped keeps its work, and can go on
     tuning: Tuning | None = None
 
     def default_name(self, spec: "Spec", is_further: bool) -> str:
@@ -183,7 +184,7 @@ class CompareSchema(KindSchema):
 class TuneSchema(KindSchema):
     """A study has the tables of the kind that it tunes as well, and that kind checks them."""
 
-    name, tables = "tune", ("tune",)
+    name, tables, is_resumable = "tune", ("tune",), True
 
     def default_name(self, spec: "Spec", is_further: bool) -> str:
         untuned = spec.model_copy(update={"method": type(spec.method)(name=spec.method.name)})

@@ -51,9 +51,9 @@ class Result(BaseModel):
         return modality_schema(self.spec).name
 
     @property
-    def forgets(self) -> bool:
-        """Whether its kind has a request to forget."""
-        return KIND_SCHEMAS.get(self.kind, KindSchema).forgets
+    def kind_schema(self) -> KindSchema:
+        """The facts about its kind, or the usual ones if that kind is not registered here."""
+        return KIND_SCHEMAS.get(self.kind) or KindSchema()
 
     @property
     def current_spec(self) -> dict[str, Any]:

@@ -55,5 +55,5 @@ def _nested_grid(tune: TuneSpec, most: int) -> int:
 
 
 def _require_study(run: Result) -> None:
-    if run.kind != "tune":
+    if not run.kind_schema.is_resumable:
         raise InputError(f"Run {run.id} is of kind {run.kind}, and no study. Repeating it reuses its finished stages.")

@@ -175,7 +175,7 @@ class StepResult:
     explanation: str
 
 
-def outcome_of(step: Step, option: Option, run: Result, store: Store, escape: Escape = str) -> StepResult:
+def step_result(step: Step, option: Option, run: Result, store: Store, escape: Escape = str) -> StepResult:
     figure, seen = draw_picture(step.picture, run, store, option.show)
     facts = {
         **run.metrics,

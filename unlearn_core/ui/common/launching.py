@@ -10,6 +10,7 @@ from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.problems.modality import DeviceSpeed
 from unlearn_core.runs.compare.leaderboard import what_seeds_vary
 from unlearn_core.runs.registry import estimate, needs_torch, validate
+from unlearn_core.spec.kinds import tables_unused_by
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.methods import DEFAULT_METHOD
 from unlearn_core.spec.run_spec import Spec
@@ -104,8 +105,8 @@ def _drafted(kind: str) -> dict[str, Any]:
         raise InputError("The original is to come from a checkpoint. Give its file on Setup.")
     if kind != "unlearn":  # only Forget has the audit's further settings
         values["audit"] = {"level": values.get("audit", {}).get("level", "quick")} if kind == "compare" else {}
-    if kind != "compare":
-        values.pop("compare", None)
+    for table in tables_unused_by(kind):
+        values.pop(table, None)
     if not values.get("compare", {}).get("trials"):
         values.pop("tune", None)
     if kind == "compare" or (kind == "explore" and values["method"]["name"] != DEFAULT_METHOD):

@@ -35,7 +35,7 @@ def progress(run: Result) -> None:
     """For the body of a page. Shows how a run ended, if that was not well."""
     if run.active:
         _progress_and_cancel(run)
-    elif run.kind == "tune" and run.status in ("cancelled", "interrupted"):
+    elif run.kind_schema.is_resumable and run.status in ("cancelled", "interrupted"):
         st.info(
             f"This study was {'stopped' if run.status == 'cancelled' else 'interrupted'}. Its finished trials are kept."
         )
@@ -67,7 +67,7 @@ def _progress_and_cancel(drawn: Result) -> None:
         if not rights.can_change(run):
             return
         asked = st.session_state.get("cancelling") == run.id
-        labels = ("Stop", "Stopping") if run.kind == "tune" else ("Cancel", "Cancelling")
+        labels = ("Stop", "Stopping") if run.kind_schema.is_resumable else ("Cancel", "Cancelling")
         st.button(labels[asked], key="cancel", disabled=asked, on_click=cancel, args=(run.id,))
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 from unlearn_core.errors import InputError
 from unlearn_core.store.result import Result
 from unlearn_core.teaching.classroom.sharing import latest_run
-from unlearn_core.teaching.lessons.lesson import Lesson, Option, Step, StepResult, draw_picture, outcome_of
+from unlearn_core.teaching.lessons.lesson import Lesson, Option, Step, StepResult, draw_picture, step_result
 from unlearn_core.teaching.lessons.library import queue
 from unlearn_core.ui import gate, presentation, rights, state
 from unlearn_core.ui.common import own_code, parts, status
@@ -158,7 +158,7 @@ def _outcome(step: Step, at: int, run: Result | None) -> StepResult | None:
 
 @st.cache_resource(max_entries=256, show_spinner=False)
 def _kept_outcome(run_id: str, step_json: str, at: int, _step: Step, _run: Result) -> StepResult:
-    return outcome_of(_step, _step.options[at], _run, state.whole_store(), plain)
+    return step_result(_step, _step.options[at], _run, state.whole_store(), plain)
 
 
 def _predict(name: str, number: int, answer: int) -> None:

@@ -87,7 +87,7 @@ def result_table(run: Result, terms: Terms, first: tables.Columns) -> None:
         )
     st.table(tables.leaderboard_table(run, terms, columns).map(plain), border="horizontal", hide_index=True)
     forgot = " “Forgot” counts the seeds that ended with the data forgotten by the stop rule's measure."
-    st.caption(plain(tables.legend(run, columns) + forgot * (columns == "cupid" and run.kind == "compare")))
+    st.caption(plain(tables.legend(run, columns) + forgot * (columns == "cupid" and "table" in run.summary)))
     with st.container(horizontal=True):
         for label, suffix, write in (("CSV", "csv", to_csv), ("LaTeX", "tex", to_latex)):
             # Excel needs the mark.

@@ -17,7 +17,7 @@ _LOOKED_FOR = "storage/looked for"
 def purge_form() -> None:
     parts.section("Purge a request's samples")
     st.caption("Forgotten samples linger in decoded images, per-sample figures and cached models.")
-    runs = [run for run in ended_runs() if run.forgets]
+    runs = [run for run in ended_runs() if run.kind_schema.forgets]
     if not runs:
         st.info("No run has been asked to forget anything yet. The demonstration takes about half a minute.")
         parts.preset_button(look="secondary")

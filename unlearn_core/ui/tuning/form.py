@@ -87,7 +87,7 @@ def _method_menu(scope: str) -> None:
 
 def _follow(scope: str, subject: Spec) -> None:
     """Another subject or method has other settings and measures, so it starts from its own."""
-    draft, now = state.draft(), {"subject": scope, "method": subject.method.name if subject.kind == "unlearn" else None}
+    draft, now = state.draft(), {"subject": scope, "method": subject.method.name if subject.methods() else None}
     if any(draft[key] != value for key, value in now.items()):
         kept = {key: draft["tune"][key] for key in ("trials", "confirm") if key in draft["tune"]}
         state.replace_draft({**now, "tune": kept})
