@@ -18,7 +18,7 @@ class Monitor:
 
 
 class Relay(Monitor):
-    """For work inside other work: it notices a cancel, and leaves the outer progress and curves as they are."""
+    """A monitor for work inside other work. It notices a cancel, and leaves the outer progress and curves alone."""
 
     def __init__(self, outer: Monitor) -> None:
         self._outer = outer

@@ -76,7 +76,7 @@ class Cache:
     def costed_arrays(
         self, key: str, compute: Callable[[], tuple[Arrays, float]], monitor: Monitor = SILENT
     ) -> Staged[Arrays]:
-        """For a stage that tells its own cost in seconds."""
+        """Cache the arrays of a stage that reports its own cost in seconds."""
         return Staged(*compute(), reused=False)
 
     def put(self, key: str, arrays: Arrays, seconds: float, monitor: Monitor = SILENT) -> None:
@@ -105,7 +105,7 @@ NO_CACHE = Cache()
 
 @cache
 def library_versions(names: tuple[str, ...]) -> dict[str, str]:
-    """Of those that are installed."""
+    """Return the versions of those libraries that are installed."""
     found = {}
     for name in names:
         with suppress(PackageNotFoundError):

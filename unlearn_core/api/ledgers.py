@@ -15,18 +15,30 @@ from unlearn_core.store.home import Store
 
 
 def create_ledger(name: str, source: str | os.PathLike[str], settings: Mapping[str, Any] | None = None) -> Ledger:
-    """Fit a linear head on a dataset, and keep it in the store under `name`, ready for certified deletions.
+    """Fit a linear head on a dataset, and return its ledger, which is ready for certified deletions.
 
-    `source` is what `data.source` takes. `settings` maps dotted keys of `[data]`, `[model]`, `[head]` and `[certified]`
-    to values, as `--set` does. The result has `delete(ids)`, `export(path)`, `certificate()`, `verify()`, `requests`
-    and `warnings`.
+    Args:
+        name: The ledger's name in the store.
+        source: The dataset, as for `data.source`.
+        settings: Values by dotted key of `[data]`, `[model]`, `[head]` and `[certified]`, as for `--set`.
+
+    Raises:
+        InputError: if the name is taken, or if the data or a setting is wrong.
+
+    >>> create_ledger("customers", "customers.csv", {"certified.epsilon": 1.0}).delete("c-0017")  # doctest: +SKIP
     """
     spec = load_spec({}, {**(settings or {}), "kind": "certified-stream", "data.source": source})
     return ledger_from(name, spec, Store())
 
 
 def open_ledger(name: str, *, device: str = "auto") -> Ledger:
-    """The ledger that `create_ledger`, the command line or the app made under `name`."""
+    """Return the ledger that was made under `name`, by Python, the command line or the app. It computes on `device`.
+
+    Raises:
+        InputError: if there is no such ledger or device.
+
+    >>> open_ledger("customers").verify().ok  # doctest: +SKIP
+    """
     folder = LedgerFolder(Store().ledgers, name)
     notices = filter(None, [row_numbers_notice(folder.book())])
     return Ledger(folder, float64_device(resolve_device(Spec.parse({"device": device}).device)), list(notices))

@@ -27,17 +27,28 @@ def run(
     plugins: Sequence[str | os.PathLike[str]] = (),
     ray: str | None = None,
 ) -> Result:
-    """Run a preset's name, a TOML file or a dict, keep the run in the store, and return its result.
+    """Run a spec in this process, and keep the run in the store.
 
-    `overrides` maps dotted keys to values, as `--set` does. `plugins` and `ray` are as for `--plugin` and `--ray`. A
-    wrong spec raises `InputError` before any training, and a run that fails or is cancelled raises `RunError`.
+    Args:
+        spec_or_preset: A preset's name, the path of a TOML file, or a dict.
+        overrides: Values by dotted key, as for `--set`.
+        plugins, ray: Python files to load, and a cluster's address, as for `--plugin` and `--ray`.
+
+    Returns:
+        The finished run. docs/reference/measures.md lists its fields.
+
+    Raises:
+        InputError: if the spec is wrong. This is found before any training.
+        RunError: if the run fails or is cancelled.
+
+    >>> run("cupid-fashion", {"forget.classes": ["Bag"]}).metrics["unlearned"]["forget_accuracy"]  # doctest: +SKIP
     """
     load_plugins(plugin_paths(plugins))
     return run_here(load_spec(spec_or_preset, overrides), ray=ray)
 
 
 def validated(spec: Spec, workspace: StoreWorkspace) -> Spec:
-    """As `validate`, with a progress bar for any download."""
+    """Validate the spec, and show a progress bar for any download."""
     with TerminalMonitor() as display:
         return validate(spec, workspace.reporting_to(display))
 

@@ -81,6 +81,9 @@ def unlearn(
         recipe: How the model was trained, with the keys of a spec's `[recipe]`. `start` may also be the module or
             the state dict that a fine-tuned model started from.
 
+    Returns:
+        The unlearned copy as `model`, with the measured `outcome` and the method's `traces`.
+
     Raises:
         InputError: if the input is wrong, or if the request lacks data that the method needs.
 

@@ -18,7 +18,7 @@ from unlearn_core.worker.client import revive
 
 
 def print_json(values: object) -> None:
-    """In ASCII, which survives any console's encoding."""
+    """Print JSON in ASCII, which survives any console's encoding."""
     print(json.dumps(values, indent=2))
 
 
@@ -45,7 +45,7 @@ _POLL_SECONDS = 0.5
 
 
 def follow(store: Store, run_id: str, until: Callable[[], bool] = lambda: False) -> Result:
-    """Until the run ends. Without a terminal, each phase is one line."""
+    """Show the run's progress until it ends. Without a terminal, each phase is one line."""
     phase, done = None, 0
     with TerminalMonitor() as display:
         while (run := store.runs.get(run_id)).active and not until():

@@ -36,7 +36,7 @@ class Memory:
         self._count = min(self._offered, self.capacity)
 
     def rebalance(self, rows: Rows, labels: Rows) -> Rows:
-        """Of those inside and `rows`, keeps as many of each class as it can. Gives the new ones' slots."""
+        """Keep as many of each class as fit, from the stored rows and `rows`. Return the new rows' slots."""
         pool = np.concatenate([self.rows, rows])
         order, turn = self._rng.permutation(len(pool)), np.zeros(len(pool))
         for label in np.unique(labels[pool]):

@@ -26,7 +26,7 @@ def gaussian(like: Tensor, deviation: float, generator: np.random.Generator | No
 
 
 def laplace(like: Tensor, scale: float, generator: np.random.Generator) -> Tensor:
-    """With a density proportional to exp(−‖b‖ / scale): a uniform direction times a Gamma(p, scale) radius."""
+    """Draw noise with density ∝ exp(−‖b‖ / scale): a uniform direction times a Gamma(p, scale) radius."""
     direction = gaussian(like, 1.0, generator)
     radius = generator.gamma(math.prod(like.shape[-2:]), scale, (*like.shape[:-2], 1, 1))
     return direction / norm(direction) * torch.tensor(radius, device=like.device)

@@ -16,7 +16,7 @@ _RANDOM_FEATURES_SIDE = 32
 
 
 def flat_pixels(images: Tensor) -> Tensor:
-    """Of bytes [rows, side, side, 3]: from 0 to 1, channel by channel, less each image's own mean."""
+    """Flatten bytes [rows, side, side, 3] by channel, scale them to 0..1, and subtract each image's mean."""
     pixels = images.permute(0, 3, 1, 2).double() / 255
     flat = functional.adaptive_avg_pool2d(pixels, min(images.shape[1], _RANDOM_FEATURES_SIDE)).flatten(1)
     return flat - flat.mean(1, keepdim=True)

@@ -15,7 +15,7 @@ class Loss(Protocol):
     lipschitz: float
 
     def values(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """[..., rows]."""
+        """Return each row's loss, as [..., rows]."""
 
     def residuals(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The first derivative in the outputs."""
@@ -24,7 +24,7 @@ class Loss(Protocol):
         """Multiplies by each row's second derivative."""
 
     def diagonal(self, outputs: Tensor) -> Tensor:
-        """Of that second derivative. It needs no labels."""
+        """Return the diagonal of the loss's second derivative in the outputs. It needs no labels."""
 
 
 class Squared:

@@ -55,7 +55,7 @@ def minimise(point: Point, radius: float, precondition: Product, monitor: Monito
 
 
 def fit(objective: EmpiricalRisk, radius: float = 1e-10, monitor: Monitor = SILENT) -> Point:
-    """From zero weights."""
+    """Minimise the objective with Newton's method, starting from zero weights."""
     point = objective.at(objective.zeros())
     if objective.loss.lipschitz:  # the curvature at zero is a poor guide to that at the optimum
         point = minimise(point, 1e-2 * float(point.bound), preconditioner(point), monitor)[0]

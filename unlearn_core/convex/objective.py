@@ -107,7 +107,7 @@ class Point:
 
     @cached_property
     def bound(self) -> Tensor:
-        """On the distance to the optimum: ‖∇L‖/λ, since L is λ-strongly convex."""
+        """The distance to the optimum is at most ‖∇L‖/λ, since L is λ-strongly convex."""
         return norm(self.gradient) / self.objective.penalty
 
     def hessian(self) -> Product:

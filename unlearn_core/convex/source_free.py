@@ -33,11 +33,17 @@ def forget_source_free(
     probes: int = 500,
     noise: float = 0.0,
 ) -> Tensor:
-    """An estimate of the weights that training without the given rows would have led to. It certifies nothing.
+    """Estimate the weights that training without the given rows would have led to. It certifies nothing.
 
     `weights` [classes, d] minimise Σ loss + (count · penalty / 2)‖W‖² over `count` rows, of which `features` [rows, d]
     and their class numbers `labels` are to go. Two classes may share one row of weights. An intercept is a column of
     the features. `public` are unlabelled rows like the retained ones, and `noise` is a standard deviation.
+
+    Returns:
+        A float64 tensor with the shape of `weights`.
+
+    Raises:
+        InputError: if a setting is wrong, or if the shapes do not fit each other.
 
     >>> import torch
     >>> _ = torch.manual_seed(0)
@@ -63,7 +69,7 @@ def forget_source_free(
 def estimate(
     forget: Point, count: int, settings: SourceFreeSpec, public: Tensor | None, seed: int, monitor: Monitor = SILENT
 ) -> Removal:
-    """Without noise. `forget` is the weights on the forget set, with its share of the penalty."""
+    """Estimate the removal, without noise. `forget` is the weights on the forget set, with its share of the penalty."""
     try:
         if settings.estimator in ("sdp", "factorised"):
             return probed_removal(forget, count, settings.estimator, settings.probes, settings.shrinkage, seed, monitor)
@@ -81,7 +87,7 @@ def on_forget_set(
     head: HeadSpec,
     device: torch.device,
 ) -> Point:
-    """From a user's own arrays, which are checked."""
+    """Check a user's own arrays, and evaluate their weights on the forget set."""
     rows = matrix_of(features, "features", device)
     own = matrix_of(weights[None] if np.ndim(weights) == 1 else weights, "weights", device, rows.shape[1])
     require_memory(6 * rows.shape[1] ** 2, device, "features: their Hessian", "Use fewer features")

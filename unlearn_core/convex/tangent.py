@@ -74,7 +74,7 @@ class Tangent:
         return total
 
     def balancing_scales(self) -> list[float]:
-        """With these, each layer has an equal part in a Jacobian whose rows have ‖J‖² near 1."""
+        """Return scales that give each layer an equal part in a Jacobian whose rows have ‖J‖² near 1."""
         scales = []
         for it in self.layers:
             alike = it.inputs @ it.inputs.mT

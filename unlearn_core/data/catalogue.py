@@ -66,7 +66,7 @@ class Features:
         return digest_of(self.values)
 
     def means(self) -> dict[str, float]:
-        """Of the columns of numbers."""
+        """Return the mean of each numeric column."""
         count = len(self.names) - sum(map(len, self.categories.values()))
         return {name: float(np.nanmean(self.values[:, column])) for column, name in enumerate(self.names[:count])}
 
@@ -94,7 +94,7 @@ class Catalogue:
 
 
 def with_spellings_merged(catalogue: Catalogue, setting: Spellings) -> Catalogue:
-    """Of the classes, the groups and the people. Ids stay as they are."""
+    """Merge different spellings of a class, a group or a person. Ids stay as they are."""
     warnings = list(catalogue.warnings)
 
     def merged(names: Strings, one: str, many: str, key: Callable[[str], str]) -> tuple[Strings, dict[str, str]]:

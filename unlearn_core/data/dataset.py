@@ -86,7 +86,7 @@ class SampleSet:
         return {name: row for row, name in enumerate(self.ids.tolist())}
 
     def rows_of(self, ids: Iterable[str]) -> Rows | None:
-        """None unless it has them all."""
+        """Return the rows with these ids, or None if any id is missing."""
         rows = [self._row_of.get(name) for name in ids]
         return None if None in rows else np.array(rows, np.int64)
 

@@ -158,7 +158,7 @@ def _centre(image: Image.Image, width: int, height: int) -> Image.Image:
 
 
 def original_sizes(source: Images, count: int) -> set[tuple[int, int]]:
-    """Of some images from all over its `count`."""
+    """Return the sizes of some images, sampled from all over the source's `count`."""
     sizes = set()
     with source.reader() as read:
         for row in range(0, count, -(-count // 50)):

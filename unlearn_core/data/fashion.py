@@ -68,7 +68,7 @@ class Garments:
 
 
 def load_fashion(spec: DataSpec, classes: list[str], seed: int, *, blank: bool = False) -> SampleSet:
-    """With all its pixels in memory, unless `blank`."""
+    """Load the built-in data with all its pixels in memory, unless `blank` is set."""
     outline, garments = fashion_outline(spec, classes, seed)
     return outline if blank else in_memory(outline, garments)
 
@@ -79,7 +79,7 @@ def in_memory(outline: SampleSet, garments: Garments) -> SampleSet:
 
 
 def write_painted(outline: SampleSet, garments: Garments, monitor: Monitor, folder: Path) -> None:
-    """For sizes at which the images would fill the memory."""
+    """Write the painted images to disk, for sizes at which they would fill the memory."""
     shape = outline.inputs.shape
     require_room(folder, outline.inputs.nbytes, "the images", "Lower data.image_size. ")
     monitor.begin("Painting images", shape[0])

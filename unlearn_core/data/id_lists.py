@@ -70,7 +70,7 @@ def match_names(names: list[str], index: Finder) -> Matches:
 def listed_names(
     listed: str | list[str], index: Finder, headings: Headings, key: str, options: ListOptions
 ) -> tuple[list[str], str]:
-    """With the heading that they stood under, if any."""
+    """Return the names in a list, and the heading that they stood under, if any."""
     if isinstance(listed, list):
         names, heading = [name for entry in listed for name in _names_in_entry(entry, index)], ""
     else:

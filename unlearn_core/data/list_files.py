@@ -18,7 +18,7 @@ Grid = list[list[str]]
 
 
 def read_list(path: Path, index: Finder, key: str, encoding: str | None, encoding_setting: str) -> Grid:
-    """Without its empty rows. `key` is the setting that named the file."""
+    """Read a list file, without its empty rows. `key` is the setting that named the file."""
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         raise InputError(f"{key}: the file {path} does not exist.")
     content = DiskFiles({path.name: path}).read(path.name, limits.LIST_BYTES, key)

@@ -70,19 +70,19 @@ def owners(data: SampleSet) -> Strings:
 
 
 def column_of_names(data: SampleSet) -> str | None:
-    """Without subjects, one in which hardly any name comes twice shows that each row is a person."""
+    """In data without subjects, find a column of nearly unique names. It shows that each row is a person."""
     named = {heading: it.values for heading, it in data.key_columns.items() if "name" in folded(heading)}
     found = (heading for heading, values in named.items() if len(values.unique()) > 0.9 * len(values))
     return next(found, None) if data.subjects is None else None
 
 
 def has_row_numbers(data: SampleSet) -> bool:
-    """As its ids, whether ours or those that pandas wrote."""
+    """Say whether the ids are row numbers, either ours or those that pandas wrote."""
     return data.features is not None and folded(data.columns.get("id", "index")) in ROW_COUNTERS
 
 
 def other_id_columns(data: SampleSet) -> list[str]:
-    """Those that the user could take for the ids."""
+    """Return the columns that the user could mistake for the ids."""
     if data.is_id_chosen:
         return []
     people, are_numbered = data.columns.get("subject"), has_row_numbers(data)

@@ -73,13 +73,13 @@ def is_number(name: str) -> bool:
 
 
 def split_named_in(name: str) -> str | None:
-    """Of a name such as `mnist_train.csv` or `x_test`."""
+    """Return the split in a name such as `mnist_train.csv` or `x_test`."""
     found = {SPLIT_WORDS[word] for word in re.split(r"[\W_\d]+", name.lower()) if word in SPLIT_WORDS}
     return found.pop() if len(found) == 1 else None
 
 
 def split_of_file(path: str) -> str | None:
-    """By its own name, or else its folder's."""
+    """Return the split that the file's name gives, or else its folder's name."""
     return next(filter(None, map(split_named_in, path.split("/")[:-3:-1])), None)
 
 

@@ -82,7 +82,7 @@ def resolve_request(spec: ForgetSpec, data: SampleSet, seed: int, earlier: Forgo
 
 
 def on_validation(request: Request, data: SampleSet) -> Request:
-    """As a study's trials are measured: with validation rows wherever there were test rows."""
+    """Put validation rows in the place of the request's test rows, as a study's trials need."""
     return replace(
         request,
         forget_test=data.of_classes("val", request.classes) if request.classes else request.forget,

@@ -98,7 +98,7 @@ def _catalogue_of(reading: ReadOptions, storage: Storage) -> Catalogue:
 
 
 def release_catalogue() -> None:
-    """So that no copy of the rows stays in this process."""
+    """Drop the catalogue from memory, so that no copy of the rows stays in this process."""
     _latest.clear()
 
 

@@ -54,7 +54,7 @@ def at_most(rows: Rows, count: int | None, needed: Mask) -> Rows:
 
 
 def biased(rows: Rows, aligned: Mask, share: float, most: int | None, needed: Mask) -> Rows:
-    """As many of one class's rows as can have this share aligned. Below 1, at least one is not."""
+    """Select as many of one class's rows as can have this share aligned. Below 1, at least one is not aligned."""
     inside, outside = rows[aligned[rows]], rows[~aligned[rows]]
     total = min(len(inside) / share if share else np.inf, most or np.inf, len(rows))
     total = min(total, max(1, len(outside)) / (1 - share)) if share < 1 else total

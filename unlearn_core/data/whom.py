@@ -60,7 +60,7 @@ class AnyOf:
 
 
 def rival_readings(taken: Matches, others: Mapping[str, Finder]) -> list[str]:
-    """Those of `others` that know half of the names or more, and would give other rows for them."""
+    """Return those of `others` that know half of the names or more, and would give other rows for them."""
     rivals = []
     for reading, index in others.items():
         theirs = match_names(taken.order, index)

@@ -108,7 +108,7 @@ class Attack:
         return float(members.mean() - np.average(unseen, weights=weights)) if len(members) else None
 
     def unseen_worth(self) -> float:
-        """As many unweighted samples (Kish)."""
+        """Return Kish's effective sample size of the weighted unseen samples."""
         weights = self.sides()[2]
         return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0.0
 
@@ -138,7 +138,7 @@ class Attack:
 
 
 def roc(members: Array, unseen: Array, weights: Array) -> tuple[Array, Array]:
-    """False and true positive rates, from (0, 0) to (1, 1)."""
+    """Return the false and true positive rates, from (0, 0) to (1, 1)."""
     thresholds, places = np.unique(-np.concatenate([members, unseen]), return_inverse=True)
     true = np.bincount(places[: len(members)], minlength=len(thresholds)).cumsum()
     false = np.bincount(places[len(members) :], weights, len(thresholds)).cumsum()
@@ -146,7 +146,7 @@ def roc(members: Array, unseen: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def by_person(table: pd.DataFrame) -> pd.DataFrame:
-    """For each forgotten person and model: their samples, the accuracy on those, and the loss attack's AUC."""
+    """Tabulate the sample count, the accuracy and the loss attack's AUC for each forgotten person and model."""
     unseen, rows = table[~table["member"]], []
     for person, theirs in table[table["member"] & (table["person"] != "")].groupby("person"):
         matched, weights = matching(theirs["stratum"].to_numpy(str), unseen["stratum"].to_numpy(str))

@@ -34,7 +34,7 @@ class AuditCase:
         return [self.some(rows[labels == label], each, f"{purpose}/{label}") for label in chosen]
 
     def without(self, rows: Rows) -> "AuditCase":
-        """With those taken out of the forgotten data."""
+        """Return the case with these rows taken out of the forgotten data."""
         forget, forget_test = (np.setdiff1d(each, rows) for each in (self.request.forget, self.request.forget_test))
         return replace(self, request=replace(self.request, forget=forget, forget_test=forget_test))
 
@@ -66,7 +66,7 @@ class AuditCase:
 
 
 def like_the_retained(data: SampleSet, request: Request, rows: Rows) -> Rows:
-    """Without any class or group that the request took whole: the retrained models are right to be weak there."""
+    """Drop the rows of any class or group that was forgotten whole: the retrained models are right to be weak there."""
     strata, kept, taken = (strata_of(data, each) for each in (rows, request.retain, request.so_far.rows))
     return rows[~np.isin(strata, np.setdiff1d(taken, kept))]
 

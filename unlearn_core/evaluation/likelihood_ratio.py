@@ -52,7 +52,7 @@ def _by_person(people: Array, forget: Rows, targets: Rows, shadows: int, generat
 
 
 def log_ratio(scores: Array, shadow_scores: Array, inside: Array) -> Array:
-    """Of two Gaussians for each target, fitted to the shadows that had it and to those that did not."""
+    """Return the log ratio of two Gaussians for each target, fitted to the shadows with it and those without it."""
     densities = []
     for side in (inside, ~inside):
         values = np.where(side, shadow_scores, np.nan)

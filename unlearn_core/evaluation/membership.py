@@ -33,7 +33,7 @@ def matched_attack_auc(members: Array, member_strata: Array, unseen: Array, unse
 
 
 def matching(member_strata: Array, unseen_strata: Array) -> tuple[Array, Array]:
-    """Which members have an unseen sample in their stratum, and weights that give the unseen the members' mix."""
+    """Find the members with an unseen sample in their stratum, and weights that give the unseen the members' mix."""
     strata, codes = np.unique(np.concatenate([member_strata, unseen_strata]), return_inverse=True)
     member_codes, unseen_codes = codes[: len(member_strata)], codes[len(member_strata) :]
     member_counts = np.bincount(member_codes, minlength=len(strata))

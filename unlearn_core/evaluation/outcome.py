@@ -59,7 +59,7 @@ def clear_loss(accuracy: float, samples: int) -> float:
 
 
 def is_clearly_worse(right: Array, standard: Array, labels: Array) -> bool:
-    """Both hold, for each sample, whether a model was right, or the share of several models that were."""
+    """`right` and `standard` say for each sample whether a model was right, or the share of several that were."""
     if standard.mean() - right.mean() > clear_loss(float(standard.mean()), len(labels)):
         return True
     _, places, counts = np.unique(labels, return_inverse=True, return_counts=True)
@@ -72,7 +72,7 @@ def change(what: str, before: float, after: float) -> str:
 
 
 def retained_change(what: str, before: Array, after: Array, labels: Array) -> Check:
-    """From whether each sample was got right."""
+    """Check for damage. `before` and `after` say whether each sample was classified correctly."""
     if not len(labels):
         return Check(None, "damage could not be measured, for want of retained data")
     words = change(what, float(before.mean()), float(after.mean()))
@@ -85,7 +85,7 @@ def retained_change(what: str, before: Array, after: Array, labels: Array) -> Ch
 
 
 def class_gone(before: float, accuracy: float, method: MethodSettings, shortfall: str | None) -> Check:
-    """From the accuracies on the forgotten training data. `shortfall` is the stop rule's, which may watch parts."""
+    """Judge by the accuracies on the forgotten training data. `shortfall` is the stop rule's, which may watch parts."""
     mark = dict(method).get("stop_accuracy", StoppingSettings.model_fields["stop_accuracy"].default)
     # The stop rule watches a sample, so the whole set may be a little above its mark. A lax mark proves nothing.
     most = min(mark + CLEAR_LOSS, _MOST_RECOGNISED)
@@ -107,7 +107,7 @@ class Leak:
 
     @classmethod
     def of(cls, members: Array, member_strata: Array, unseen: Array, unseen_strata: Array) -> "Leak | None":
-        """From scores that are higher for a likelier member. None if no unseen sample is like a member."""
+        """Measure scores that are higher for a likelier member. Return None if no unseen sample is like a member."""
         matched, weights = matching(member_strata, unseen_strata)
         if (area := auc(members[matched], unseen, weights)) is None:
             return None

@@ -8,7 +8,7 @@ from unlearn_core.evaluation.membership import Array, auc, matched_attack_auc
 
 
 def recognition_auc(outputs: Outputs, case: AuditCase) -> float | None:
-    """For classes, the mean AUC with which a class's margin over the kept classes finds it among their samples.
+    """Return the mean AUC with which a forgotten class's margin over the kept classes finds it among their samples.
 
     For samples, that of the matched membership attack.
     """
@@ -21,7 +21,7 @@ def recognition_auc(outputs: Outputs, case: AuditCase) -> float | None:
 
 
 def separation(outputs: Outputs, case: AuditCase) -> float | None:
-    """Of the same margins: the mean over the classes of (μ₁ − μ₀) / √(σ₁² + σ₀²)."""
+    """Return the mean over the classes of (μ₁ − μ₀) / √(σ₁² + σ₀²), for the margins of `recognition_auc`."""
     if min(len(case.forgotten), len(case.rivals)) < 2:
         return None
     # Outputs that differ by rounding alone separate nothing.

@@ -28,7 +28,7 @@ class Ball:
             self._low, self._high = self._low.maximum(limits[0]), self._high.minimum(limits[1])
 
     def moved(self, point: Tensor, gradient: Tensor, share: float = 1.0) -> Tensor:
-        """By a share of the radius, in the direction that gains most in this norm, and then back inside."""
+        """Step by a share of the radius, in the direction that gains most in this norm, and project back inside."""
         if self._norm == "linf":
             direction = gradient.sign()
         else:
@@ -102,7 +102,7 @@ def attack(
     allowed: Tensor | None = None,
     monitor: Monitor = SILENT,
 ) -> tuple[Tensor, Tensor]:
-    """For each image, the first point that fooled the model or else the last one tried, and whether it withstood all.
+    """Return for each image the first point that fooled the model, or else the last one, and whether it withstood.
 
     The model chooses among the `allowed` classes, and is attacked through that mask: an attack on all its outputs
     would spend itself on classes that cannot be chosen.

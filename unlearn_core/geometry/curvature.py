@@ -37,12 +37,18 @@ def hessian_diagonal(
     probes: int = _PROBES,
     seed: int = 0,
 ) -> dict[str, Tensor]:
-    """One tensor for each trainable parameter, in eval mode. With J the Jacobian of a sample's logits:
+    """Return the Hessian's diagonal of the mean cross-entropy in eval mode, as a tensor for each trainable parameter.
+
+    `inputs` are [n, ...], and `labels` are their class numbers [n]. With J the Jacobian of a sample's logits and p its
+    probabilities, `estimator` is one of these:
 
     - `gauss-newton`: the mean diagonal of Jᵀ(diag p − p pᵀ)J. It is the Hessian's own where the logits are piecewise
       linear in each weight (ReLU, frozen BatchNorm, no sharing), and an approximation elsewhere.
     - `hutchinson`: the mean of v ⊙ Hv over `probes` random sign vectors. Unbiased for any model, and noisy.
     - `empirical-fisher`: the mean of each sample's squared gradient. Cheap, and not the Hessian.
+
+    Raises:
+        InputError: if a setting is wrong, or if the data does not fit the model.
 
     >>> diagonal = hessian_diagonal(nn.Linear(4, 3), torch.randn(5, 4), torch.tensor([0, 1, 2, 0, 1]))
     >>> {name: tuple(value.shape) for name, value in diagonal.items()}
@@ -67,7 +73,7 @@ def hessian_diagonal_of(
 
 @contextmanager
 def twice_differentiable() -> Iterator[None]:
-    """For a forward pass: fused attention and cuDNN's recurrent layers have no second derivative."""
+    """Wrap a forward pass in this: fused attention and cuDNN's recurrent layers have no second derivative."""
     with sdpa_kernel(SDPBackend.MATH), without_cudnn():
         yield
 
@@ -149,7 +155,7 @@ _LANCZOS_VECTORS = 10
 def top_eigenvectors(
     model: nn.Module, task: Task, examples: Examples, count: int = 2, tolerance: float = 1e-3
 ) -> list[tuple[float, Direction]]:
-    """Largest first, in eval mode. Each has unit length, and its largest entry is positive."""
+    """Return the Hessian's top eigenpairs in eval mode, largest first. A vector has norm 1 and a positive peak."""
     from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
     with inspected(model) as copy:

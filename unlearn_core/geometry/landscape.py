@@ -63,7 +63,7 @@ class Landscape:
 
 
 def toward(start: nn.Module, end: nn.Module) -> Direction:
-    """With BatchNorm's statistics, so that a length of 1 arrives at `end` itself."""
+    """Return the direction to `end`. It includes BatchNorm's statistics, so a length of 1 arrives at `end` itself."""
     ends = _tensors(end)
 
     def step(name: str, value: Tensor) -> Tensor:
@@ -86,7 +86,7 @@ def filter_normalised(model: nn.Module, generator: torch.Generator) -> Direction
 
 
 def gradient_of(model: nn.Module, task: Task, examples: Examples) -> Direction:
-    """Of the mean loss."""
+    """Return the gradient of the mean loss over the examples."""
     with inspected(model) as copy:
         weights = trainable(copy)
         total = {name: torch.zeros_like(weight) for name, weight in weights.items()}

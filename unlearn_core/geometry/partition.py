@@ -43,7 +43,7 @@ def pathway_mask(saliency: Mapping[str, Values], share: float, scope: str) -> di
 
 
 def entry_percent(saliency: Mapping[str, Values], scope: str) -> dict[str, NDArray[np.uint8]]:
-    """For each weight, the least whole percentage at which `pathway_mask` takes it: every mask in one byte."""
+    """Give each weight the least whole percentage at which `pathway_mask` takes it. So one byte holds every mask."""
     percents = {}
     for pool in _pools(saliency, scope):
         flat = _joined(pool)

@@ -23,12 +23,19 @@ _ROUNDING_TOLERANCE = 4e-4
 def sharpness(
     model: nn.Module, inputs: Tensor, labels: Tensor, *, eta: float = 1e-3, estimator: str = "exact"
 ) -> Tensor:
-    """How much each sample's cross-entropy rises when the weights move by `eta` along its own gradient.
+    """Return ω = L(θ + η g/‖g‖) − L(θ) for each sample, where L is its cross-entropy and g = ∇L(θ).
 
-    `estimator="first-order"` saves the pass at the moved weights, by taking the margin for linear over that step.
-    Its error grows with `eta`.
+    Args:
+        model, inputs, labels: A classifier, its inputs [n, ...] and their class numbers [n].
+        eta: The length η of the step.
+        estimator: `exact`, or `first-order`, which treats the margin as linear and so saves the pass at the moved
+            weights. Its error grows with `eta`.
 
-    The result is float64 and on the CPU, since a confident sample's sharpness can be too small for float32.
+    Returns:
+        A float64 tensor [n] on the CPU, since a confident sample's sharpness can be too small for float32.
+
+    Raises:
+        InputError: if a setting is wrong, or if the data does not fit the model.
 
     >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 3))
     >>> omega = sharpness(model, torch.randn(5, 4), torch.tensor([0, 1, 2, 0, 1]))

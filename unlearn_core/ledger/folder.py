@@ -38,7 +38,7 @@ class Damaged(RunError):
 
 
 def ledger_names(root: Path) -> list[str]:
-    """Also clears what a killed process left behind."""
+    """List the ledgers, and clear what a killed process left behind."""
     folders = [path.name for path in sorted(root.glob("*")) if path.is_dir() and _is_name(path.name)]
     for name in folders:
         with suppress(Timeout, RunError, InputError), LedgerFolder(root, name).locked(timeout=0):
@@ -135,7 +135,7 @@ class LedgerFolder:
             return self._files.read_array(_state_name(self.book()), which)
 
     def arrays(self, *wanted: str) -> dict[str, NDArray[Any]]:
-        """Those of them that the state has."""
+        """Read those of the named arrays that the state has."""
         with self.locked(), self._reading(), safe_open(self._files.arrays_path(_state_name(self.book())), "np") as file:
             return {name: file.get_tensor(name) for name in set(wanted).intersection(file.keys())}
 

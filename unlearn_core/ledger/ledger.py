@@ -39,7 +39,7 @@ class _Loaded:
 
 
 class Ledger:
-    """Any number of these, in any processes, may serve one ledger at once."""
+    """A linear head with certified deletions. Any number of these, in any processes, may serve one ledger at once."""
 
     def __init__(self, folder: LedgerFolder, device: torch.device, warnings: Sequence[str] = ()) -> None:
         self.folder, self.warnings, self._device = folder, list(warnings), device
@@ -47,6 +47,7 @@ class Ledger:
 
     @property
     def requests(self) -> list[dict[str, Any]]:
+        """The record of requests, oldest first."""
         return requests_of(self.folder.book())
 
     def delete(
@@ -58,10 +59,16 @@ class Ledger:
         encoding: str | None = None,
         allow_empty_class: bool = False,
     ) -> Receipt:
-        """One request, served whole or not at all. Names that were deleted before change nothing.
+        """Serve one request, whole or not at all, and return its receipt. Names that were deleted before change nothing.
 
-        `ids` are ids or people: one, several, or a `Path` to a list. If they could be either, an `InputError` asks for
-        `by`, which is "id" or "person". `column` and `encoding` say how to read the file.
+        Args:
+            ids: Ids or people: one, several, or a `Path` to a list.
+            by: "id" or "person". It is needed only if the names could be either.
+            column, encoding: How to read the file.
+            allow_empty_class: Whether the request may take all the rows of a class.
+
+        Raises:
+            InputError: if a name is unknown or ambiguous.
         """
         with self.folder.locked():
             book = self.folder.sound_book()
@@ -90,6 +97,7 @@ class Ledger:
         return certificate.export(self.folder, Path(path).expanduser())
 
     def certificate(self) -> dict[str, Any]:
+        """Return the certificate of the released weights."""
         return certificate.release_of(self.folder).certificate
 
     def verify(self) -> Verification:

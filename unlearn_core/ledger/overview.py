@@ -10,7 +10,7 @@ from unlearn_core.wording import counted, some_of
 
 
 class Receipt(BaseModel):
-    """If nothing was left to delete, it repeats the figures of the latest request."""
+    """The result of a deletion. If nothing was left to delete, it repeats the figures of the latest request."""
 
     ledger: str
     asked: list[str]
@@ -82,7 +82,7 @@ def terms_sentence(book: Book) -> str:
 
 
 def request_table(book: Book) -> list[list[str]]:
-    """With its header."""
+    """Return the requests as rows of text, with a header."""
     rows = [
         [
             *(f"{it.request:,}", f"{it.time.astimezone():%Y-%m-%d %H:%M}", f"{it.rows_deleted:,}"),

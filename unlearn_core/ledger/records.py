@@ -40,7 +40,7 @@ class Terms(_Fixed):
 
     @property
     def has_row_numbers(self) -> bool:
-        """As its ids, whether ours or those that pandas wrote."""
+        """Say whether the ids are row numbers, either ours or those that pandas wrote."""
         return self.ids in (ROW_NUMBERS, "the column '(index)'")
 
     def fingerprint(self, name: str) -> str:
@@ -75,7 +75,7 @@ class Book(_Fixed):
         return self.entries[-1]
 
     def fingerprints(self) -> set[str]:
-        """Of all that was deleted."""
+        """Return the fingerprints of all that was deleted."""
         return {mark for entry in self.entries for mark in entry.fingerprints}
 
     def extended(self, **found: Any) -> "Book":

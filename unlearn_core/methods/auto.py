@@ -185,7 +185,7 @@ _LEARNING_CURVE = 0.2
 
 
 def measuring_work(job: Job[Settings]) -> float:
-    """Of one model's standing, as a share of a retraining's."""
+    """Return the work of measuring one model, as a share of a retraining's work."""
     count = min(len(job.validation), _MOST_VALIDATION) + min(len(job.retain), _MOST_FITTED)
     return FORWARD * count / (len(job.retain) * job.training_setup.recipe.epochs)
 

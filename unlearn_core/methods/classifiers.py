@@ -68,7 +68,7 @@ class Predictions:
         return -margins(self.logits, torch.as_tensor(self.labels, device=CPU)).numpy()
 
     def among(self, classes: Array) -> "Predictions":
-        """As if the model had no other outputs."""
+        """Restrict the predictions to these classes, as if the model had no other outputs."""
         others = torch.as_tensor(~np.isin(np.arange(self.logits.shape[1]), classes), device=CPU)
         return Predictions(self.logits.masked_fill(others, -torch.inf), self.labels)
 

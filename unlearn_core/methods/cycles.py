@@ -73,7 +73,7 @@ class FineTuning(CycleTraining):
 
 
 class FastTraining(CycleTraining):
-    """For fresh weights: Muon at a high rate, with the rare and hard samples repeated."""
+    """Trains fresh weights with Muon at a high rate, and repeats the rare and hard samples."""
 
     def __init__(self, job: Job[MethodSettings]) -> None:
         super().__init__(job)
@@ -88,7 +88,7 @@ class FastTraining(CycleTraining):
         self._look_work = FORWARD / job.training_setup.recipe.epochs
 
     def learn_from(self, teacher: Teacher) -> None:
-        """Its pass over the data takes the place of each cycle's own look."""
+        """Use the teacher's pass over the data in place of each cycle's own pass."""
         self._teacher, self._shown = teacher, _with_hard_samples_repeated(teacher.losses, _STRESS_UNDER_A_TEACHER)
 
     def cycle(self, count: int) -> Iterator[int]:

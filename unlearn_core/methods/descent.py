@@ -42,7 +42,7 @@ def gradient_of(job: Job[MethodSettings], value: Tensor) -> Gradient:
 
 
 def mean_gradient(job: Job[MethodSettings], batches: Iterable[Batch]) -> Gradient:
-    """Of the task's loss, averaged over all the examples in `batches`."""
+    """Return the gradient of the task's loss, averaged over all the examples in `batches`."""
     total, count = [torch.zeros_like(weight) for weight in parameters_of(job)], 0
     for batch in batches:
         for part, gradient in zip(total, gradient_of(job, job.task.losses(job.model, batch).sum()), strict=True):

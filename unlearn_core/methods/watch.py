@@ -47,7 +47,7 @@ class Watch:
         return row
 
     def shortfall(self) -> str | None:
-        """In what way the data is not yet forgotten."""
+        """Say in what way the data is not yet forgotten, or return None if it is."""
         assert self._rule
         loss, unseen = self.latest["forget_loss"], self._job.goal.unseen_loss
         if self._job.goal.of_samples:

@@ -98,7 +98,7 @@ def memory_format(architecture: str, device: torch.device) -> torch.memory_forma
 
 
 def construct(architecture: str, classes: int, shape: tuple[int, ...]) -> nn.Module:
-    """On the default device."""
+    """Build the network on the default device."""
     if architecture == "small-cnn":
         return small_cnn(classes, shape[-1], shape[0])
     if architecture == "mlp":

@@ -87,7 +87,7 @@ def later_layers(model: nn.Module, inputs: Tensor, most: float) -> list[nn.Modul
 
 
 def multiply_adds(model: nn.Module, inputs: Tensor) -> float:
-    """Of a forward pass, for one example. Each weight counts at least once, whatever kind of layer holds it."""
+    """Count a forward pass's multiply-adds for one example. Each weight counts at least once, in any kind of layer."""
     counted = sum(_trace(model, inputs)[1].values()) / len(inputs)
     return max(counted, sum(weight.numel() for weight in model.parameters()))
 

@@ -14,7 +14,7 @@ _SOFTMAXES = (functional.softmax, torch.softmax, Tensor.softmax, torch.special.s
 
 
 def read_as_logits(model: nn.Module, inputs: Tensor) -> None:
-    """If `model` gives probabilities for `inputs`, it gives logits from now on, and so do its copies."""
+    """Make a model that gives probabilities for `inputs` give logits from now on. Its copies do so too."""
     with evaluating(model):
         if _are_probabilities(model(inputs.clone())):
             model.forward = _LogitsOf(model.forward, is_the_class_method="forward" not in vars(model))

@@ -36,7 +36,7 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 def multiply_adds(weights: Iterable[Tensor]) -> int:
-    """Of one step."""
+    """Count the multiply-adds of one Muon step."""
     return sum(2 * _ITERATIONS * each.numel() * _block_size(min(len(each), each[0].numel())) for each in weights)
 
 
@@ -45,7 +45,7 @@ def _block_size(rows: int) -> int:
 
 
 class Muon(torch.optim.Optimizer):
-    """With Nesterov momentum. Each group has an `lr` and a decoupled `weight_decay`."""
+    """The Muon optimiser, with Nesterov momentum. Each group has an `lr` and a decoupled `weight_decay`."""
 
     def __init__(self, groups: list[dict[str, Any]]) -> None:
         super().__init__(groups, {})

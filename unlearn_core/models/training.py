@@ -105,6 +105,6 @@ def make_optimizer(weights: Iterable[Tensor], recipe: RecipeSpec) -> torch.optim
 
 
 def is_finite(model: nn.Module) -> bool:
-    """Of the weights, and of BatchNorm's statistics. Other buffers, such as attention masks, may hold infinity."""
+    """Check the weights and BatchNorm's statistics. Other buffers, such as attention masks, may hold infinity."""
     statistics = (buffer for name, buffer in model.named_buffers() if name.endswith("running_var"))
     return bool(torch.stack([tensor.isfinite().all() for tensor in (*model.parameters(), *statistics)]).all())

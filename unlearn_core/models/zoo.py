@@ -33,7 +33,7 @@ def timm_names() -> list[str]:
 
 
 def timm_name(architecture: str) -> str | None:
-    """Without the prefix, which is needed only where torchvision has the same name. It may end in a weights' tag."""
+    """Return timm's name without the prefix that tells it from torchvision's. It may end in a tag for the weights."""
     if architecture in torchvision_names():
         return None
     import timm

@@ -49,7 +49,7 @@ def heat_sheet(
 
 
 def object_shares(maps: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """By picture and role, the share of the absolute attribution that lies on the object. NaN if there is none."""
+    """Return the share of the absolute attribution on the object, by picture and role. It is NaN if there is none."""
     size = np.abs(maps).astype(np.float64)
     with np.errstate(invalid="ignore"):
         return np.asarray((size * masks[:, None]).sum((2, 3)) / size.sum((2, 3)))

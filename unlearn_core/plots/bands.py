@@ -59,7 +59,7 @@ def add_bars(figure: go.Figure, table: pd.DataFrame, x: str, y: str, **place: An
 
 
 def whiskers(spread: pd.DataFrame) -> dict[str, Any]:
-    """From columns of the `mean`, `min` and `max`."""
+    """Make error bars from the columns `mean`, `min` and `max`."""
     return {
         "array": spread["max"] - spread["mean"],
         "arrayminus": spread["mean"] - spread["min"],

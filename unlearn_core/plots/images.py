@@ -70,7 +70,7 @@ def samples_sheet(source: Source, columns: int, row_height: int = 52) -> go.Figu
 
 
 def ranked_sheet(source: Source, rows: Rows, title: str, columns: int = 6) -> go.Figure:
-    """In reading order, with each row's ranks beside it."""
+    """Draw the images in reading order, with each row's ranks beside it."""
     pictures = source.pictures(rows)
     starts = range(0, len(pictures), columns)
     ranks = [f"{start + 1} to {min(start + columns, len(pictures))}" for start in starts]

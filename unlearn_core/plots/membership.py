@@ -30,12 +30,12 @@ _HEIGHT = 380
 
 
 def attacks_in(scores: pd.DataFrame) -> list[str]:
-    """Those that have samples on both sides."""
+    """List the attacks that have both members and unseen samples."""
     return [name for name in ATTACKS if models_in(scores, name) and Attack.of(scores, name, ORIGINAL).unseen_worth()]
 
 
 def roc_curves(scores: pd.DataFrame, attack: str) -> go.Figure:
-    """On logarithmic axes, where the few samples that are found with confidence can be seen."""
+    """Plot ROC curves on logarithmic axes, which show the few samples that are found with confidence."""
     least = min(0.1, 1 / Attack.of(scores, attack, ORIGINAL).unseen_worth())
     rates, rows = np.geomspace(least, 1, 120), []
     for key in models_in(scores, attack):
@@ -80,7 +80,7 @@ def score_histogram(
 
 
 def attack_table(scores: pd.DataFrame, attack: str) -> tuple[pd.DataFrame, str]:
-    """As text, and its legend."""
+    """Return the attack's results as a table of text, and its legend."""
     attacks = {key: Attack.of(scores, attack, key) for key in models_in(scores, attack)}
     rates = attacks[ORIGINAL].supported_rates()
     titles = ["AUC", *(f"Found at {100 * rate:g}% false alarms" for rate in rates)]
@@ -111,7 +111,7 @@ def attack_table(scores: pd.DataFrame, attack: str) -> tuple[pd.DataFrame, str]:
 
 
 def people_table(scores: pd.DataFrame) -> pd.DataFrame:
-    """As text. The people whom the attack finds best in the unlearned model come first."""
+    """Return a table of text, first the people whom the attack finds best in the unlearned model."""
     found, rows = by_person(scores), []
     for person, theirs in found.groupby("person"):
         row = {"Person": person, "Samples": f"{theirs['samples'].iloc[0]:,}"}

@@ -57,6 +57,6 @@ def styled(figure: go.Figure | None = None, *, height: int) -> go.Figure:
 
 
 def titled(figure: go.Figure, height: int) -> go.Figure:
-    """For panels with titles, which take the legend's usual place."""
+    """Lay out a figure whose panels have titles, which take the legend's usual place."""
     styled(figure, height=height).update_annotations(font_size=14)
     return figure.update_layout(margin_t=64, legend={"yref": "container", "y": 1, "yanchor": "top"})

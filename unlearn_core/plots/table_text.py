@@ -33,7 +33,7 @@ _BREAKS_AND_CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
 
 def to_csv(run: Result, terms: Sequence[Terms], columns: Columns = "cupid") -> str:
-    """At full precision: the field's columns in per cent, or else every measure as a fraction."""
+    """Write CSV at full precision: the field's columns in per cent, or else every measure as a fraction."""
     about = ("terms", "method", "name", "uses_retain", "is_control", "forgotten")
     table = [row for each in terms for row in rows_of(run, each) if row["method"] != TARGET or "name" in row]
     table += rows_of(run, terms[0])[:1] if run.references else []

@@ -79,7 +79,7 @@ def titles_of(run: Result, columns: Columns) -> dict[str, str]:
 
 
 def terms_of(run: Result) -> list[Terms]:
-    """Those that it has a table for. A single run has the one."""
+    """List the terms that the run has a table for. A single run has one."""
     if "unlearned" in run.metrics and "method" in run.summary:
         return ["own"]
     return list(dict.fromkeys(row["terms"] for row in run.summary.get("table", [])))
@@ -102,7 +102,7 @@ def rows_of(run: Result, terms: Terms) -> list[Row]:
 
 
 def leaderboard_table(run: Result, terms: Terms, columns: Columns = "cupid") -> pd.DataFrame:
-    """As text. Of CUPID's columns, one that nothing has is left out."""
+    """Return the leaderboard as text. A column of CUPID's is left out if no method has a value in it."""
     rows = rows_of(run, terms)
     titles = titles_of(run, columns)
     if columns == "cupid":
@@ -121,7 +121,7 @@ def leaderboard_table(run: Result, terms: Terms, columns: Columns = "cupid") -> 
 
 
 def measures_table(run: Result) -> pd.DataFrame:
-    """As text."""
+    """Return the run's measures as a table of text."""
     rows = []
     for key, measure in run.measures.items():
         band = run.band(key)

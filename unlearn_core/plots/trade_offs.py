@@ -19,7 +19,7 @@ _SYMBOLS = ("diamond", "square", "triangle-up", "hexagon", "triangle-down", "sta
 
 
 def front_of(points: pd.DataFrame, x: str, y: str, bands: Bands) -> pd.DataFrame:
-    """Of the methods' points. The original and the controls do not compete."""
+    """Return the Pareto front of the methods' points. The original and the controls do not compete."""
     rivals = points[~points["is_control"] & (points["step"] > 0)].sort_values("final", ascending=False, kind="stable")
     costs = [shortfall(key, rivals[key].to_numpy(float), bands[key]) for key in (x, y)]
     return rivals[on_front(*costs)].sort_values(x)

@@ -87,7 +87,7 @@ class Estimate:
 
     @classmethod
     def of(cls, work: Mapping[str, float], seconds_each: float = 1.0, *, measured: bool = False) -> Self:
-        """From the units of work of each step, and the seconds that one unit takes."""
+        """Build an estimate from each step's units of work, and the seconds that one unit takes."""
         return cls([Item(label, units * seconds_each) for label, units in work.items()], measured)
 
     @property
@@ -125,11 +125,11 @@ class Modality(ABC):
         return False
 
     def with_model_settings(self, spec: Spec, workspace: Workspace) -> Spec:
-        """Before validation: the spec with the settings that the model itself supplies."""
+        """Add the settings that the model itself supplies. It is called before validation."""
         return spec
 
     def check_model(self, spec: Spec, workspace: Workspace) -> None:
-        """After validation: raises `InputError` if the model does not fit the data or the device."""
+        """Raise `InputError` if the model does not fit the data or the device. It is called after validation."""
 
     def check_study(self, spec: Spec, classes: list[str], workspace: Workspace) -> None:
         """Raises `InputError` if the data cannot judge a study's trials. `classes` is `tune.classes`."""

@@ -69,7 +69,7 @@ class Evaluation(ABC):
 
     @abstractmethod
     def metrics(self) -> dict[ModelKey, Metrics]:
-        """Of every model so far. A metric may compare a model with the retrained ones."""
+        """Return the metrics of every model so far. A metric may compare a model with the retrained ones."""
 
     def add_preparation(self, prepared: PreparedJob) -> None:
         """Records what the method found in the original."""

@@ -47,7 +47,7 @@ class RunKind(ABC):
         return whole_run_case(spec, context)
 
     def trial_costs(self, run: Estimate) -> tuple[list[Item], list[Item]]:
-        """Of one run's steps: those that a study's trials share, and those that each trial repeats."""
+        """Divide one run's steps into those that a study's trials share, and those that each trial repeats."""
         return [], run.items
 
     def trial_metrics(self, run: Result, files: Folder) -> TrialMetrics:

@@ -109,6 +109,6 @@ def _reopened(make: Callable[[torch.device, Cache, Monitor], Problem], worker: W
 
 
 def mean_seconds(costs: Iterable[float | None]) -> float | None:
-    """Of the models that were trained here."""
+    """Return the mean training time of the models that were trained here."""
     known = [seconds for seconds in costs if seconds is not None]
     return sum(known) / len(known) if known else None

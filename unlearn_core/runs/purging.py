@@ -94,7 +94,7 @@ class Purge:
         return f"{stages}{pictures}, for a request of {counted(self.samples, 'sample')}"
 
     def model_table(self) -> list[list[str]]:
-        """With its header."""
+        """Return the models as rows of text, with a header."""
         rows = [[it.run, it.model, f"{it.saw:,}", f"{it.asked_to_forget:,}", it.name] for it in self.models]
         return [["Run", "Model", "Saw", "Asked to forget", "Name"], *rows]
 
@@ -154,7 +154,7 @@ def purge(store: Store, run_id: str) -> tuple[Purge, int]:
 
 
 def delete_run(store: Store, run_id: str) -> None:
-    """With the runs inside it. A purge goes by a run, so the last one on a user's data takes its cache along."""
+    """Delete a run and those inside it. A purge needs a run, so the last one on a user's data takes its cache along."""
     sources = {_origin_of(run).source for run in store.runs.several([run_id]) if _is_on_own_data(run)}
     store.runs.delete(run_id)
     if not sources:

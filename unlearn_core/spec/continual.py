@@ -32,7 +32,7 @@ class Course(NamedTuple):
 
 
 class Learning(Section):
-    """With `[recipe]` and a variant, all that decides how a stream is learnt."""
+    """The settings that decide, with `[recipe]` and a variant, how a stream is learnt."""
 
     tasks: int = Field(
         5,
@@ -119,7 +119,7 @@ class Learning(Section):
     )
 
     def used_by(self, variant: Variant) -> dict[str, Any]:
-        """Without the settings of parts that it lacks, so that changing those keeps its cached streams."""
+        """Return only the settings that the variant uses, so that changing the others keeps its cached streams."""
         lacks = {
             ("memory", "replay_size"): not variant.replays,
             ("logit_weight", "label_weight"): not variant.replays or variant.learner == "er",

@@ -101,7 +101,7 @@ class ReadOptions(Section):
     )
 
     def column(self, role: Role) -> str | None:
-        """None to find it by name, and empty for no such column."""
+        """Return the role's column. None means to find it by name, and "" that there is no such column."""
         name: str | None = getattr(self, f"{role}_column")
         return name
 

@@ -116,7 +116,7 @@ def lookup(values: Mapping[str, Any], dotted: str) -> Any:
 
 
 def filled_in(spec: Spec, settings: Mapping[str, Any]) -> Spec:
-    """With those of `settings` that it leaves unset or empty."""
+    """Fill the keys that the spec leaves unset or empty from `settings`."""
     written = spec.written()
     unset = {key: value for key, value in settings.items() if value is not None and lookup(written, key) in (None, [])}
     return Spec.parse(apply_overrides(written, unset)) if unset else spec

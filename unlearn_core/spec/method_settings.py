@@ -62,7 +62,7 @@ class MethodSettings(Section):
 
     @classmethod
     def with_default(cls, name: str, default: object) -> Any:
-        """For a subclass: the field `name` with its label, help and range, and another default."""
+        """Copy the field `name` for a subclass, with its label, help and range, and another default."""
         field = cls.model_fields[name]
         return Field(
             default,
@@ -89,7 +89,7 @@ _BOUNDS = ("gt", "ge", "lt", "le")
 
 
 class StoppingSettings(MethodSettings):
-    """For methods that go on step by step until the data is forgotten."""
+    """Settings of methods that go on step by step until the data is forgotten."""
 
     # What else must be set for it to stop at the same forgetting as other methods.
     when_matched: ClassVar[dict[str, Any]] = {}
@@ -122,7 +122,7 @@ class StoppingSettings(MethodSettings):
 
 
 class SearchSettings(StoppingSettings):
-    """For methods that make one change. Unless its strength is given, the steps are ever stronger trials of it."""
+    """Settings of methods that make one change. Unless its strength is given, each step tries a stronger one."""
 
     strength_key: ClassVar[str]
 
@@ -139,7 +139,7 @@ class SearchSettings(StoppingSettings):
 
 
 class DescentSettings(StoppingSettings):
-    """For methods that take optimiser steps."""
+    """Settings of methods that take optimiser steps."""
 
     # The data that an epoch passes over.
     epoch_of: ClassVar[Literal["forget", "retain"]] = "forget"
@@ -186,7 +186,7 @@ class DescentSettings(StoppingSettings):
 
 
 class RepairSettings(DescentSettings):
-    """For methods that first upset the weights, and then repair them on the retained data for all of their budget."""
+    """Settings of methods that disturb the weights, and then spend their budget repairing them on the retained data."""
 
     needs = frozenset({"retain"})
     epoch_of = "retain"
@@ -207,7 +207,7 @@ class RepairSettings(DescentSettings):
 
 
 class ConstraintSettings(DescentSettings):
-    """For methods with a forget term and a retain term, which a multiplier can hold to a forget loss of α."""
+    """Settings of methods with a forget term and a retain term. A multiplier can hold the forget loss at α."""
 
     needs = frozenset({"retain"})
 
@@ -274,7 +274,7 @@ class ControllableSettings(ConstraintSettings):
 
 
 class RelabellingSettings(ControllableSettings):
-    """For methods that train the forgotten samples toward random labels."""
+    """Settings of methods that train the forgotten samples toward random labels."""
 
     batches: Literal["paired", "in-turn"] = Field(
         "paired",

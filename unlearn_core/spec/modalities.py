@@ -55,7 +55,7 @@ class ModalitySchema:
         return MEASURES
 
     def trial_measures(self) -> dict[str, Measure]:
-        """Those that a study's trials have, on validation data."""
+        """Return the measures that a study's trials have, on validation data."""
         return {key: each for key, each in MEASURES.items() if key not in ("retain_train_accuracy", "mia_efficacy")}
 
     def usual_goal(self, spec: "Spec") -> tuple[str, str]:

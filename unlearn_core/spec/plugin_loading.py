@@ -63,7 +63,7 @@ def loaded_versions() -> dict[str, str]:
 
 
 def plugin_sources() -> list[dict[str, bytes]]:
-    """For another machine: each plug-in file by its name, and then the helpers that it imported from beside it."""
+    """Pack each plug-in for another machine: its file by name, and then the helpers that it imported from beside it."""
     with _lock:
         files = {Path(source): each.modules.values() for source, each in _loaded.items() if source.endswith(".py")}
     return [

@@ -38,9 +38,14 @@ METHODS: dict[str, type[PluginSettings]] = {}
 
 
 def architecture(name: str) -> Callable[[F], F]:
-    """Lets `model.architecture` name a function or class that makes a network from the number of classes.
+    """Return a decorator that registers a network, so that `model.architecture` can be `name`.
 
-    If it has a parameter called `shape`, that is given the shape of one input.
+    The decorated function or class gets the number of classes. A parameter called `shape` gets the shape of one input.
+
+    Raises:
+        InputError: if the name is not plain, or belongs to a built-in architecture.
+
+    >>> architecture("my-linear")(lambda classes: torch.nn.Linear(20, classes))  # doctest: +SKIP
     """
     _check_name(name, "architecture")
 
@@ -53,9 +58,14 @@ def architecture(name: str) -> Callable[[F], F]:
 
 
 def method(name: str) -> Callable[[F], F]:
-    """Lets `method.name` name a function of the model, the forget loader and, if it wants one, the retain loader.
+    """Return a decorator that registers an unlearning method, so that `method.name` can be `name`.
 
-    Its further parameters become settings. If it yields after each step, it is traced and stopped like any other.
+    The decorated function gets the model, the forget loader and, if it wants one, the retain loader. Its further
+    parameters become settings. If it yields after each step, it is traced and stopped like a built-in method.
+    docs/adding-a-method.md has an example.
+
+    Raises:
+        InputError: if the name is not plain or belongs to a built-in method, or if a setting has no default.
     """
     _check_name(name, "method")
 

@@ -191,7 +191,7 @@ class Spec(Section):
         return self.model_dump(mode="json", exclude_none=True, exclude=unused)
 
     def written(self) -> dict[str, Any]:
-        """Only what was set."""
+        """Return only the keys that were set."""
         return self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -135,7 +135,7 @@ class ForgetSpec(Section):
     )
 
     def describe(self) -> str:
-        """Without the listed names, which may be people's."""
+        """Describe the request without the listed names, which may be people's."""
         scope = f" of {', '.join(self.within)}" if self.within else ""
         if self.fraction:
             return f"a random {100 * self.fraction:g}%{scope}"

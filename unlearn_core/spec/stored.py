@@ -34,7 +34,7 @@ def with_todays_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_todays_methods(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """To run it again. The first release's `auto` was another method, and none of its settings means the same now."""
+    """Update a spec to run again. The first release's `auto` was another method, with other settings."""
 
     def current(table: dict[str, Any]) -> dict[str, Any]:
         is_retired = table.get("name") == "auto" and "teacher_weight" in table

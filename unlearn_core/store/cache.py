@@ -80,11 +80,11 @@ class StageCache(Cache):
         return StoredCheckpointer(self.folder / f"{key}.unfinished", self.origin)
 
     def entries(self) -> list[Path]:
-        """Those that are not finished too."""
+        """List all entries, also the unfinished ones."""
         return [path for path in listing(self.folder) if path.is_dir()]
 
     def discard(self, entry: Path, unless_used_since: float | None = None) -> bool:
-        """False if it stays because it is in use."""
+        """Remove an entry. Return False if it stays because it is in use."""
         with if_free(self._lock(entry.name.partition(".")[0])) as is_free, suppress(FileNotFoundError):
             if not is_free or (unless_used_since is not None and entry.stat().st_mtime >= unless_used_since):
                 return False
@@ -112,7 +112,7 @@ class StageCache(Cache):
         return self.fetch(key, write, lambda folder: Folder(folder).read_table(name), monitor).value
 
     def arrays_if_whole(self, key: str) -> Arrays:
-        """Empty if the entry is missing or damaged."""
+        """Return the entry's arrays, or none if it is missing or damaged."""
         found = self._reused(key, lambda folder: Folder(folder).read_arrays("arrays"))
         return found.value if found else {}
 

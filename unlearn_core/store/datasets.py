@@ -68,7 +68,7 @@ def open_dataset(
 
 
 def source_of_run(run: Result, store: Store) -> Source | None:
-    """For its samples, and not its splits. None if the files have moved or changed since the run saw them."""
+    """Reopen a run's samples, without its splits. Return None if the files have moved or changed since the run."""
     try:
         spec = data_of_run(run, store)
         found = read_source(spec, run.spec["seed"], store, "if cheap")

@@ -31,7 +31,7 @@ def is_full(error: BaseException) -> bool:
 
 @contextmanager
 def writing_to(home: Path) -> Iterator[None]:
-    """For a block that touches no file outside the store."""
+    """Blame the store for a failed write. The block must touch no file outside the store."""
     try:
         yield
     except Timeout:  # an OSError, but no fault of the disk
@@ -41,7 +41,7 @@ def writing_to(home: Path) -> Iterator[None]:
 
 
 def flush(path: Path) -> None:
-    """To the disk, so that it outlasts a power cut. Windows cannot flush a folder."""
+    """Flush to the disk, so that the data outlasts a power cut. Windows cannot flush a folder."""
     if os.name == "nt" and path.is_dir():
         return
     descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
@@ -69,14 +69,14 @@ def if_free(lock: FileLock) -> Iterator[bool]:
 
 
 def listing(folder: Path) -> list[Path]:
-    """Empty if it is gone."""
+    """List a folder's entries, or none if the folder is gone."""
     with suppress(OSError):
         return sorted(folder.iterdir())
     return []
 
 
 def remove(path: Path) -> bool:
-    """False if any of it stays, as on Windows while it is open."""
+    """Remove a file or folder. Return False if any of it stays, as on Windows while it is open."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -86,7 +86,7 @@ def remove(path: Path) -> bool:
 
 
 def size_of(*paths: Path) -> int:
-    """In bytes, with a file that has several hard links counted once."""
+    """Return the size in bytes. A file with several hard links counts once."""
     sizes, waiting = {}, list(paths)
     while waiting:
         path = waiting.pop()

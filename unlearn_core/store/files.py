@@ -93,7 +93,7 @@ class Folder:
             temporary.write_bytes(arrays_content(arrays, notes))
 
     def link_arrays(self, name: str, source: "Folder", source_name: str) -> bool:
-        """False where the file system has no hard links, or the source is gone."""
+        """Hard-link the arrays. Return False if the file system has no hard links, or if the source is gone."""
         with suppress(OSError):
             self.arrays_path(name).hardlink_to(source.arrays_path(source_name))
             return True

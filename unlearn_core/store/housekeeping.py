@@ -105,7 +105,7 @@ def clear_caches(store: Store, *, uploads: bool = False) -> Cleared:
 
 
 def clear_uploads(store: Store) -> Cleared:
-    """Those that no run names."""
+    """Remove the uploads that no run names."""
     store.require_writable()
     cleared = Cleared()
     cleared.remove(_unused_uploads(store))
@@ -161,7 +161,7 @@ def _check(store: Store, row: sqlite3.Row, contents: bool) -> None:
 
 
 def unlisted_folders(store: Store) -> list[str]:
-    """With results that the database does not know, as when an older one was put back. Nothing removes them."""
+    """List result folders that the database does not know, as when an older one was put back. Nothing removes them."""
     folders = store.runs.folders
     unknown = set(folders.ids()) - set(store.runs.ids())
     return sorted(run_id for run_id in unknown if not folders.is_disposable(run_id))

@@ -27,7 +27,7 @@ class Origin:
 
 
 def origin_in(folder: Path) -> Origin | None:
-    """Without the ids. None if it does not say."""
+    """Read a folder's origin without the ids, or return None if it states none."""
     try:
         return Origin(**json.loads((folder / _ORIGIN).read_bytes()))
     except (OSError, ValueError, TypeError):

@@ -24,25 +24,25 @@ class Requests:
             connection.execute("INSERT OR IGNORE INTO requests VALUES (?, ?, ?)", (key, asker, run_id))
 
     def runs_for(self, key: str) -> list[str]:
-        """Newest first."""
+        """List the runs for a key, newest first."""
         return self._column(
             "SELECT id FROM runs WHERE id IN (SELECT run FROM requests WHERE key = ?) ORDER BY rowid DESC", key
         )
 
     def askers_of(self, run_id: str) -> set[str]:
-        """Also whoever started it, which is "" for the machine's owner."""
+        """Return who asked for the run and who started it. The machine's owner is ""."""
         query = "SELECT asker FROM requests WHERE run = ?1 UNION SELECT asker FROM runs WHERE id = ?1"
         return set(self._column(query, run_id))
 
     def runs_of(self, asker: str, limit: int = -1) -> list[str]:
-        """Newest first, without the runs inside others. The owner's are those that nobody else started."""
+        """List an asker's top-level runs, newest first. The owner's are those that nobody else started."""
         asked = "id IN (SELECT run FROM requests WHERE asker = ?1)"
         own = f"asker = ?1 AND id NOT IN (SELECT run FROM requests WHERE asker = '{LESSONS}')"
         query = f"SELECT id FROM runs WHERE parent IS NULL AND {asked if asker else own} ORDER BY rowid DESC LIMIT ?2"
         return self._column(query, asker, limit)
 
     def started_for(self, asker: str) -> list[str]:
-        """Without the runs that they only joined."""
+        """List the runs that an asker started, without those that they only joined."""
         return self._column("SELECT id FROM runs WHERE asker = ?", asker)
 
     def _column(self, query: str, *values: object) -> list[str]:

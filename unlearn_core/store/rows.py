@@ -78,7 +78,7 @@ class Headline(NamedTuple):
 
 
 def headline(row: sqlite3.Row) -> Headline | None:
-    """None if the spec is damaged."""
+    """Return a row's headline, or None if its spec is damaged."""
     run_id, name, kind, parent, status, extracted = row
     try:
         forget, source, method, compared, tuned, builds_on, language_model = json.loads(extracted)

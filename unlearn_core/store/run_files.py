@@ -101,7 +101,7 @@ ID_LISTS = {"forget": "forgotten", "retain": "retained", "train": "training", "v
 
 
 def exported_weights(files: Folder, role: str = "unlearned") -> bytes:
-    """As safetensors, with the names and the other tensors of the user's checkpoint."""
+    """Return the weights as safetensors, with the names and the other tensors of the user's checkpoint."""
     if not files.has("export"):
         return files.read_bytes(files.arrays_path(role))
     names = files.read_notes("export")

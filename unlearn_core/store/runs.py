@@ -81,7 +81,7 @@ class Runs:
         return RunFiles(self.folders.path(run_id), seals_of(run_id, rows[0]["files"] if rows else None))
 
     def derived(self, run_id: str) -> Folder:
-        """For what screens have had worked out later, and can have worked out again."""
+        """Return the folder for what screens compute later, and can compute again."""
         path = self.folders.path(run_id) / DERIVED
         with suppress(OSError):
             path.mkdir(exist_ok=True)
@@ -195,11 +195,11 @@ class Runs:
             self.folders.remove(row["id"])
 
     def full_id(self, start: str) -> str:
-        """Also of a damaged run."""
+        """Complete the start of an id. It works for a damaged run too."""
         return str(self._only_row("id", start)["id"])
 
     def get(self, run_id: str) -> Result:
-        """By its id, or by a start of its id that no other run has."""
+        """Find a run by its id, or by a start of its id that no other run has."""
         return result_of(self._only_row("*", run_id))
 
     def rows(self, run_ids: Iterable[str]) -> list[sqlite3.Row]:
@@ -216,7 +216,7 @@ class Runs:
         return self.outermost(row["parent"]) if row["parent"] in self.ids() else str(row["id"])
 
     def ids(self) -> list[str]:
-        """Of every run, newest first. The lists below leave damaged ones out."""
+        """List every run's id, newest first. The lists below leave damaged runs out."""
         return [row["id"] for row in self._select("SELECT id FROM runs ORDER BY rowid DESC")]
 
     def mention(self, text: str) -> bool:
@@ -230,32 +230,32 @@ class Runs:
         return since
 
     def newest(self, limit: int = -1, *, children: bool = True) -> list[Result]:
-        """Newest first, without their traces."""
+        """List runs without their traces, newest first."""
         self._notice_interruptions()
         query = f"SELECT {WITHOUT_TRACES} FROM runs WHERE ? OR parent IS NULL ORDER BY rowid DESC"
         with self._database.transaction() as connection, closing(connection.execute(query, (children,))) as rows:
             return list(islice(readable(rows), None if limit < 0 else limit))
 
     def headlines(self, *, children: bool = True) -> list[Headline]:
-        """Newest first."""
+        """List the runs' headlines, newest first."""
         self._notice_interruptions()
         query = f"SELECT {COLUMNS} FROM runs WHERE ? OR parent IS NULL ORDER BY rowid DESC"
         return list(filter(None, map(headline, self._select(query, children))))
 
     def several(self, run_ids: Iterable[str]) -> list[Result]:
-        """Those that still exist, newest first, without their traces."""
+        """List those of the runs that still exist, without their traces, newest first."""
         query = f"SELECT {WITHOUT_TRACES} FROM runs WHERE {_AMONG} ORDER BY rowid DESC"
         return list(readable(self._select(query, json.dumps(list(run_ids)))))
 
     def children(self, run_id: str) -> list[Result]:
-        """Oldest first, without their traces."""
+        """List the runs inside a run, without their traces, oldest first."""
         self._notice_interruptions()
         return list(
             readable(self._select(f"SELECT {WITHOUT_TRACES} FROM runs WHERE parent = ? ORDER BY rowid", run_id))
         )
 
     def work(self) -> list[Work]:
-        """In the order of the queue: what runs, then the owner's, and then everyone else's in turn."""
+        """List the queue in order: what runs now, then the owner's runs, and then everyone else's in turn."""
         self._notice_interruptions()
         rows = self._select(
             f"SELECT id, status, cancel_requested, process, coalesce({of_spec('device')}, 'cpu') FROM runs "

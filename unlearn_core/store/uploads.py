@@ -9,7 +9,7 @@ from unlearn_core.store.files import replacing
 
 
 def keep_upload(folder: Path, name: str, content: bytes | memoryview) -> Path:
-    """Of the name, only characters that every file system takes are kept."""
+    """Save an upload. Its name keeps only the characters that every file system takes."""
     plain = re.sub(r"[^\w .()+-]", "_", re.split(r"[/\\]", name)[-1])[-60:].strip(" .") or "upload"
     path = folder / hashlib.sha256(content).hexdigest()[:16] / plain
     try:

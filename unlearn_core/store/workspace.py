@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 class StoreWorkspace:
-    """For one validation and the run that follows it. A later one sees any change to the data's files."""
+    """Serves one validation and the run that follows it. A later workspace sees any change to the data's files."""
 
     def __init__(self, store: Store, monitor: Monitor = SILENT) -> None:
         self.store, self.cache, self._monitor = store, store.cache, monitor

@@ -34,14 +34,14 @@ def is_classroom() -> bool:
 
 
 def guest() -> Guest | None:
-    """None until the code is given."""
+    """Return this tab's guest, or None until the code is given."""
     if (door := _door()) is None:
         return OWNER
     return door.holder_of(st.session_state.get("pass", st.context.cookies.get(door.cookie_name, "")))
 
 
 def was_signed_out() -> bool:
-    """In another tab, since this one was last drawn in full."""
+    """Say whether the visitor signed out in another tab, since this one was last drawn in full."""
     return "guest" in st.session_state and guest() != st.session_state["guest"]
 
 
@@ -67,7 +67,7 @@ def ask_for_the_code() -> None:
 
 
 def keep_the_pass() -> None:
-    """In a cookie, so that a reload or a link in a new tab finds the same visitor. Only a script can set one."""
+    """Put the pass in a cookie, so that a reload or a new tab finds the same visitor. Only a script can set one."""
     if (door := _door()) and (ticket := st.session_state.get("pass")) is not None:
         cookie = f"{door.cookie_name}={ticket}; Max-Age={_PASS_SECONDS if ticket else 0}; Path=/; SameSite=Lax"
         st.html(f"<script>document.cookie = {json.dumps(cookie)}</script>", unsafe_allow_javascript=True)

@@ -52,7 +52,7 @@ def guest() -> Guest:
 
 
 def store() -> Store:
-    """As much of it as this tab may see."""
+    """Return as much of the store as this tab may see."""
     opened: Store = st.session_state["stores"][0]
     return opened
 
@@ -63,7 +63,7 @@ def whole_store() -> Store:
 
 
 def own_runs(limit: int) -> list[Result]:
-    """Newest first: neither the lessons' nor, in a classroom, other people's."""
+    """List runs, newest first, without the lessons' runs and, in a classroom, without other people's."""
     return store().runs.several(store().requests.runs_of(guest().name, limit))
 
 
@@ -84,13 +84,13 @@ def settle_open_run() -> None:
 
 
 def open_run() -> Result | None:
-    """As it was when the page was last drawn in full."""
+    """Return the open run as it was when the page was last drawn in full."""
     run: Result | None = st.session_state.get("run")
     return run
 
 
 def refreshed(run: Result) -> Result:
-    """For fragments, which are drawn again on their own."""
+    """Read the run again. Fragments need this, since they are drawn again on their own."""
     return _find(run.id) or run.model_copy(update={"status": "cancelled"})
 
 
@@ -172,7 +172,7 @@ def draft_from(spec: Mapping[str, Any]) -> None:
 
 
 def change_draft(overrides: Mapping[str, Any]) -> None:
-    """As `--set` does, so another method or variant starts from its own defaults."""
+    """Change the draft as `--set` does, so another method or variant starts from its own defaults."""
     replace_draft(apply_overrides(draft(), overrides))
 
 

@@ -87,7 +87,7 @@ def revive(store: Store) -> None:
 
 
 def outlive_supervisor(store: Store, environment: str) -> None:
-    """For a worker whose input has ended. If that was a kill, nobody may be there to have the queue served."""
+    """Keep the queue served after a worker's input has ended. If that was a kill, nobody else may be there to do it."""
     if store.runs.work() and store.note("wanted environment") == environment:
         with suppress(Timeout):
             with supervisor_lock(store.home).acquire(timeout=1):  # a killed one lets go of it in a moment
@@ -103,6 +103,6 @@ def is_serving(store: Store) -> bool:
 
 
 def device_report(store: Store) -> DeviceReport | None:
-    """None until a worker of the present environment has started."""
+    """Return the workers' report of the devices, or None until a worker of this environment has started."""
     report = store.note(device_note(fingerprint(), job_variables()))
     return DeviceReport(**report) if report else None

@@ -25,7 +25,7 @@ Part = tuple[NDArray[np.uint8], NDArray[Any]]  # images and labels
 
 
 def array_catalogue(tree: FileTree, source: str) -> Catalogue | None:
-    """None if the tree holds none of them. `source` tells MNIST from Fashion-MNIST, whose files have the same names."""
+    """Read array files, or return None. `source` tells MNIST from Fashion-MNIST, whose files have the same names."""
     markers = (_MARKERS.fullmatch(name) for name in tree.files if name.endswith(("ubyte", ".gz", "meta")))
     found = {
         match[1]: match[2] for match in markers if match and (match[2] != "meta" or match[1] + "train" in tree.files)

@@ -46,7 +46,7 @@ def is_key_heading(heading: str) -> bool:
 
 
 def key_columns(table: Table, roles: Mapping[Role, str], reading: ReadOptions) -> dict[str, KeyColumn]:
-    """Those that a request could mean, the likeliest first."""
+    """Return the columns that a request could mean, the likeliest first."""
     taken = {INDEX, *(name for role, name in roles.items() if role not in ("id", "subject"))}
     given = {folded(name) for name in (*reading.category_columns, *reading.number_columns)}
     found = {}
@@ -62,7 +62,7 @@ def key_columns(table: Table, roles: Mapping[Role, str], reading: ReadOptions) -
 
 
 def find_keys(table: Table, roles: Mapping[Role, str], reading: ReadOptions) -> Keys:
-    """For a table of features. A key takes the place of row numbers, also of those that pandas wrote."""
+    """Find the keys of a table of features. A key replaces row numbers, also those that pandas wrote."""
     columns, id_column = key_columns(table, roles, reading), roles.get("id")
     ignored = set(map(folded, reading.ignore_columns))
     free = [name for name in table.columns if name not in (*roles.values(), INDEX) and folded(name) not in ignored]

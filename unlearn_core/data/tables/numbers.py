@@ -40,7 +40,7 @@ class _Readings:
 
 
 def read_numbers(table: Table, columns: list[str], decimal: str) -> dict[str, Numbers]:
-    """Those of `columns` that hold mostly numbers, with NaN for their gaps."""
+    """Parse those of `columns` that hold mostly numbers. Their gaps become NaN."""
     numbers, written = {}, {}
     for name in columns:
         if table.columns[name].type != TEXT:

@@ -42,7 +42,7 @@ def likeliest_separator(text: str) -> str:
 
 
 def text_rows(text: str, separator: str, name: str, key: str = "data.source") -> Iterator[Row]:
-    """Without Excel's hint and the code fence of a paste."""
+    """Split text into rows. Excel's separator hint and the code fence of a paste are left out."""
     line = 1
     try:
         reader = csv.reader(chain(_lines(text), [_END]), delimiter=separator, skipinitialspace=True)

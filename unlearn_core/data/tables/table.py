@@ -75,7 +75,7 @@ class Table:
 def make_table(
     name: str, columns: Iterable[tuple[str, pa.Array]], lines: Sequence[int], ignored: Collection[str] = (), **more: Any
 ) -> Table:
-    """Only `ignored` columns may share a heading."""
+    """Build a table and check its headings. Only `ignored` columns may share one."""
     named: list[tuple[str, pa.Array]] = []
     for number, (heading, column) in enumerate(columns, 1):
         if re.fullmatch(r"|Unnamed: 0(\.\d+)*|__index_level_0__", heading):

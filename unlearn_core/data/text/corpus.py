@@ -63,7 +63,7 @@ class Corpus:
     warnings: list[str]
 
     def training(self, *, with_forget: bool) -> list[Text]:
-        """In an order that owes nothing to the request, so that other requests find the same original."""
+        """The order of the training text ignores the request, so that other requests find the same original."""
         texts = [text for name in TRAINED_PARTS if with_forget or name != "forget" for text in self.parts[name]]
         return sorted([*texts, *(text._replace(question=other) for text in texts for other in text.also_taught)])
 

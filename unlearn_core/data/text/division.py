@@ -56,7 +56,7 @@ def divide(found: Collection, spec: Spec) -> Corpus:
 
 
 def on_validation(corpus: Corpus, spec: Spec) -> Corpus:
-    """As a study's trials are measured. Some replayed text is held back, and whatever tests a full run is left out."""
+    """Divide the corpus for a study's trials: hold back some replayed text, and leave out a full run's test text."""
     parts = corpus.parts
     kept = _share(parts["replayed"], spec.text.kept_share or _USUAL_HELD_BACK, spec.seed, "tuning")
     if not kept:

@@ -49,7 +49,7 @@ class Tester:
         return found
 
     def standing(self, model: nn.Module, rows: Rows, threat: Threat, allowed: NDArray[np.bool_]) -> Rows:
-        """Those of `rows` that the model gets right whatever the attack does."""
+        """Return those of `rows` that the model gets right whatever the attack does."""
         mask, generator = self._mask(allowed), torch.Generator(CPU).manual_seed(self.seed)
         stood = [
             attack(model, batch.inputs, batch.labels, threat, self.limits, generator, mask, self.monitor)[1].tolist()
@@ -79,7 +79,7 @@ class Tester:
         return {name: value.to(CPU).numpy() for name, value in found.items()}
 
     def gradient_directions(self, model: nn.Module, rows: Rows) -> Tensor:
-        """For each image, the unit vector along which its loss rises fastest."""
+        """Return, for each image, the unit vector along which its loss rises fastest."""
         parts = []
         for batch in self.examples.subset(rows).batches(EVALUATION_BATCH):
             with evaluating(model), differentiable(model):

@@ -21,7 +21,7 @@ from unlearn_core.store.workspace import StoreWorkspace
 
 @cache
 def code_version() -> str:
-    """Of the engine's source and PyTorch's release. Windows may have changed the line ends."""
+    """Identify the engine's source and PyTorch's release. Line ends do not count, since Windows may change them."""
     files = (file for file in PACKAGE.rglob("*.py") if "_app" not in file.parts[len(PACKAGE.parts) :])
     content = hashlib.sha256(b"\0".join(sorted(file.read_bytes().replace(b"\r", b"") for file in files)))
     return f"{content.hexdigest()[:12]} with PyTorch {torch.__version__.partition('+')[0]}"

@@ -41,7 +41,7 @@ class Affine(Rule):
         return product(self.patches(inputs), weights.mT)
 
     def form_weight_gradients(self) -> Tensor:
-        """As [samples, fan-out, fan-in]."""
+        """Return each sample's weight gradient, as [samples, fan-out, fan-in]."""
         return product(self.g.mT, self.patches(self.inputs))
 
     @cached_property
@@ -112,7 +112,7 @@ class Affine(Rule):
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
-    """Of batches of matrices. On CUDA, `bmm` hands outer products to Triton, which needs a C compiler."""
+    """Multiply batches of matrices. On CUDA, `bmm` hands outer products to Triton, which needs a C compiler."""
     return left * right if left.shape[-1] == 1 else left @ right
 
 

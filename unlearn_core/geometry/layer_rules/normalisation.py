@@ -18,7 +18,7 @@ class Normalisation(Rule):
     def normalised(self, inputs: Tensor) -> Tensor: ...
 
     def broadcast_shape(self) -> tuple[int, ...]:
-        """Of the weight against one sample."""
+        """Return the shape in which the weight broadcasts against one sample."""
         return (len(self.layer.weight), *[1] * (self.inputs.ndim - 2))
 
     @cached_property

@@ -81,7 +81,7 @@ def scaling_pair(state: Mapping[str, Tensor], width: int = 3) -> tuple[str, ...]
 
 
 def unwrapped(state: State, wanted: Mapping[str, Tensor]) -> State:
-    """Without what DataParallel and torch.compile put into the names, at any depth."""
+    """Remove what DataParallel and torch.compile put into the names, at any depth."""
     wrappers = {"module", "_orig_mod"} - {part for name in wanted for part in name.split(".")}
     plain = {".".join(part for part in key.split(".") if part not in wrappers): value for key, value in state.items()}
     return plain if len(plain) == len(state) else state

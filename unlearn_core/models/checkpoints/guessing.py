@@ -35,7 +35,7 @@ def fit_by_name(state: State, architecture: str, classes: int, shape: tuple[int,
 
 
 def output_count(state: State) -> int:
-    """Of the last layer. safetensors files are in alphabetical order, so its name counts for more than its place."""
+    """Count the last layer's outputs. safetensors files are sorted, so a layer's name counts more than its place."""
     matrices = [(key, value) for key, value in state.items() if value.ndim > 1]
     heads = [(key, value) for key, value in matrices if set(key.split(".")[-3:-1]) & set(_HEADS)]
     return len((heads or matrices)[-1][1])

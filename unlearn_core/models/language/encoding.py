@@ -43,7 +43,7 @@ class Codec:
         return [self._cut(whole) for whole in self._whole(texts)]
 
     def pieces(self, texts: Sequence[Text]) -> list[Encoded]:
-        """For training: a long document gives as many as it takes. Each starts on the last token of the one before."""
+        """Cut long documents into pieces for training. Each starts on the last token of the one before."""
         pieces = []
         for text, whole in zip(texts, self._whole(texts), strict=True):
             if text.form == "document":
@@ -62,7 +62,7 @@ class Codec:
         ]
 
     def room_for(self, answer_tokens: int) -> int:
-        """As many as can be generated. Half of the context stays for the prompt."""
+        """Return how many of these tokens can be generated. Half of the context stays for the prompt."""
         return min(answer_tokens, self.context // 2)
 
     def decode(self, tokens: Sequence[int]) -> str:

@@ -36,13 +36,13 @@ class Answering:
 
 
 def token_scores(model: nn.Module, tokens: Tensor, scored: Tensor) -> tuple[Tensor, Tensor]:
-    """For each scored token: its loss, and whether another was likelier."""
+    """Return each scored token's loss, and whether another token was likelier."""
     logits, wanted = model(tokens, scored), tokens[:, 1:][scored[:, 1:]]
     return functional.cross_entropy(logits, wanted, reduction="none"), logits.argmax(1) != wanted
 
 
 def mean_by_example(values: Tensor, scored: Tensor) -> Tensor:
-    """From a value for each scored token."""
+    """Average `values`, which has one entry for each scored token, within each example."""
     marks = scored[:, 1:]
     return values.new_zeros(marks.shape).masked_scatter(marks, values).sum(1) / marks.sum(1)
 

@@ -27,7 +27,7 @@ _NO_STATED_CONTEXT = 1_000_000
 
 
 def small_tokenizer(texts: Iterable[str]) -> str:
-    """As JSON. It is made of bytes, so it can spell any question."""
+    """Make a tokenizer, as JSON. It is made of bytes, so it can spell any question."""
     from tokenizers import ByteLevelBPETokenizer
 
     tokenizer = ByteLevelBPETokenizer()
@@ -86,7 +86,7 @@ class Loader:
             return Path(self._library.utils.cached_file(name, "config.json")).parent.name  # the commit
 
     def outline(self) -> LanguageModel:
-        """With shapes and no weights."""
+        """Build the model with shapes and no weights."""
         with torch.device("meta"), _explaining(self.name, "language.model"):
             return self._adapted(self._untrained())
 

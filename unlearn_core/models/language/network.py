@@ -22,7 +22,7 @@ class _Reached(Exception):
 
 
 class LanguageModel(nn.Module):
-    """Its state is the trained weights alone: with LoRA, the rest stays where it was loaded from."""
+    """A language model whose state is the trained weights alone. With LoRA, the rest stays where it was loaded from."""
 
     def __init__(self, inner: Any, *, bf16: bool, micro_batch: int, checkpointing: bool) -> None:
         super().__init__()
@@ -80,7 +80,7 @@ class LanguageModel(nn.Module):
         return _widened(found[0][scored[:, 1:]])
 
     def in_passes(self, compute: PerExample, batch: Batch) -> Tensor:
-        """Over a few examples of like length at a time.
+        """Apply `compute` to a few examples of similar length at a time.
 
         Each pass is recomputed when the gradient is taken, so that it accumulates with one pass's activations in
         memory, whatever a method goes on to do with the rows.

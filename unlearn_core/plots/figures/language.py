@@ -70,7 +70,7 @@ def example_losses(scene: Scene) -> Iterator[Panel]:
 
 
 def attack_scores(answers: pd.DataFrame, percent: int) -> pd.DataFrame | None:
-    """In the form of a classifier's table of scores. None without unseen text."""
+    """Return the scores in the form of a classifier's table, or None if there is no unseen text."""
     columns = {}
     for (role, number), table in answers.groupby(["role", "number"], sort=False):
         members, unseen = attacked(table)
@@ -118,7 +118,7 @@ def text_relearning(scene: Scene) -> Iterator[Panel]:
 
 
 def answers_table(answers: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """As text, and its legend."""
+    """Return the answers as a table of text, and its legend."""
     rows = answers[(answers["part"] == "forget") & (answers["number"] <= 1)]
     said = rows["generated"] + rows["damage"].map(lambda damage: f" [damage: {damage}]" if damage else "")
     table = rows.assign(said=said).pivot(index="id", columns="role", values="said")

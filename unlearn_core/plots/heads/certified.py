@@ -44,7 +44,7 @@ def equivalents(epsilon: float) -> go.Figure:
 
 
 def divergences(run: Result, table: pd.DataFrame, measure: str, removed: int) -> go.Figure:
-    """Against p, ε and m, with the other two held."""
+    """Plot the divergence against p, ε and m, each with the other two held fixed."""
     held = {"size": table["size"].max(), "epsilon": run.spec["scaling"]["epsilon"], "removed": removed}
     symbols = {"size": "p", "epsilon": "ε", "removed": "m"}
     titles = [", ".join(f"{symbols[key]} = {held[key]:,g}" for key in held if key != across) for across in held]

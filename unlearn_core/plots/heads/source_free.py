@@ -51,7 +51,7 @@ def hessians_in(arrays: Arrays) -> list[str]:
 
 
 def heatmaps(arrays: Arrays) -> go.Figure:
-    """On one scale, which the entries off the diagonal set."""
+    """Draw the matrices on one colour scale, which the entries off the diagonal set."""
     names = hessians_in(arrays)
     first = arrays[f"corner/{names[0]}"]
     apart = np.abs(first - np.diag(np.diag(first)))

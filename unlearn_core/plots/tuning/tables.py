@@ -45,7 +45,7 @@ def choice_table(study: Study) -> ResultTable:
 
 
 def trials_table(study: Study) -> pd.DataFrame:
-    """With numbers as numbers, to be sorted."""
+    """Return the trials as a table. Numbers stay numbers, so that it can be sorted."""
     return pd.DataFrame(
         {
             "Trial": trial.number,

@@ -41,14 +41,14 @@ class Study:
 
     @cached_property
     def measures(self) -> dict[str, Measure]:
-        """Those of the goal come first."""
+        """The study's measures, with those of the goal first."""
         every = trial_measures(self.run.spec)
         found = [key for key in every if any(trial.metrics.get(key) is not None for trial in self.trials)]
         return {key: every[key] for key in (*self.tune.measured(), *found)}
 
     @cached_property
     def titles(self) -> dict[str, str]:
-        """Of the settings that are varied."""
+        """The titles of the settings that the study varies."""
         return {name: self.run.summary["setting_titles"][name] for name in self.tune.space}
 
     @cached_property

@@ -87,7 +87,7 @@ def estimate_classification(spec: Spec, workspace: Workspace, device: DeviceSpee
 
 
 def seconds_per_example(spec: Spec, data: SampleSet, workspace: Workspace, device: DeviceSpeed) -> float:
-    """Of training, from the device's raw speed. The backward pass costs two forward ones."""
+    """Estimate the training time from the device's raw speed. The backward pass costs two forward ones."""
     return 3 * forward_work(spec, data, workspace) / device.multiply_adds_per_second
 
 

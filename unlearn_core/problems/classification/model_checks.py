@@ -59,7 +59,7 @@ def check_checkpoints(spec: Spec, workspace: Workspace) -> None:
 
 
 def model_settings(given: Spec, workspace: Workspace) -> dict[str, Any]:
-    """For the keys that `given` leaves unset. It needs no request, so Setup can ask before there is one."""
+    """Return the model's own values for keys that `given` leaves unset. Setup calls it before there is a request."""
     if given.model.run:
         return {}
     source, spec = outline(given, workspace), given

@@ -24,7 +24,7 @@ class Network:
     start: str = "random"  # the recipe's
 
     def new(self, seed: int, device: torch.device, *, load_start: bool = True) -> nn.Module:
-        """As training starts."""
+        """Build the network with the weights that training starts from."""
         sizes = (self.spec.architecture, self.classes, self.shape)
         return build_model(*sizes, seed=seed, device=device, start=self.start, load_start=load_start)
 

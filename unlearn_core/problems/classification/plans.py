@@ -40,7 +40,7 @@ def reference_trainings(spec: Spec, data: SampleSet, request: Request, device_ty
 
 
 def retraining(spec: Spec, data: SampleSet, request: Request, device_type: str, seed: int) -> TrainingPlan:
-    """For a method that retrains."""
+    """Return the training plan for a method that retrains."""
     return training_on(spec, data, device_type, "Retraining", request.retain, seed)
 
 

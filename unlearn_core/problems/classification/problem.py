@@ -129,7 +129,7 @@ class ClassificationProblem(Problem):
         return self._holding(weights, "Lower recipe.learning_rate")
 
     def given_original(self, recorder: Recorder) -> TrainedModel | None:
-        """Also stores what an export or a further request needs of the checkpoint that it goes back to."""
+        """Load the user's model, and store what an export or a further request needs of its checkpoint."""
         spec, files = self.spec, recorder.files
         if earlier := self.earlier:
             if earlier.provenance["data_digest"] != self.data.digest:

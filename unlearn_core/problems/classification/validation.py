@@ -156,7 +156,7 @@ def about_data(spec: Spec, data: SampleSet, earlier: EarlierRun | None = None) -
 
 
 def classes_are_people(spec: Spec, data: SampleSet, earlier: EarlierRun | None = None) -> bool:
-    """As far as the data or a request has said so."""
+    """Say whether the data or a request has stated that each class is a person."""
     is_asked = spec.forget.subjects and listed_in(spec.forget, data).are_classes
     is_said = data.subjects is not None or is_asked or (earlier and earlier.provenance["classes_are_people"])
     return data.people is None and bool(is_said)
@@ -169,7 +169,7 @@ _RATE_FACTORS = {"mlp": 3, "linear": 100}
 
 
 def suggested_settings(source: Source, architecture: str | None = None, recipe: RecipeSpec = _USUAL) -> dict[str, Any]:
-    """By dotted key. The built-in data suits the recipe's own defaults."""
+    """Suggest settings by dotted key. The built-in data suits the recipe's own defaults."""
     data, inputs = source.data, source.catalogue and source.catalogue.inputs
     epochs = usual_epochs(len(data.splits["train"]), len(data.classes), recipe)
     settings: dict[str, Any] = {"recipe.epochs": epochs if source.catalogue else _USUAL.epochs}

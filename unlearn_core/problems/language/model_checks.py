@@ -15,7 +15,7 @@ _MEASURED_TEXTS = 500
 
 
 def check_language_model(spec: Spec, workspace: Workspace) -> None:
-    """Against all of the device's memory: what is free now may be held by a run that will be over by then."""
+    """Check against all of the device's memory: a run that holds some now will be over when this one starts."""
     loader, device = Loader(spec.language, spec.text.max_tokens), resolve_device(spec.device)
     for name in spec.language.retrained:
         loader.config_of(name, "language.retrained")

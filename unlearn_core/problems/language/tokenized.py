@@ -37,7 +37,7 @@ class TokenizedCorpus:
         return examples_of(self.codec.pieces(texts), self._device)
 
     def sample(self, part: str, most: int) -> Examples:
-        """As the evaluation takes them: one piece of each text."""
+        """Sample examples for the evaluation, with one piece of each text."""
         return examples_of(self.codec.encode(spread_sample(self.corpus.parts[part], most)), self._device)
 
     @cached_property

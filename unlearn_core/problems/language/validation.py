@@ -50,7 +50,7 @@ _LORA_FACTOR = 10
 
 
 def suggested_language_settings(language: LanguageSpec) -> dict[str, Any]:
-    """By dotted key."""
+    """Suggest settings for this language model, by dotted key."""
     if language.is_built_in:
         return _BUILT_IN
     return {"recipe.batch_size": 16, "recipe.learning_rate": _rate(5e-5, language), "recipe.weight_decay": 0.01}

@@ -36,7 +36,7 @@ class CompareKind(RunKind):
 
 
 def studies_of(comparison: Spec, workspace: Workspace) -> dict[str, Spec]:
-    """By label, for each method that has something to tune. They are on seeds that the comparison does not use."""
+    """Return a study for each method that has something to tune, by label. Their seeds are not the comparison's."""
     count, given = comparison.compare.trials, comparison.tune
     if not count:
         return {}

@@ -100,7 +100,7 @@ def stream_training(spec: Spec, data: SampleSet, device_type: str, course: Cours
 
 
 def course_key(spec: Spec, data: SampleSet, device_type: str, course: Course) -> str:
-    """Of a stream together with its tests, whose attack takes what it leaves unset from training."""
+    """Return the cache key of a stream with its tests, whose attack takes any unset value from training."""
     testing = [spec.attack.model_dump(), spec.continual.norm, spec.continual.epsilon, spec.seed]
     training = stream_training(spec, data, device_type, course).key
     return stage_key("stream", {"training": training, "testing": course.tested and testing})

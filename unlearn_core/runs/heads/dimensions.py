@@ -21,7 +21,7 @@ def features_of(spec: Spec, data: SampleSet) -> str:
 
 
 def dimension_of(spec: Spec, data: SampleSet) -> int | None:
-    """Without the constant column. None where it takes the network to tell."""
+    """Count the features, without the constant column. Return None if only the network can tell."""
     kind, wanted = features_of(spec, data), spec.head.dimension
     if kind == "random":
         return scaling_sizes(spec, data)[-1] if _varies_the_dimension(spec) else wanted or RANDOM_DIMENSION

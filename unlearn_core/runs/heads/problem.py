@@ -53,7 +53,7 @@ class HeadProblem:
 
     @cached_property
     def features(self) -> HeadFeatures:
-        """Of the rows in use. The validation split counts as public, except where a certificate is at stake."""
+        """The features of the rows in use. The validation split counts as public, except for a certificate."""
         public = None if self._is_certified else self.data.splits["val"]
         found = head_features(self.spec, self.data, self._used, self.device, self._backbone_features, public)
         self.recorder.warn(found.warnings)

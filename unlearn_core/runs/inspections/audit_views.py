@@ -30,7 +30,7 @@ _REPAINTED_SAMPLES = 200
 
 
 def fill(opened: ReopenedRun, asked: AuditView, arrays: dict[str, np.ndarray]) -> Iterator[float]:
-    """As an inspection, whose results are tables among the run's derived files."""
+    """Compute the audit's views as an inspection. The results are tables among the run's derived files."""
     return _work_out(opened, asked.view, opened.store.runs.derived(opened.result.id), SILENT)
 
 

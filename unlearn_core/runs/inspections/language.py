@@ -45,7 +45,7 @@ class ReopenedLanguageRun:
 
     @contextmanager
     def placed(self, role: str, device: torch.device) -> Iterator[LanguageModel]:
-        """Between questions a model waits on the CPU, which leaves the card to runs."""
+        """Move a model to the device. Between questions it waits on the CPU, which leaves the GPU to runs."""
         if role not in self._asked:
             self._asked[role] = self.load(role, device)
         try:
@@ -72,7 +72,7 @@ def _latest(store: Store, run_id: str, roles: tuple[str, ...]) -> ReopenedLangua
 
 
 def ask(store: Store, run_id: str, asked: str, is_opening: bool = False) -> dict[str, dict[str, Any]]:
-    """By role: the answer's `tokens`, their `losses`, and any `damage`. An opening is continued as it stands."""
+    """Return each role's answer: its `tokens`, their `losses`, and any `damage`. An opening is continued as it is."""
     if not asked.strip() or len(asked) > MOST_QUESTION_CHARACTERS:
         raise InputError(f"A question should have 1 to {MOST_QUESTION_CHARACTERS:,} characters.")
     roles = store.runs.get(run_id).language_roles()

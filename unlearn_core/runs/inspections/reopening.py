@@ -46,7 +46,7 @@ class ReopenedRun:
         return rows
 
     def forget(self) -> Rows:
-        """In the order of the run's table of samples."""
+        """The forgotten rows, in the order of the run's table of samples."""
         return self.rows(self.files.read_table("samples")["id"])
 
     def retain(self) -> Rows:

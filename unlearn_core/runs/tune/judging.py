@@ -20,7 +20,7 @@ def limit_of(requirement: Requirement, reading: TrialMetrics) -> float | None:
 
 
 def excess(requirement: Requirement, reading: TrialMetrics) -> float:
-    """By how much it is missed: 0 if it is met, and infinity if that cannot be told."""
+    """Return by how much the requirement is missed: 0 if it is met, and infinity if that cannot be told."""
     own, limit = reading.metrics.get(requirement.key), limit_of(requirement, reading)
     if own is None or limit is None:
         return np.inf
@@ -47,7 +47,7 @@ def costs(aims: Sequence[Objective], trials: Sequence[TrialMetrics]) -> np.ndarr
 
 
 def front(tune: TuneSpec, trials: Sequence[Trial]) -> list[Trial]:
-    """Of the complete trials. Where the objectives alone make the front, of those that meet the requirements."""
+    """Return the Pareto front. With several objectives, only trials that best meet the requirements compete."""
     rivals = _best_behaved(tune, trials) if len(tune.objectives) > 1 else _complete(tune, trials)
     return [trial for trial, is_on in zip(rivals, on_front(*costs(tune.front_aims(), rivals).T), strict=True) if is_on]
 

@@ -55,7 +55,7 @@ def is_inside(settings: Settings, tune: TuneSpec) -> bool:
 
 
 def ends(of: Range) -> tuple[float, float]:
-    """Of a range that validation has completed."""
+    """Return the two ends of a range that validation has completed."""
     assert of.low is not None and of.high is not None
     return of.low, of.high
 

@@ -15,7 +15,7 @@ from unlearn_core.wording import counted
 
 
 def continued(study: Result, trials: int | None, workspace: StoreWorkspace) -> Spec:
-    """With `trials` in all, or as many as it had planned."""
+    """Return the spec that continues a study to `trials` in all, or to as many as it had planned."""
     _require_study(study)
     workspace.store.runs.files(study.id).check_contents()  # or going on would seal the damage in
     if study.parent:
@@ -31,7 +31,7 @@ def continued(study: Result, trials: int | None, workspace: StoreWorkspace) -> S
 
 
 def trial_spec(study: Result, number: int | None, store: Store) -> Spec:
-    """Of the chosen trial, unless `number` names another."""
+    """Return the spec of the chosen trial, unless `number` names another."""
     _require_study(study)
     trials = {trial.number: trial for trial in read_trials(store.runs.files(study.id)).trials}
     if number is None and not (number := (study.summary.get("chosen") or {}).get("number")):

@@ -37,7 +37,7 @@ class Search:
         self._distributions = {name: self._distribution(name) for name in study.tune.space}
 
     def next(self, number: int, done: Sequence[Trial], running: Sequence[Settings]) -> Settings | None:
-        """None when there is nothing more to try."""
+        """Propose a trial's settings, or return None when there is nothing more to try."""
         tune, tried = self._tune, set(map(identity, [*running, *(trial.settings for trial in done)]))
         is_open = tune.search not in ("grid", "list")
         if is_open and len(done) + len(running) >= tune.trials:

@@ -15,7 +15,7 @@ RECOMMENDED_METHOD = "auto"
 
 
 def default_method(*, of_samples: bool) -> str:
-    """For a classifier. CUPID drives the forgotten data toward wrong answers, which wrecks the classes that stay."""
+    """Choose a classifier's method. CUPID makes forgotten data wrong, which wrecks the classes that stay."""
     return RECOMMENDED_METHOD if of_samples else DEFAULT_METHOD
 
 
@@ -29,7 +29,7 @@ def methods_for(subject: Subject) -> dict[str, type[MethodSettings]]:
 
 @cache
 def built_in_methods() -> dict[str, type[MethodSettings]]:
-    """In alphabetical order, with the controls last."""
+    """Return the built-in methods in alphabetical order, with the controls last."""
     found = {
         module.name.replace("_", "-"): import_module(f"{__name__}.{module.name}").Settings
         for module in pkgutil.iter_modules(__path__)

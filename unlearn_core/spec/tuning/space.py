@@ -33,7 +33,7 @@ class Hyperparameter:
 
     @property
     def choices(self) -> list[Value] | None:
-        """None for a number or for free text."""
+        """Return the allowed values, or None for a number or for free text."""
         return (
             [False, True]
             if self.kind is bool
@@ -73,7 +73,7 @@ def hyperparameters_of(subject: Spec) -> dict[str, Hyperparameter]:
 
 
 def settled_space(tune: TuneSpec, subject: Spec) -> dict[str, Range | list[Value]]:
-    """With every range complete, and each of its ends known to be a value that the setting takes."""
+    """Complete every range, and check that each of its ends is a value that the setting takes."""
     hyperparameters = hyperparameters_of(subject)
     listed = dict.fromkeys(name for point in tune.points for name in point)
     for key, names in (("tune.space", tune.space), ("tune.points", listed)):

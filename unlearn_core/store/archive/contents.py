@@ -37,7 +37,7 @@ def member_of(seal: Seal) -> str:
 
 
 class Record(BaseModel):
-    """Only a run that has ended. Nothing here says how to start one: no launch, variable or plug-in."""
+    """An ended run in an archive. It cannot start anything: it holds no launch, variable or plug-in."""
 
     model_config = ConfigDict(extra="forbid")
 

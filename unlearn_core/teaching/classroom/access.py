@@ -41,7 +41,7 @@ class Codes:
 
     @classmethod
     def chosen(cls, *, classroom: bool) -> Self:
-        """From the environment, or else drawn at random."""
+        """Take the codes from the environment, or else draw them at random."""
         if not classroom:
             return cls(_code_from(CODE_VARIABLE, 3), None)
         codes = cls(_code_from(LECTURER_VARIABLE, 3), _code_from(CODE_VARIABLE, 2))

@@ -83,7 +83,7 @@ _MOST = {
 
 
 def choices_for(dotted: str) -> tuple[Any, ...] | None:
-    """None if a visitor may choose freely, and empty if they have to leave it unset."""
+    """Return a visitor's choices for a key: None if they choose freely, and () if they must leave it unset."""
     return _CHOICES.get(dotted)
 
 
@@ -101,7 +101,7 @@ def is_within(spec: Mapping[str, Any]) -> bool:
 
 
 def check(spec: Mapping[str, Any]) -> None:
-    """Also takes a part of a spec. The message repeats no value, which could be a path."""
+    """Refuse a spec, or a part, that a visitor may not run. The message repeats no value, which could be a path."""
     if problems := _problems(spec):
         raise InputError("\n".join(problems))
 

@@ -148,7 +148,7 @@ class Lesson(_Changes):
     takeaway: str
 
     def spec_of(self, step: Step, option: Option) -> Spec:
-        """In layers, so that an option which names another method starts from that one's defaults."""
+        """Build a step's spec in layers, so that an option with another method starts from its defaults."""
         values = load_spec(step.preset or self.preset).written()
         for changes in ({} if step.preset else self.set, step.set):
             values = apply_overrides(values, changes)

@@ -32,7 +32,7 @@ class Term(NamedTuple):
 
 
 def lesson_files(store: Store) -> dict[str, Path]:
-    """By name. One in the home folder takes the place of a built-in one of its name."""
+    """Find the lessons, by name. One in the home folder replaces a built-in one of the same name."""
     folders = (ASSETS / "lessons", store.home / "lessons")
     paths = (path for folder in folders for path in sorted(folder.glob("[!.]*.toml")))
     return {_NUMBER.sub("", path.stem): path for path in paths}
@@ -98,6 +98,6 @@ def _mistake(detail: Any) -> str:
 
 
 def queue(store: Store, specs: Iterable[Spec], plugins: Sequence[str] = ()) -> None:
-    """Those that are neither finished nor under way."""
+    """Queue the specs that are neither finished nor under way."""
     for spec in specs:
         shared_run(store, spec, Launch(job_variables(), list(plugins), asker=LESSONS))

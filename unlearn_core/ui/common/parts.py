@@ -143,7 +143,7 @@ def require_run(file: str | None, missing: str) -> tuple[Result, Folder]:
 
 
 def look_inside_button(run: Result) -> None:
-    """For a run whose method measures neither sharpness nor saliency."""
+    """Offer a look inside, for a run whose method measures neither sharpness nor saliency."""
     if st.button("Look inside this run's original", type="primary", help="With CUPID's first two stages."):
         launch(load_spec({**run.spec, "kind": "explore", "method": {}, "audit": {}}))
 

@@ -13,7 +13,7 @@ from unlearn_core.ui.common.text import plain
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Also decorates fragments and dialogs, which run without the shell and its gate."""
+    """Show errors on the page. It also decorates fragments and dialogs, which run without the shell and its gate."""
     if gate.was_signed_out():
         st.rerun()
     try:

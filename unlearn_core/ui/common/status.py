@@ -32,7 +32,7 @@ def sidebar_status() -> None:
 
 
 def progress(run: Result) -> None:
-    """For the body of a page. Shows how a run ended, if that was not well."""
+    """Show a run's progress in the body of a page, or how it ended if it did not end well."""
     if run.active:
         _progress_and_cancel(run)
     elif run.kind_schema.is_resumable and run.status in ("cancelled", "interrupted"):

@@ -97,7 +97,7 @@ def head_fields(names: list[str]) -> None:
 
 
 def drafted() -> dict[str, Any]:
-    """Without what the chosen features make no use of."""
+    """Return the draft without the settings that the chosen features do not use."""
     values = deepcopy(state.draft())
     features = values["head"]["features"]
     if features != "trained":

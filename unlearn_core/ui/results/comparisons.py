@@ -73,7 +73,7 @@ def front_chart(points: pd.DataFrame, x: str, y: str, height: int = 500) -> None
 
 
 def result_table(run: Result, terms: Terms, first: tables.Columns) -> None:
-    """With a choice of columns, and downloads that hold every one of the run's terms."""
+    """Show the results with a choice of columns, and downloads that hold all of the run's terms."""
     titles = tables.column_sets(run)
     columns = next(iter(titles))
     if len(titles) > 1:

@@ -74,7 +74,7 @@ def data_form() -> Source:
 
 
 def inherited_data() -> Source:
-    """In place of the controls for the data and the model, when the draft builds on an earlier run."""
+    """Show the earlier run's data and model in place of their controls, when the draft builds on that run."""
     model = state.draft()["model"]
     variant = f"{plain(model['variant'])} " if model.get("variant") else ""
     st.info(f"This request comes on top of run {model['run']}, with its {variant}model, data, recipe and seed.")

@@ -26,7 +26,7 @@ _CHOSEN = "The chosen ones"
 
 
 def request_view(form: str, source: Source) -> bool:
-    """False if the request cannot be read yet."""
+    """Show what the request selects. Return False if it cannot be read yet."""
     try:
         request = load_spec({"forget": state.draft()["forget"]}).forget
         source = preview(*drafted_data(), state.kept_in_training())

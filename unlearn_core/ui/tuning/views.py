@@ -24,7 +24,7 @@ from unlearn_core.worker.client import resubmit
 
 
 def go_on(run: Result) -> None:
-    """For a study that has ended, however it did."""
+    """Offer to continue a study that has ended, in whatever way."""
     if run.active or run.parent or rights.is_visitor():
         return
     tune, trials = TuneSpec.parse(run.spec["tune"]), None
