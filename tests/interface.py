@@ -34,7 +34,8 @@ from unlearn_core.teaching.lessons.library import lesson_files
 _PRIVATE_VARIABLES = "UNLEARN_LAB_APP_"
 # These have no underscore, since the screens use them. The docs do not name them, so they are not kept.
 _HELPERS = {
-    "run()": "active axes current_spec kind_schema language_roles measures modality progress spec_to_repeat warnings_about",
+    "run()": "active axes current_spec kind_schema language_roles measures modality progress spec_to_repeat "
+    "warnings_about",
     "ledger": "folder",
     "ledger.delete()": "sentence",
     "ledger.verify()": "sentence",

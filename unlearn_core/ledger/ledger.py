@@ -59,7 +59,7 @@ class Ledger:
         encoding: str | None = None,
         allow_empty_class: bool = False,
     ) -> Receipt:
-        """Serve one request, whole or not at all, and return its receipt. Names that were deleted before change nothing.
+        """Serve one request, whole or not at all, and return its receipt. Names deleted before change nothing.
 
         Args:
             ids: Ids or people: one, several, or a `Path` to a list.
