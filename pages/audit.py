@@ -1,7 +1,6 @@
 import streamlit as st
 
 from unlearn_core.plots.figures import classifier as figures
-from unlearn_core.plots.panel import Panel
 from unlearn_core.spec.audit import TESTS
 from unlearn_core.spec.inspections import AUDIT_VIEWS, AuditView, AuditViewName
 from unlearn_core.ui import state
@@ -42,11 +41,6 @@ with st.container(horizontal=True, vertical_alignment="center"):
     verdict.report_button(run)
 
 
-@st.cache_data(max_entries=8, show_spinner="Laying out the embeddings…")
-def representation_panels(run_id: str, mapped_by: str) -> list[Panel]:
-    return list(figures.representations(scene, mapped_by))
-
-
 def draw(name: AuditViewName) -> None:
     if name == "relearning":
         panels = list(figures.relearning(scene))
@@ -54,7 +48,8 @@ def draw(name: AuditViewName) -> None:
         panels = list(figures.robustness(scene))
     else:
         mapped_by = st.segmented_control("Map the embeddings by", ["PCA", "t-SNE"], default="PCA", required=True)
-        panels = representation_panels(run.id, mapped_by)
+        with st.spinner("Laying out the embeddings…"):
+            panels = parts.kept(run, f"embeddings/{mapped_by}", lambda: list(figures.representations(scene, mapped_by)))
     for number, panel in enumerate(panels):
         parts.section(panel.title)
         st.caption(panel.text)

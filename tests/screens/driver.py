@@ -174,7 +174,8 @@ def _words_of(node):
     if node.type == "table":
         return map(str, [*node.value.columns, *node.value.to_numpy().flat])
     if node.type == "plotly_chart":
-        return _titles_in(json.loads(node.proto.spec)["layout"])
+        figure = json.loads(node.proto.spec)
+        return [*_titles_in(figure["layout"]), *(trace["name"] for trace in figure["data"] if "name" in trace)]
     if node.type == "image":
         return node.captions
     if node.type == "progress":
