@@ -3,7 +3,7 @@ from functools import partial
 import streamlit as st
 import tomli_w
 
-from unlearn_core.plots.comparison import against_retraining
+from unlearn_core.plots.against_retraining import against_retraining
 from unlearn_core.plots.tables import measures_table
 from unlearn_core.store.run_files import ID_LISTS, exported_ids
 from unlearn_core.ui import state

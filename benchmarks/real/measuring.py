@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.real.problems import PROBLEMS, Table
 from unlearn_core import RunError, run
-from unlearn_core.evaluation.attacks import Attack, models_in
+from unlearn_core.evaluation.attack_scores import Attack, models_in
 from unlearn_core.evaluation.measures import UNLEARNED
 from unlearn_core.spec.methods import registered_methods, self_contained_methods
 from unlearn_core.store.home import Store

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from unlearn_core.data.fashion import load_fashion
 from unlearn_core.data.request import resolve_request
-from unlearn_core.evaluation.attacks import Attack, _calibrated, by_person, roc, score_table
+from unlearn_core.evaluation.attack_scores import Attack, _calibrated, by_person, roc, score_table
 from unlearn_core.evaluation.case import audit_case_of
 from unlearn_core.evaluation.likelihood_ratio import log_ratio, plan
 from unlearn_core.evaluation.measures import ORIGINAL, Outputs, strata_of

@@ -9,7 +9,7 @@ from unlearn_core.data import limits
 from unlearn_core.data.encodings import decoded_text
 from unlearn_core.data.files import DiskFiles
 from unlearn_core.data.names import Finder, tidy
-from unlearn_core.data.tables.arrays import npy_array, parquet_table
+from unlearn_core.data.tables.binary import npy_array, parquet_table
 from unlearn_core.data.tables.formats import refuse_old_excel
 from unlearn_core.data.tables.rows import likeliest_separator, sheet_rows, text_rows
 from unlearn_core.errors import InputError

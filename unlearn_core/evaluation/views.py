@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from unlearn_core.evaluation.case import AuditCase
-from unlearn_core.evaluation.full import Evidence
+from unlearn_core.evaluation.full_audit import Evidence
 from unlearn_core.evaluation.measures import ORIGINAL, ModelKey
 from unlearn_core.evaluation.relearning import CURVE_STEPS, relearn
 from unlearn_core.evaluation.representations import mapped_rows, represent

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from unlearn_core.evaluation.attacks import (
+from unlearn_core.evaluation.attack_scores import (
     ATTACKS,
     FALSE_POSITIVE_RATES,
     LEAST_FALSE_POSITIVES,

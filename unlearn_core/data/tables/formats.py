@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from unlearn_core.data.encodings import decoded_text
 from unlearn_core.data.names import folded, split_named_in
-from unlearn_core.data.tables.arrays import npz_table, parquet_table
+from unlearn_core.data.tables.binary import npz_table, parquet_table
 from unlearn_core.data.tables.grid import TextSize, names_columns, table_of_rows
 from unlearn_core.data.tables.rows import SEPARATORS, Row, likeliest_separator, sheet_rows, text_rows
 from unlearn_core.data.tables.table import Table, stacked

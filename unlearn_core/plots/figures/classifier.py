@@ -6,7 +6,7 @@ from pathlib import Path
 
 from unlearn_core.data.dataset import CONFLICTING
 from unlearn_core.errors import InputError
-from unlearn_core.evaluation.attacks import ATTACKS
+from unlearn_core.evaluation.attack_scores import ATTACKS
 from unlearn_core.evaluation.measures import UNLEARNED
 from unlearn_core.geometry.partition import purity, top_count, top_mask
 from unlearn_core.plots import accuracy, audit, images

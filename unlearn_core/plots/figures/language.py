@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 from plotly.subplots import make_subplots
 
-from unlearn_core.evaluation.attacks import column
+from unlearn_core.evaluation.attack_scores import column
 from unlearn_core.evaluation.text.measures import USUAL_K, attacked, min_k
 from unlearn_core.plots import membership
 from unlearn_core.plots.bands import add_curves

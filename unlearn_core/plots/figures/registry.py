@@ -7,7 +7,7 @@ from unlearn_core.store.result import Result
 
 
 def register_figures(figures: FigureList, kind: str, modality: str | None = None) -> None:
-    """Gives a kind of run its figures, for one modality or for all."""
+    """Give a kind of run its figures, for one modality or for all."""
     _lists()[kind, modality] = figures
 
 
@@ -24,20 +24,23 @@ def figure_lists() -> list[FigureList]:
 
 def named_figures() -> dict[str, Figure]:
     """Every figure, under its function's name with hyphens."""
-    every = (figure for each in figure_lists() for figure in (*each.reported, *each.others))
-    return {figure.__name__.replace("_", "-"): figure for figure in every}
+    named: dict[str, Figure] = {}
+    for figure in (figure for each in figure_lists() for figure in (*each.reported, *each.others)):
+        if named.setdefault(figure.__name__.replace("_", "-"), figure) is not figure:
+            raise ValueError(f"Two figures are called {figure.__name__}, so a lesson could not tell them apart.")
+    return named
 
 
 @cache
 def _lists() -> dict[tuple[str, str | None], FigureList]:
     # Imported only now, since comparisons and studies look up other lists here.
-    from unlearn_core.plots.figures import classifier, continual, heads, language, tuning, unlearning
+    from unlearn_core.plots.figures import classifier, compare, continual, heads, language, tuning, unlearning
 
     return {
         ("unlearn", None): unlearning.UnlearningFigures(),
         ("unlearn", "classification"): classifier.ClassifierFigures(),
         ("unlearn", "language"): language.LanguageFigures(),
-        ("compare", None): unlearning.ComparisonFigures(),
+        ("compare", None): compare.ComparisonFigures(),
         ("tune", None): tuning.StudyFigures(),
         ("continual", None): continual.ContinualFigures(),
         ("source-free", None): heads.SourceFreeFigures(),

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from unlearn_core.data.dataset import Rows, digest_of
 from unlearn_core.data.request import Request
-from unlearn_core.evaluation import full
-from unlearn_core.evaluation.attacks import column
+from unlearn_core.evaluation import full_audit as full
+from unlearn_core.evaluation.attack_scores import column
 from unlearn_core.evaluation.case import AuditCase
 from unlearn_core.evaluation.likelihood_ratio import log_ratio, plan
 from unlearn_core.evaluation.measures import ORIGINAL, ModelKey, Outputs

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from unlearn_core.data.dataset import ALIGNED, CONFLICTING
-from unlearn_core.evaluation.attacks import score_table
+from unlearn_core.evaluation.attack_scores import score_table
 from unlearn_core.evaluation.case import audit_case_of
 from unlearn_core.evaluation.measures import (
     ORIGINAL,

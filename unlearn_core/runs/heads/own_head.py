@@ -16,7 +16,7 @@ from unlearn_core.convex.source_free import estimate, matrix_of, on_forget_set
 from unlearn_core.data import limits
 from unlearn_core.data.files import DiskFiles
 from unlearn_core.data.forget_set import read_forget_set
-from unlearn_core.data.tables.arrays import npy_array
+from unlearn_core.data.tables.binary import npy_array
 from unlearn_core.errors import InputError
 from unlearn_core.models.checkpoints.reading import read_checkpoint
 from unlearn_core.models.devices import CPU, clock

@@ -12,7 +12,7 @@ from unlearn_core.data import fashion
 from unlearn_core.data.request import Forgotten, Request
 from unlearn_core.errors import InputError
 from unlearn_core.evaluation.case import AuditCase
-from unlearn_core.evaluation.full import Evidence
+from unlearn_core.evaluation.full_audit import Evidence
 from unlearn_core.evaluation.measures import ORIGINAL, UNLEARNED, ModelKey
 from unlearn_core.evaluation.views import Views
 from unlearn_core.models.examples import Examples

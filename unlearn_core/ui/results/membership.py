@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from unlearn_core.evaluation.attacks import ATTACKS, models_in
+from unlearn_core.evaluation.attack_scores import ATTACKS, models_in
 from unlearn_core.plots import membership
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result

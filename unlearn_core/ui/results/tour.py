@@ -4,7 +4,8 @@ from itertools import islice
 
 import streamlit as st
 
-from unlearn_core.plots import accuracy, comparison, pathways, sharpness, traces
+from unlearn_core.plots import accuracy, pathways, sharpness, traces
+from unlearn_core.plots import against_retraining as comparison
 from unlearn_core.plots.figures import language
 from unlearn_core.plots.figures.registry import figures_of
 from unlearn_core.store.files import Folder

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from unlearn_core.evaluation.attacks import Attack, models_in
+from unlearn_core.evaluation.attack_scores import Attack, models_in
 from unlearn_core.evaluation.case import AuditCase
 from unlearn_core.evaluation.measures import ORIGINAL, UNLEARNED, ModelKey, Outputs, total_variation
 from unlearn_core.evaluation.recognition import recognition_auc, separation
