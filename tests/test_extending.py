@@ -21,7 +21,7 @@ from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
 from unlearn_core.models.task import Scores, score
 from unlearn_core.monitor import SILENT
-from unlearn_core.plots.figures.registry import register_figures
+from unlearn_core.plots.figures.registry import named_figures, register_figures
 from unlearn_core.plots.figures.scene import FigureList
 from unlearn_core.plots.panel import Panel, ResultTable
 from unlearn_core.problems.classification.problem import ClassificationProblem
@@ -74,6 +74,17 @@ class CountFigures(FigureList):
     def summary_tables(self, run):
         cells = pd.DataFrame([{name: str(count) for name, count in run.summary["counts"].items()}])
         return [ResultTable("The counts", cells, "")]
+
+
+def test_two_figures_cannot_share_a_name():
+    def measures(scene):
+        yield Panel("Mine", "", None)
+
+    figures = FigureList()
+    figures.others = (measures,)
+    register_figures(figures, "count")
+    with pytest.raises(ValueError, match="Two figures are called measures"):
+        named_figures()
 
 
 def test_a_kind_of_run_is_added_by_registering_it(store, tmp_path, capsys):

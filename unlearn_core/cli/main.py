@@ -62,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
     mode = run.add_mutually_exclusive_group()
     for command, group in ((run, mode), (resume, resume)):
         group.add_argument("--detach", action="store_true", help="run in the background, even after you log out")
-        advice = "hand trials, retrained models and shadow models to Ray: on this machine's GPUs, or on a cluster"
+        advice = "hand trials, streams, retrained and shadow models to Ray: on this machine's GPUs, or on a cluster"
         command.add_argument("--ray", metavar="local|ADDRESS", help=advice)
     mode.add_argument("--estimate", action="store_true", help="print what it would cost, and run nothing")
     watch = commands.add_parser("watch", help="follow a run to its end; Ctrl-C leaves it running")
