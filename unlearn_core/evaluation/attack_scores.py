@@ -9,7 +9,7 @@ import pandas as pd
 from unlearn_core.data.dataset import Rows, SampleSet
 from unlearn_core.data.request import Request
 from unlearn_core.evaluation.measures import ModelKey, Outputs, strata_of
-from unlearn_core.evaluation.membership import Array, auc, matching
+from unlearn_core.evaluation.membership import Array, matching
 
 ATTACKS = {
     "loss": "Loss",
@@ -118,10 +118,10 @@ class Attack:
     def figures(self, rates: list[float]) -> Array:
         """The AUC, then the true positive rate at no more than each false positive rate."""
         sides = self.sides()
-        if (area := auc(*sides)) is None:
+        if not all(map(len, sides)):
             return np.full(1 + len(rates), np.nan)
         false, true = roc(*sides)
-        return np.array([area, *true[np.searchsorted(false, np.add(rates, 1e-12), "right") - 1]])
+        return np.array([np.trapezoid(true, false), *true[np.searchsorted(false, np.add(rates, 1e-12), "right") - 1]])
 
     def intervals(self, rates: list[float]) -> Array | None:
         """The 95 % percentile bootstrap of `figures`, as [2, figures]. None if a side is a single person or sample."""
@@ -138,7 +138,10 @@ class Attack:
 
 
 def roc(members: Array, unseen: Array, weights: Array) -> tuple[Array, Array]:
-    """Return the false and true positive rates, from (0, 0) to (1, 1)."""
+    """Return the false and true positive rates, from (0, 0) to (1, 1).
+
+    It runs for every resample and every person, where scikit-learn's checks of its input would take seconds in all.
+    """
     thresholds, places = np.unique(-np.concatenate([members, unseen]), return_inverse=True)
     true = np.bincount(places[: len(members)], minlength=len(thresholds)).cumsum()
     false = np.bincount(places[len(members) :], weights, len(thresholds)).cumsum()
@@ -152,6 +155,7 @@ def by_person(table: pd.DataFrame) -> pd.DataFrame:
         matched, weights = matching(theirs["stratum"].to_numpy(str), unseen["stratum"].to_numpy(str))
         for key in models_in(table, "loss"):
             own, others = (side[column("loss", key)].to_numpy() for side in (theirs, unseen))
-            found = {"accuracy": theirs[column("right", key)].mean(), "auc": auc(own[matched], others, weights)}
+            area = np.trapezoid(*roc(own[matched], others, weights)[::-1]) if matched.any() else None
+            found = {"accuracy": theirs[column("right", key)].mean(), "auc": area}
             rows.append({"person": person, "samples": len(theirs), "role": key[0], **found})
     return pd.DataFrame(rows, columns=["person", "samples", "role", "accuracy", "auc"]).astype({"auc": float})
