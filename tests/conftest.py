@@ -15,9 +15,6 @@ from unlearn_core.spec.modalities import MODALITY_SCHEMAS
 from unlearn_core.store.datasets import open_dataset, read_source
 from unlearn_core.store.home import Store
 
-if "PYTEST_XDIST_WORKER" in os.environ:  # workers that each use every core slow each other down severalfold
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
-
 settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -26,7 +23,12 @@ settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the full-size checks")
+    parser.addoption("--slow", action="store_true", help="also run the slow tests")
+
+
+def pytest_configure(config):
+    if config.getoption("numprocesses"):  # workers that each use every core slow each other down severalfold
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -21,6 +21,7 @@ def server(own_server):
     return own_server
 
 
+@pytest.mark.slow(in_ci=True)
 def test_every_address_asks_for_the_code_and_then_leads_on(open_tab, server, built, store):
     finished = built("cupid-fashion", TOY)
     assert {screen.name for screen in SCREENS.values()} == {path.stem for path in APP_ROOT.glob("pages/*.py")}

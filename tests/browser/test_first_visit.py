@@ -14,6 +14,7 @@ def addresses_of(server):
     return {end.ip for c in connections for end in (c.laddr, c.raddr) if end}
 
 
+@pytest.mark.slow(in_ci=True)
 def test_plain_streamlit_finds_the_device_for_a_new_store_and_listens_on_loopback_alone(own_server, tab, tmp_path):
     plain = [sys.executable, "-m", "streamlit", "run", APP_ROOT / "app.py", f"--server.port={own_server.port}"]
     own_server.start(command=[*plain, "--server.headless=true"], UNLEARN_LAB_HOME=str(tmp_path / "new"))

@@ -92,6 +92,7 @@ def test_they_stay_text_on_every_screen_of_a_classifier(open_tab, data, store, a
     assert alerts == []
 
 
+@pytest.mark.slow(in_ci=True)
 def test_they_stay_text_on_the_screens_of_the_other_kinds(open_tab, data):
     methods = [{"name": "none", "called": name} for name in NAMES]
     asked = {**TOY_STUDY, **data, "forget.classes": NAMES[:1]}
@@ -136,6 +137,7 @@ def test_they_stay_text_on_the_ledgers_screen(open_tab, data):
     is_text(tab, *people)
 
 
+@pytest.mark.slow(in_ci=True)
 def test_a_folder_named_like_markup_is_a_class_and_stays_text(open_tab, tmp_path, store):
     name = "![x](y.png) _a_ $b$ `c` &amp; www.d.test"
     folder = write_files(tmp_path / "my images", coloured_classes([name, "plain"], count=20))

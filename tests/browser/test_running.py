@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.screens.built import TWO_VARIANTS
@@ -14,6 +15,7 @@ def drawn_lengths(tab, name):
     return eventually(lambda: tab.chart("multiplier").evaluate(script, name))
 
 
+@pytest.mark.slow(in_ci=True)
 def test_a_run_outlives_its_tab_and_the_server_and_can_be_cancelled(open_tab, server, built, store):
     finished = built("cupid-fashion", {**TOY, "method.variant": "paper"})
     tab = open_tab("forget")
@@ -67,6 +69,7 @@ def test_a_multiplier_trace_grows_through_a_reload_and_takes_an_overlay(open_tab
     tab.sees_status("cancelled")
 
 
+@pytest.mark.slow(in_ci=True)
 def test_a_stream_is_explored_and_another_is_watched(open_tab, built):
     both = built("continual-fashion", TWO_VARIANTS).summary["variants"]["er+at+aflc+raer"]
     tab = open_tab("continual")

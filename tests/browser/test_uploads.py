@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import torch
 from playwright.sync_api import expect
 from safetensors.torch import load
@@ -13,6 +14,7 @@ from tests.texts import PAIRS, json_lines
 from unlearn_core import open_ledger
 
 
+@pytest.mark.slow(in_ci=True)
 def test_upload_a_zip_and_forget_a_class(open_tab, tmp_path, store):
     files = {**coloured_classes(["ant", "bee", "cat"], count=60), "cat/broken.png": b""}
     tab = open_tab("setup")

@@ -33,6 +33,7 @@ def losses(tally):
     return {what: count for what, count in tally.items() if what.startswith("Lost") and count}
 
 
+@pytest.mark.slow(in_ci=True)
 def test_a_kill_of_all_three_loses_nothing(store):
     trial = Trial(store, seed=0)
     try:

@@ -5,6 +5,8 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from benchmarks.headless import Server
 from tests.support import TOY, coloured_classes, eventually, lab_command, set_flags, submit, tarred, toy_spec
 from unlearn_core import run
@@ -17,6 +19,7 @@ def command_lines(count):
     return [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(count)]
 
 
+@pytest.mark.slow(in_ci=True)
 def test_two_command_lines_and_the_app_share_a_new_store_and_train_each_model_once():
     server, lines = Server(), command_lines(2)
     try:

@@ -124,6 +124,7 @@ def test_people_are_scored_one_by_one(tmp_path, store):
     assert store.runs.files(result.id).read_table("backgrounds").empty
 
 
+@pytest.mark.slow(in_ci=True)
 def test_views_are_worked_out_when_asked_for_and_equal_those_of_the_run(shared_home, tmp_path):
     store, names = Store(), [name for view in AUDIT_VIEWS.values() for name in view]
     ids = store.runs.files(run("cupid-fashion", {**BRIEF, "forget.fraction": 0.1}).id).read_table("samples")["id"]

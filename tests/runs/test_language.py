@@ -63,6 +63,7 @@ def test_a_comparison(store, tmp_path, capsys):
     assert "NPO (controller)" in report_html(store, result.id)
 
 
+@pytest.mark.slow(in_ci=True)
 def test_distilgpt2_with_lora_exports_what_it_measured(store, tmp_path):
     from transformers import AutoModelForCausalLM, AutoTokenizer
 

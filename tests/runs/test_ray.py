@@ -83,6 +83,7 @@ def assert_keeps_to_loopback(parent):
             assert ipaddress.ip_address(end.ip.removeprefix("::ffff:")).is_loopback, command
 
 
+@pytest.mark.slow(in_ci=True)
 def test_a_list_of_trials_comes_out_the_same_when_a_node_is_killed(cluster, tmp_path, monkeypatch):
     gate, remote = tmp_path / "gate", tmp_path / "remote"
     files = {"plugin.py": PLUGIN.encode(), "their_helper.py": f"GATE = {str(gate)!r}".encode()}

@@ -23,6 +23,7 @@ def no_network(monkeypatch):
     assert attempts == []
 
 
+@pytest.mark.slow(in_ci=True)
 def test_all_seven_lessons_after_prepare(no_network, new_screen, store, capsys):
     shrink_lessons(store)
     assert (main(["prepare"]), capsys.readouterr().out.count(": ready")) == (0, 7)

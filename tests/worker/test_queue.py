@@ -3,6 +3,7 @@
 import time
 
 import psutil
+import pytest
 
 from tests.support import ENDLESS, eventually, submit, toy_spec
 from unlearn_core.worker.client import device_report, is_serving, warm_worker
@@ -39,6 +40,7 @@ def test_a_dead_worker_is_replaced_and_a_deaf_one_is_killed(store):
     assert ending(store, deaf) == "cancelled"
 
 
+@pytest.mark.slow(in_ci=True)
 def test_queued_work_outlives_its_supervisor(store):
     first, second = submit(store, toy_spec(ENDLESS)), submit(store, toy_spec())
     training_process(store, first)
@@ -48,6 +50,7 @@ def test_queued_work_outlives_its_supervisor(store):
     assert [ending(store, first), ending(store, second)] == ["cancelled", "done"]
 
 
+@pytest.mark.slow(in_ci=True)
 def test_a_changed_environment_gets_a_new_worker(store, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     warm_worker(store)

@@ -43,6 +43,7 @@ def test_detach_watch_and_cancel_with_a_plug_in_that_is_edited_between_runs(tmp_
     assert [lab(command, name).returncode for command, name in (("watch", endless), ("cancel", "nothing"))] == [1, 2]
 
 
+@pytest.mark.slow(in_ci=True)
 def test_each_job_keeps_its_own_cards_and_jobs_for_two_cards_run_side_by_side(store, monkeypatch):
     jobs = []
     for card in ("70", "70", "71"):

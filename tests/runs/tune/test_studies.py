@@ -124,6 +124,7 @@ def test_a_goal_that_needs_no_forgetting_prunes_no_gentle_trial(shared_home, met
     assert [trial.state for trial in trials_of(result)] == ["complete"] * 2
 
 
+@pytest.mark.slow(in_ci=True)
 def test_a_killed_study_goes_on_as_if_nothing_had_happened(shared_home):
     store, flags = Store(), set_flags({**UNCONFIRMED, "tune.trials": 2000, "note": "to be killed"})
     with subprocess.Popen(lab_command("run", "tune-fashion", *flags)) as process:
