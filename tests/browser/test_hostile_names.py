@@ -57,6 +57,7 @@ def every_view(tab, *views):
         is_text(tab)
 
 
+@pytest.mark.slow(in_ci=True)
 def test_they_stay_text_on_every_screen_of_a_classifier(open_tab, data, store, alerts):
     request = {**FULL, **data, "audit.references": 3, "forget.classes": NAMES[1]}
     result = run("cupid-fashion", request)

@@ -152,6 +152,7 @@ def test_the_doctor_finds_a_damaged_ledger_and_a_queue_that_nobody_serves(runs, 
     assert "Problem: The ledger 'clothes' does not verify" in text and f"`unlearn-lab watch {queued}`" in text
 
 
+@pytest.mark.slow(in_ci=True)
 def test_a_run_outlasts_its_source_and_a_repeat_never_reuses_stale_stages(store, tmp_path, answer):
     source = write_files(tmp_path / "photos", coloured_classes(["red", "green", "blue"]))
     first = on_photos(source)

@@ -37,6 +37,7 @@ def assert_only_damage_is_reported(server, runs, names, harm):
         assert any(f"Run {runs[name]} is damaged" in error for error in errors), name
 
 
+@pytest.mark.slow(in_ci=True)
 def test_a_damaged_run_is_reported_and_crashes_no_screen(server, runs, home):
     change_row(home, runs["text"], "spec", "{")
     assert f"Run {runs['text']} is damaged" in server.visit("language", runs["text"])[0]

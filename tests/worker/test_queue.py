@@ -31,6 +31,7 @@ def test_one_warm_worker_serves_the_queue_through_cancels_and_failures(store):
     assert device_report(store).name == store.runs.get(good).provenance["device"]
 
 
+@pytest.mark.slow(in_ci=True)
 def test_a_dead_worker_is_replaced_and_a_deaf_one_is_killed(store):
     killed, deaf = (submit(store, toy_spec(ENDLESS)) for _ in range(2))
     training_process(store, killed).kill()

@@ -23,6 +23,7 @@ def shift(model, forget):
 """
 
 
+@pytest.mark.slow(in_ci=True)
 def test_detach_watch_and_cancel_with_a_plug_in_that_is_edited_between_runs(tmp_path, store):
     flags = [*set_flags({**TOY, "reference.seeds": 0, "method.name": "shift"}), "--plugin", tmp_path / "mine.py"]
     for change, accuracy in ((-99, 0), (999, 1)):
