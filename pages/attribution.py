@@ -47,7 +47,7 @@ pools |= {f"Test samples of {name}": held_out[names[held_out] == name] for name 
 usual = next((f"Test samples of {name}" for name in run.summary["forget_classes"]), None)
 
 with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-    has_maps = data.features is None and run.spec["model"]["architecture"] not in FLAT_ARCHITECTURES
+    has_maps = data.are_images and run.spec["model"]["architecture"] not in FLAT_ARCHITECTURES
     methods = [name for name in get_args(AttributionMethod) if has_maps or name != "Grad-CAM"]
     method = st.segmented_control("Method", methods, default=methods[0], required=True)
     pool = pools[
@@ -79,6 +79,11 @@ def draw(found: list[Arrays]) -> None:
     shown = rows[: min(count, SHOWN)]
     headings = names[shown] if data.groups is None else groups[shown]
     answers = np.array(classes)[found[0]["predicted"][: len(shown)]]
+    if not data.are_images:
+        tokens = attribution.text_in(found[0]["tokens"])[: len(shown)]
+        parts.chart(attribution.token_sheet(tokens, maps[: len(shown)], roles, names[shown], answers), "tokens")
+        st.caption("Each row is one model. A token is switched off by scaling its embedding to zero.")
+        return
     parts.chart(attribution.heat_sheet(pictures(shown), maps[: len(shown)], roles, headings, answers), "sheet")
     st.caption(f"{EXPLANATIONS[method]} All maps share one colour scale. The class's own bias does not change them.")
     parts.section(

@@ -7,14 +7,14 @@ from unlearn_core.ui import state
 from unlearn_core.ui.common import parts
 from unlearn_core.ui.inside.inspecting import work_out
 from unlearn_core.ui.results import verdict
-from unlearn_core.ui.results.membership import membership_view
+from unlearn_core.ui.results.membership import membership_view, people_view
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()
 
 parts.heading(
     "Audit",
-    "Low accuracy can be hiding. Each test here is also put to the retrained models, and their spread is its noise.",
+    "Low accuracy can be hiding. Each test here is set against what a model that never saw the data would give.",
 )
 run, files = parts.require_run("scores", "This run looked inside the original, and forgot nothing.")
 scene, is_full = state.scene(run), "verdict" in run.summary
@@ -26,12 +26,15 @@ elif verdict.is_auditing(run):
 else:
     with st.container(border=True):
         parts.section("Did it forget, or only hide?")
-        st.caption("A full audit repeats this run with more retrained models and more tests, and gives a verdict.")
+        st.caption(
+            "A full audit repeats this run with more tests, and gives a verdict. With no retrained models it is "
+            "far quicker, and can clear people and samples, but not a class."
+        )
         verdict.full_audit_launcher(run)
 
 with st.container(horizontal=True, vertical_alignment="center"):
     views = ["The verdict's tests"] * bool(run.summary.get("tests"))
-    views += ["Membership", "Relearning", "Representations", "Robustness"]
+    views += ["Membership", "Each person", "Relearning", "Representations", "Robustness"]
     view = st.segmented_control("Tests", views, default=views[0], required=True, label_visibility="collapsed")
     st.space("stretch")
     if is_full:
@@ -63,13 +66,15 @@ def draw(name: AuditViewName) -> None:
 
 if view == "Membership":
     membership_view(run, files)
+elif view == "Each person":
+    people_view(files)
 elif not is_full:
     st.info("This is part of a full audit." + (" It is on its way." if verdict.is_auditing(run) else " Run one above."))
 elif view == "The verdict's tests":
     parts.chart(parts.kept(run, "tests", lambda: next(figures.tests(scene)).figure), "tests")
     tests = (TESTS[found["test"]] for found in run.summary["tests"])
     st.caption(
-        "The tests in bold tell the unlearned model from retraining. The green ranges are set so that one more "
+        "The tests in bold tell the unlearned model from retraining. The green ranges are set so that a "
         "retrained model would fall outside any of them about one time in 25."
     )
     st.caption("  \n".join(f"**{test.label}.** {test.help}" for test in tests))

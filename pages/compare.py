@@ -5,12 +5,13 @@ import tomli_w
 
 from unlearn_core.plots.against_retraining import against_retraining
 from unlearn_core.plots.tables import measures_table
+from unlearn_core.spec.model import hub_name
 from unlearn_core.store.run_files import ID_LISTS, exported_ids
 from unlearn_core.ui import state
 from unlearn_core.ui.common import parts
 from unlearn_core.ui.common.text import plain
-from unlearn_core.ui.language.views import export_button
 from unlearn_core.ui.results import verdict
+from unlearn_core.ui.results.exporting import export_button
 from unlearn_core.ui.results.measures import classes_and_destinations, headline, missing_measures
 from unlearn_core.ui.shell import ensure_shell
 from unlearn_core.wording import counted
@@ -52,7 +53,7 @@ with picture:
     parts.chart(parts.kept(run, "measures", lambda: against_retraining(run, measured)), "measures")
 with table:
     if table.open:
-        st.table(measures_table(run).map(plain), border="horizontal", hide_index=True)
+        st.table(measures_table(run)[0].map(plain), border="horizontal", hide_index=True)
 missing_measures(run)
 
 if files.has("predictions"):
@@ -65,6 +66,8 @@ with st.container(horizontal=True, vertical_alignment="center"):
         export_button(run)
     else:
         parts.weights_button("Unlearned weights", files, run.id)
+        if hub_name(run.spec["model"]["architecture"]):
+            export_button(run)
     st.download_button("Spec", tomli_w.dumps(run.spec), f"{run.id}.toml", icon=icon, on_click="ignore")
     st.download_button("Result", run.model_dump_json(indent=2), f"{run.id}.json", icon=icon, on_click="ignore")
     with st.popover("Ids", icon=icon):

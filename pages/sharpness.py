@@ -9,7 +9,7 @@ from unlearn_core.ui.common import parts
 from unlearn_core.ui.common.gallery import GALLERY_SIZE, gallery
 from unlearn_core.ui.common.reporting import reporting
 from unlearn_core.ui.common.text import percent
-from unlearn_core.ui.inside.landscape_views import OPENED_SAMPLE
+from unlearn_core.ui.inside.landscape_controls import OPENED_SAMPLE
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()

@@ -15,8 +15,8 @@ from unlearn_core import create_ledger, hessian_diagonal, open_ledger, run, shar
 from unlearn_core.geometry.attribution import attribute
 from unlearn_core.geometry.curvature import ESTIMATORS, hessian_diagonal_of
 from unlearn_core.geometry.sample_sharpness import sharpness_of
+from unlearn_core.models.adapter.data import as_examples
 from unlearn_core.models.devices import CPU, full_precision
-from unlearn_core.models.examples import as_examples
 from unlearn_core.models.inputs import augment
 from unlearn_core.models.task import Classification
 from unlearn_core.models.training import train

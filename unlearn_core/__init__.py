@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from unlearn_core.api.auditing import audit
     from unlearn_core.api.ledgers import create_ledger, open_ledger
     from unlearn_core.api.running import run
+    from unlearn_core.api.stored_run import load_model, load_run
     from unlearn_core.api.unlearning import unlearn
     from unlearn_core.convex.source_free import forget_source_free
     from unlearn_core.errors import InputError, RunError
@@ -17,9 +19,12 @@ __all__ = [
     "InputError",
     "RunError",
     "architecture",
+    "audit",
     "create_ledger",
     "forget_source_free",
     "hessian_diagonal",
+    "load_model",
+    "load_run",
     "method",
     "open_ledger",
     "run",
@@ -30,6 +35,9 @@ __all__ = [
 _MODULES = {
     "InputError": "errors",
     "RunError": "errors",
+    "audit": "api.auditing",
+    "load_model": "api.stored_run",
+    "load_run": "api.stored_run",
     "create_ledger": "api.ledgers",
     "open_ledger": "api.ledgers",
     "forget_source_free": "convex.source_free",

@@ -1,5 +1,6 @@
 """How long work tells the outside what it is doing."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -31,7 +32,7 @@ SILENT = Monitor()
 
 
 class TerminalMonitor(Monitor):
-    """Progress bars on standard error, drawn only when that is a terminal."""
+    """Progress bars on standard error, drawn only in a terminal or a notebook."""
 
     def __init__(self) -> None:
         self._bar: Any = None
@@ -41,7 +42,9 @@ class TerminalMonitor(Monitor):
 
         self._close()
         layout = "{desc:<24} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-        self._bar = tqdm(desc=label, total=total, disable=None, leave=False, bar_format=layout, dynamic_ncols=True)
+        # In a notebook, only work that takes a while gets a bar.
+        shown: dict[str, Any] = {"delay": 1} if "ipykernel" in sys.modules else {"disable": None, "dynamic_ncols": True}
+        self._bar = tqdm(desc=label, total=total, leave=False, bar_format=layout, **shown)
 
     def advance(self, units: int = 1) -> None:
         if self._bar is not None:

@@ -100,6 +100,25 @@ def _actions(place: Place, seed: int) -> Table:
     }
 
 
+# Neighbours in meaning, so that a message can be mistaken.
+_INTENTS = (
+    *("card_arrival", "card_delivery_estimate", "card_linking", "card_not_working", "lost_or_stolen_card"),
+    *("pending_top_up", "top_up_failed", "top_up_reverted", "pending_transfer", "failed_transfer"),
+    *("declined_transfer", "transfer_timing", "exchange_rate", "exchange_charge", "verify_my_identity"),
+    *("why_verify_identity", "request_refund", "Refund_not_showing_up", "pin_blocked", "change_pin"),
+)
+
+
+def _intents(place: Place, seed: int) -> Table:
+    data = {"source": str(place.data / "banking77"), "classes": list(_INTENTS), "train_per_class": 50}
+    return {
+        "data": {**data, "max_tokens": 24},
+        "model": {"architecture": "hf/sentence-transformers/all-MiniLM-L6-v2"},
+        "recipe": {"epochs": 3, "learning_rate": 3e-4},
+        "audit": {"references": 5},
+    }
+
+
 def _shortcut(place: Place, seed: int) -> Table:
     return {"data": {"source": "fashion-shortcut"}}
 
@@ -118,6 +137,11 @@ PROBLEMS = {
             "a class": _a_class("climbing", "diving", "fishing", "pole vaulting", "racing", "throwing"),
             "a tenth": _a_tenth,
         },
+        rivals=("gradient-ascent", "cupid"),
+    ),
+    "intents": Problem(
+        _intents,
+        {"a class": _a_class(*_INTENTS[::3]), "200 messages": lambda place, seed: {"fraction": 0.2}},
         rivals=("gradient-ascent", "cupid"),
     ),
     "shortcut": Problem(

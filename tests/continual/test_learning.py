@@ -10,9 +10,9 @@ from unlearn_core.continual.memory import Memory
 from unlearn_core.continual.replay import Replay
 from unlearn_core.continual.stream import Stream, StreamPosition
 from unlearn_core.continual.training import StreamTraining
+from unlearn_core.models.adapter.data import as_examples
 from unlearn_core.models.architectures import build_model
 from unlearn_core.models.devices import CPU
-from unlearn_core.models.examples import as_examples
 from unlearn_core.spec.continual import Learning
 from unlearn_core.spec.sections import RecipeSpec
 from unlearn_core.spec.variants import LEARNERS, Variant

@@ -11,7 +11,7 @@ from tests.networks import make, snapshot
 from unlearn_core.geometry import trail
 from unlearn_core.geometry.curvature import top_eigenvectors
 from unlearn_core.geometry.landscape import Landscape, filter_normalised, gradient_of, length_of, toward, unit
-from unlearn_core.models.examples import as_examples
+from unlearn_core.models.adapter.data import as_examples
 from unlearn_core.models.task import Classification, Scores, score
 
 CURVATURES = torch.tensor([1.0, 9.0, -20.0, 4.0, 0.5, 0.0], dtype=torch.float64)

@@ -7,8 +7,8 @@ from torch import nn
 from tests.networks import NETWORKS, Wired, blobs, exact_loss, float64, make, sharpness_by_loop, snapshot
 from unlearn_core import InputError, sharpness
 from unlearn_core.geometry.sample_gradients import layer_batch_size
+from unlearn_core.models.adapter.data import as_examples
 from unlearn_core.models.architectures import build_model
-from unlearn_core.models.examples import as_examples
 from unlearn_core.models.modes import inspected
 
 

@@ -12,7 +12,7 @@ from unlearn_core import InputError, unlearn
 from unlearn_core.methods.goal import Goal
 from unlearn_core.methods.job import TrainingSetup
 from unlearn_core.methods.loop import make_job, prepare, run_steps
-from unlearn_core.models.examples import as_examples
+from unlearn_core.models.adapter.data import as_examples
 from unlearn_core.models.task import Classification
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.methods import parse_method, registered_methods

@@ -4,7 +4,8 @@ import torch
 from tests.networks import Wired, make
 from unlearn_core import hessian_diagonal, sharpness
 from unlearn_core.geometry.landscape import Landscape
-from unlearn_core.models.examples import as_examples, in_chunks
+from unlearn_core.models.adapter.data import as_examples
+from unlearn_core.models.examples import in_chunks
 from unlearn_core.models.task import Classification, predict, score
 
 

@@ -4,9 +4,9 @@ from torch.nn import functional
 
 from tests.networks import blobs, snapshot
 from unlearn_core import RunError
+from unlearn_core.models.adapter.data import as_examples
 from unlearn_core.models.architectures import build_model
 from unlearn_core.models.devices import CPU
-from unlearn_core.models.examples import as_examples
 from unlearn_core.models.inputs import augment
 from unlearn_core.models.task import Classification
 from unlearn_core.models.training import learning_rate, train

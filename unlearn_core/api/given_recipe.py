@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from unlearn_core.errors import InputError
 from unlearn_core.methods.job import TrainingSetup
 from unlearn_core.models.architectures import build_model
+from unlearn_core.models.bundle import are_continuous
 from unlearn_core.models.checkpoints.guessing import fit_by_name, fitting_architectures
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
@@ -26,7 +27,8 @@ def training_setup_for(
     """`data` stands for the training data. A recipe is known if it gives the number of epochs."""
     if not isinstance(recipe, Mapping | None):
         raise InputError(f"recipe: expected a dict, such as {{'epochs': 30}}, not {type(recipe).__name__}.")
-    values, shape = dict(recipe or {}), tuple(data.fetch(data.rows[:1])[0].shape[1:])
+    values, example = dict(recipe or {}), data.first_inputs()
+    shape = tuple(example.shape[1:]) if are_continuous(example) else ()
     start = values.pop("start") if isinstance(values.get("start"), nn.Module | Mapping) else None
     spec = RecipeSpec.parse(values, "recipe.")
     if not (is_known := "epochs" in values):
@@ -35,6 +37,8 @@ def training_setup_for(
         raise InputError(f"recipe.warmup_epochs: should be less than recipe.epochs ({spec.epochs}).")
     if (spec.flip or spec.crop_padding) and len(shape) != 3:
         raise InputError("recipe.flip, recipe.crop_padding: are for images of shape [channels, height, width].")
+    if spec.start == "pretrained" or (spec.start == "imagenet" and not shape):
+        raise InputError("recipe.start: give the pretrained module that the model started from, or its state dict.")
     if spec.start == "imagenet":
         start = _imagenet_start(model, classes, shape)
     public = {} if start is None else _fitting_part(start, model)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
+from unlearn_core.api.stored_run import Run
 from unlearn_core.errors import RunError
 from unlearn_core.executors.cluster.address import check_address
 from unlearn_core.monitor import TerminalMonitor
@@ -16,7 +17,6 @@ from unlearn_core.spec.loading import SpecSource, load_spec
 from unlearn_core.spec.plugin_loading import load_plugins, plugin_paths
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.home import Store
-from unlearn_core.store.result import Result
 from unlearn_core.store.workspace import StoreWorkspace
 
 
@@ -26,7 +26,7 @@ def run(
     *,
     plugins: Sequence[str | os.PathLike[str]] = (),
     ray: str | None = None,
-) -> Result:
+) -> Run:
     """Run a spec in this process, and keep the run in the store.
 
     Args:
@@ -35,7 +35,7 @@ def run(
         plugins, ray: Python files to load, and a cluster's address, as for `--plugin` and `--ray`.
 
     Returns:
-        The finished run. docs/reference/measures.md lists its fields.
+        The finished run, with its table, figures and models. docs/reference/measures.md lists its fields.
 
     Raises:
         InputError: if the spec is wrong. This is found before any training.
@@ -62,7 +62,7 @@ def estimate_here(spec: Spec) -> Estimate:
     return estimate(spec, workspace, DeviceSpeed(device.type, multiply_adds_per_second(device)))
 
 
-def run_here(spec: Spec, started: Callable[[str], None] = lambda run_id: None, ray: str | None = None) -> Result:
+def run_here(spec: Spec, started: Callable[[str], None] = lambda run_id: None, ray: str | None = None) -> Run:
     store = Store()
     check_address(ray)
     spec = validated(spec, workspace := StoreWorkspace(store))
@@ -71,7 +71,7 @@ def run_here(spec: Spec, started: Callable[[str], None] = lambda run_id: None, r
 
 def resume_here(
     run_id: str, trials: int | None, started: Callable[[str], None] = lambda run_id: None, ray: str | None = None
-) -> Result:
+) -> Run:
     store = Store()
     check_address(ray)
     study = store.runs.get(run_id)
@@ -85,7 +85,7 @@ def _carry_out(
     own: Callable[[], AbstractContextManager[str]],
     started: Callable[[str], None],
     ray: str | None,
-) -> Result:
+) -> Run:
     # Only now, so that a wrong spec is refused without waiting for torch.
     from unlearn_core.models.devices import resolve_device
     from unlearn_core.runs.execution import execute
@@ -94,7 +94,7 @@ def _carry_out(
     with own() as run_id, TerminalMonitor() as display:
         started(run_id)
         execute(workspace.store, run_id, display, ray=ray, workspace=workspace)
-    result = workspace.store.runs.get(run_id)
+    result = Run.of(workspace.store, run_id)
     if result.status != "done":
         raise RunError(f"Run {run_id} was {result.status}.")
     return result

@@ -1,47 +1,62 @@
 """Unlearning for a model and data of one's own, with no spec and no store."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
 from torch import nn
 
+from unlearn_core.api.findings import Findings
+from unlearn_core.api.given_problem import MOST_MEASURED, GivenProblem, RequestKind
 from unlearn_core.api.given_recipe import training_setup_for
+from unlearn_core.api.in_memory import evaluated, scene_of, spec_in_memory
 from unlearn_core.errors import InputError
 from unlearn_core.evaluation.membership import matching
-from unlearn_core.evaluation.outcome import EXACT, Check, Outcome, class_gone, clear_loss, retained_change, samples_gone
+from unlearn_core.evaluation.outcome import (
+    EXACT,
+    Check,
+    Drift,
+    Outcome,
+    class_gone,
+    clear_loss,
+    retained_change,
+    samples_gone,
+    with_drift,
+)
 from unlearn_core.methods.classifiers import Predictions, labels_of, leak_of
 from unlearn_core.methods.goal import Goal, check_method
-from unlearn_core.methods.job import TrainingSetup
-from unlearn_core.methods.loop import Stepped, Traces, make_job, prepare, run_steps
+from unlearn_core.methods.job import Preparation, TrainingSetup
+from unlearn_core.methods.loop import Stepped, Traces, controller_target, make_job, prepare, run_steps
+from unlearn_core.models.adapter.data import UserData
+from unlearn_core.models.adapter.network import with_weights_of
 from unlearn_core.models.architectures import weights_of
 from unlearn_core.models.devices import CPU
-from unlearn_core.models.examples import Examples, UserData, as_examples
-from unlearn_core.models.logits import restore_outputs
-from unlearn_core.models.modes import differentiable, require_model, working_copy
-from unlearn_core.models.task import EVALUATION_BATCH, Classification, adopt_classifier, score
+from unlearn_core.models.examples import Examples
+from unlearn_core.models.modes import differentiable
+from unlearn_core.models.task import Classification, score
 from unlearn_core.models.training import train
+from unlearn_core.monitor import Monitor, TerminalMonitor
+from unlearn_core.plots.figures.scene import Scene
+from unlearn_core.problems.classification.validation import suggested_rates
+from unlearn_core.runs.inspections.reopening import ReopenedRun
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.method_settings import MethodSettings, Need
 from unlearn_core.spec.methods import default_method, parse_method
+from unlearn_core.spec.model import HUB
 from unlearn_core.stages import Arrays
-from unlearn_core.wording import counted, some_of
+from unlearn_core.wording import duration, some_of
 
-RequestKind = Literal["classes", "samples"]
-
-_MOST_MEASURED = 10_000
-_MOSTLY, _MORE_THAN_CHANCE = 0.9, 3
 _TAKEN_FOR_A_CLASS = (
     "With no retain and no validation data, the aim was to get the forgotten data wrong, as for a class."
 )
 _AS_CLASSES = 'If these are whole classes, to be got wrong, pass request="classes".'
 
 
-@dataclass(frozen=True)
-class Unlearned:
+@dataclass(frozen=True, repr=False, eq=False)
+class Unlearned(Findings):
     """What `unlearn()` returns. docs/python.md describes each field."""
 
     outcome: str
@@ -55,8 +70,31 @@ class Unlearned:
     exact: bool
     warnings: list[str]
     seconds: float
-    model: nn.Module = field(repr=False)
-    traces: Traces = field(repr=False)
+    model: nn.Module
+    traces: Traces
+    _settings: dict[str, Any]
+    _evaluate: Callable[["Unlearned"], ReopenedRun]  # put off until a table or a figure is wanted
+
+    def __repr__(self) -> str:
+        return f"Unlearned by {self.method}, in {duration(self.seconds)}. {self.outcome}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle has the model and the findings so far, and none of the data."""
+        return {**{each.name: getattr(self, each.name) for each in fields(self)}, "_evaluate": _data_is_gone}
+
+    @cached_property
+    def _opened(self) -> ReopenedRun:
+        return self._evaluate(self)
+
+    def _scene(self) -> Scene:
+        return scene_of(self._opened)
+
+    def _reopened(self) -> ReopenedRun:
+        return self._opened
+
+
+def _data_is_gone(result: Unlearned) -> NoReturn:
+    raise InputError("A result that was pickled or copied has no data for tables and figures. Use audit() on it.")
 
 
 def unlearn(
@@ -74,15 +112,15 @@ def unlearn(
     """Make a copy of a classifier forget `forget`, on the model's own device. The model itself is not changed.
 
     Args:
-        forget, retain, validation: `(inputs, labels)` or a `Dataset` of such pairs. `retain` is the rest of the
-            training data, and `validation` is data that the model never saw.
+        forget, retain, validation: `(inputs, labels)`, a `Dataset` or a `DataLoader`, as docs/python.md describes.
+            `retain` is the rest of the training data, and `validation` is data that the model never saw.
         method, settings: Unset, the method is `cupid` for classes and `auto` for samples.
         request: Unset, it is for samples if `retain` has a class of `forget`, or if there is `validation` alone.
         recipe: How the model was trained, with the keys of a spec's `[recipe]`. `start` may also be the module or
             the state dict that a fine-tuned model started from.
 
     Returns:
-        The unlearned copy as `model`, with the measured `outcome` and the method's `traces`.
+        The unlearned copy as `model`, with the measured `outcome`, the method's `traces`, a table and figures.
 
     Raises:
         InputError: if the input is wrong, or if the request lacks data that the method needs.
@@ -95,30 +133,19 @@ def unlearn(
     """
     if settings is not None and not isinstance(settings, Mapping):
         raise InputError(f"settings: expected a dict, not {type(settings).__name__}.")
-    if request not in (None, "classes", "samples"):
-        raise InputError(f"request: should be 'classes' or 'samples', not {request!r}.")
-    require_model(model)
-    like, task = next(model.parameters()), Classification()
-    if like.dtype not in (torch.float32, torch.float64):
-        raise InputError(f"model: small steps vanish in {like.dtype}. Pass model.float().")
-    with torch.inference_mode(False):
-        given = {"retain": retain, "validation": validation}
-        data = {"forget": as_examples(forget, like, "forget")}
-        data |= {name: as_examples(part, like, name) for name, part in given.items() if part is not None}
-        model = working_copy(model)
-        labels = {name: adopt_classifier(model, examples) for name, examples in data.items()}
-        kind = request or _kind_of(labels)
-        chosen = parse_method({**(settings or {}), "name": method or default_method(of_samples=kind == "samples")})
+    with torch.inference_mode(False), TerminalMonitor() as display:
+        given = GivenProblem.of(model, "model", request, forget=forget, retain=retain, validation=validation)
+        own, model, data, kind, task = model, given.model, given.examples, given.kind, Classification()
+        labels = {name: set(each.tolist()) for name, each in given.labels.items()}
+        chosen = _method(own, method or default_method(of_samples=kind == "samples"), settings or {})
         goal = _goal(model, data) if kind == "samples" else Goal()
         training = data.get("retain", data["forget"])
-        training_setup = training_setup_for(
-            recipe, model, training, task.choices(model, training.at(training.rows[:2]))
-        )
+        training_setup = training_setup_for(recipe, model, training, len(given.classes))
         _check(chosen, kind, data, goal, training_setup)
-        warnings = _check_apart(data["forget"], training) if "retain" in chosen.needs else []
+        warnings = given.check_apart("forget", "retain") if "retain" in chosen.needs else []
         # The retained classes are those that the request leaves some data of.
         lost = labels["forget"] - (labels.get("retain", labels["forget"]) if kind == "samples" else set())
-        kept = {name: _without(data[name], lost) for name in given if name in data}
+        kept = {name: _without(data[name], lost) for name in data if name != "forget"}
         job = make_job(
             model,
             task,
@@ -129,23 +156,58 @@ def unlearn(
             seed=derive_seed(seed, "method"),
             validation=kept.get("validation"),
             training_setup=training_setup,
-            retrain=partial(_retrained, model, training, training_setup),
+            retrain=partial(_retrained, model, training, training_setup, display),
+            monitor=display,
         )
-        stepped = run_steps(job, prepare(job))
+        stepped = run_steps(job, preparation := prepare(job))
         if kind == "classes" and labels["forget"] & labels.get("retain", set()):
             stepped.notes.exact = False  # it has learnt those classes again
         if stepped.notes.account and training_setup.carried_over:
             warnings.append(f"These stay as the original had them: {some_of(training_setup.carried_over, 5)}.")
-        result = _judged(model, replace(stepped, warnings=[*warnings, *stepped.warnings]), chosen, kind, data, kept)
-    restore_outputs(result.model)
-    is_assumed = request is None and len(data) == 1
-    return replace(result, outcome=f"{result.outcome} {_TAKEN_FOR_A_CLASS}") if is_assumed else result
+        stepped = replace(stepped, warnings=[*warnings, *stepped.warnings])
+        outcome, accuracies = _judged(given, stepped, chosen, kept)
+        is_assumed = request is None and len(data) == 1
+        return Unlearned(
+            outcome.sentence + f" {_TAKEN_FOR_A_CLASS}" * is_assumed,
+            outcome.forgotten,
+            outcome.damaged,
+            *accuracies,
+            kind,
+            chosen.name,
+            stepped.notes.account,
+            stepped.notes.exact,
+            stepped.warnings,
+            stepped.seconds,
+            with_weights_of(stepped.model, own),
+            stepped.traces,
+            chosen.model_dump(exclude_none=True),
+            partial(_evaluated, given, stepped, preparation, controller_target(job)),
+        )
 
 
-def _kind_of(labels: Mapping[str, set[int]]) -> RequestKind:
-    if "retain" in labels:
-        return "samples" if labels["forget"] & labels["retain"] else "classes"
-    return "samples" if "validation" in labels else "classes"
+def _method(model: nn.Module, name: str, settings: Mapping[str, Any]) -> MethodSettings:
+    """A model of `transformers` gets the lower rates that a spec would give it."""
+    chosen = parse_method({**settings, "name": name})
+    if not hasattr(model, "save_pretrained"):
+        return chosen
+    rates = suggested_rates(type(chosen), HUB + type(model).__name__)
+    return parse_method(dict(chosen) | {key: rate for key, rate in rates.items() if key not in chosen.model_fields_set})
+
+
+def _evaluated(
+    given: GivenProblem, stepped: Stepped, preparation: Preparation, target: float | None, result: Unlearned
+) -> ReopenedRun:
+    """Its validation data is the only unseen data, so that stands for the test data."""
+    parts = {
+        field: {name.replace("validation", "test"): each for name, each in getattr(given, field).items()}
+        for field in ("parts", "examples", "labels")
+    }
+    with torch.inference_mode(False), TerminalMonitor() as display:
+        problem = replace(given, **parts).problem(spec_in_memory(method=result._settings), display, None, None)  # type: ignore[arg-type]
+        opened = evaluated(problem, given.model, stepped, [], preparation, f"Unlearning by {result.method}")
+    said = {"outcome": result.outcome, "forgotten": result.forgotten, "damaged": result.damaged}
+    opened.result.summary.update(said, forget_target=target)
+    return opened
 
 
 def _goal(model: nn.Module, data: Mapping[str, Examples]) -> Goal:
@@ -166,6 +228,8 @@ def _check(
             f"retain: {chosen.name} needs retained data. Pass the rest of the training data as retain=(inputs, "
             f"labels).{other}"
         )
+    if "retain" in chosen.needs and len(data["retain"]) < 2:
+        raise InputError("retain: holds one sample, which is too few to train on.")
     if "recipe" in chosen.needs and not training_setup.is_known:
         raise InputError(f"recipe: {chosen.name} needs the original's training recipe, such as {{'epochs': 30}}.")
     available: list[Need] = ["retain", "recipe", "classes"] if kind == "classes" else ["retain", "recipe"]
@@ -173,49 +237,27 @@ def _check(
     check_method(chosen, available, has_validation=goal.unseen_loss is not None, remedy=remedy)
 
 
-def _check_apart(forget: Examples, retain: Examples) -> list[str]:
-    """It is easy to pass the whole training set as `retain`. Gives a warning if only some samples are in both."""
-    if len(retain) < 2:
-        raise InputError("retain: holds one sample, which is too few to train on.")
-    kept = _fingerprints(retain)
-    distinct = set(kept)
-    if len(distinct) < len(kept) / 2:  # in data of few possible values, equal samples are different people
-        return []
-    shared = sum(each in distinct for each in _fingerprints(forget))
-    if shared >= _MOSTLY * len(forget) and len(forget) >= _MORE_THAN_CHANCE:
-        raise InputError(f"retain: holds {shared:,} of the {len(forget):,} samples of forget. Take them out of it.")
-    return [f"retain has copies of {counted(shared, 'forgotten sample')}, which the model still learns."] * bool(shared)
-
-
-def _fingerprints(examples: Examples) -> list[int]:
-    return [
-        hash((row.tobytes(), label))
-        for batch in examples.batches(EVALUATION_BATCH)
-        for row, label in zip(batch.inputs.to(CPU).numpy(), batch.labels.tolist(), strict=True)
-    ]
-
-
 def _without(examples: Examples, classes: set[int]) -> Examples:
     return examples.subset(np.flatnonzero(~np.isin(labels_of(examples), list(classes)))) if classes else examples
 
 
-def _retrained(original: nn.Module, retain: Examples, training_setup: TrainingSetup, seed: int) -> Arrays:
+def _retrained(
+    original: nn.Module, retain: Examples, training_setup: TrainingSetup, monitor: Monitor, seed: int
+) -> Arrays:
     model = training_setup.new_model(original, seed).to(next(original.parameters()).device)
     with differentiable(model):
-        train(model, Classification(), retain, training_setup.recipe, seed, training_setup.augment)
+        train(model, Classification(), retain, training_setup.recipe, seed, training_setup.augment, monitor)
     return weights_of(model)
 
 
 def _judged(
-    original: nn.Module,
-    stepped: Stepped,
-    chosen: MethodSettings,
-    kind: RequestKind,
-    data: Mapping[str, Examples],
-    kept: Mapping[str, Examples],
-) -> Unlearned:
+    given: GivenProblem, stepped: Stepped, chosen: MethodSettings, kept: Mapping[str, Examples]
+) -> tuple[Outcome, tuple[float | None, float | None]]:
+    """Also gives the retained accuracy before and after."""
+    original, kind, data = given.model, given.kind, given.examples
+
     def answers(examples: Examples) -> list[Predictions]:
-        some = examples.sample(_MOST_MEASURED, torch.Generator(CPU).manual_seed(0))
+        some = examples.sample(MOST_MEASURED, torch.Generator(CPU).manual_seed(0))
         return [Predictions.of(model, some) for model in (original, stepped.model)]
 
     nothing = data["forget"].subset(np.empty(0, np.int64))
@@ -235,23 +277,13 @@ def _judged(
     if intact.holds and not is_unseen and kind == "samples" and _may_only_memorise(after, forgotten[1]):
         doubt = f"it gets only {forgotten[1].right.mean():.0%} of the forgotten samples right"
         intact = Check(None, f"{intact.words}, but {doubt}, and damage could not be measured without validation data")
-    outcome = Outcome(gone, intact)
+    known = np.unique(np.concatenate(list(given.labels.values())))
+    if len(before.labels) and 2 * len(known) < len(given.classes):  # accuracy misses most of what the model can say
+        lost = np.unique(given.labels["forget"]).tolist() if kind == "classes" else []
+        said = (each.logits.argmax(1).numpy() for each in (before, after))
+        intact = with_drift(intact, [Drift.of(next(said), next(said), lost, "retained sample")])
     figures = (float(each.right.mean()) if len(each.labels) else None for each in (before, after))
-    return Unlearned(
-        outcome.sentence,
-        outcome.forgotten,
-        outcome.damaged,
-        next(figures),
-        next(figures),
-        kind,
-        chosen.name,
-        stepped.notes.account,
-        stepped.notes.exact,
-        stepped.warnings,
-        stepped.seconds,
-        stepped.model,
-        stepped.traces,
-    )
+    return Outcome(gone, intact), (next(figures), next(figures))
 
 
 def _may_only_memorise(retained: Predictions, forgotten: Predictions) -> bool:

@@ -24,7 +24,7 @@ def inspect(args: Namespace) -> None:
     with TerminalMonitor() as display:
         spec = load_spec({}, overrides)
         source = read_source(spec.data, spec.seed, store, "never", display)
-        if source.data.features is None:  # decoded at the size that a run would use, which then finds them ready
+        if source.data.are_images:  # decoded at the size that a run would use, which then finds them ready
             spec = load_spec({}, {**suggested_settings(source), **overrides})
             source = read_source(spec.data, spec.seed, store, "always", display)
     print(json.dumps(describe(source), indent=2) if args.json else data_text(describe(source)))

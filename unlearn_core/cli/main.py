@@ -83,7 +83,11 @@ def _parser() -> argparse.ArgumentParser:
     report = commands.add_parser("report", help="write a run's report, as one file that opens offline")
     report.add_argument("--out", required=True, metavar="FILE.html", help="the file to write")
     report.add_argument("--include-samples", action="store_true", help="include images, ids and people's names")
+    report.add_argument("--record", action="store_true", help="write a one-page erasure record instead")
     table = commands.add_parser("table", help="print the table of a run or a comparison")
+    table.add_argument(
+        "--by", choices=["person"], help="a row for each forgotten person or sample, the most exposed first"
+    )
     table.add_argument(
         "--columns",
         default="cupid",
@@ -101,7 +105,10 @@ def _parser() -> argparse.ArgumentParser:
         "number", type=int, nargs="?", metavar="N", help="the trial's number (default: the chosen trial)"
     )
     weights.add_argument(
-        "--out", required=True, metavar="FILE.safetensors", help="the file to write, or a folder for a language model"
+        "--out",
+        required=True,
+        metavar="FILE.safetensors",
+        help="the file to write, or a folder for a language model or a Hugging Face classifier",
     )
     for command in (weights, ids):
         command.add_argument(

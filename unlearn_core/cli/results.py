@@ -1,14 +1,15 @@
 """The commands that read a stored run."""
 
 import sys
+import warnings
 from argparse import Namespace
 from pathlib import Path
 
 from unlearn_core.cli.output import print_json, print_result, writing_out
 from unlearn_core.cli.plugins import load_given_plugins
 from unlearn_core.cli.text import printable, runs_text
-from unlearn_core.errors import DamagedRun, InputError, LabError
-from unlearn_core.spec.inspections import AUDIT_VIEWS
+from unlearn_core.errors import DamagedRun, InputError
+from unlearn_core.spec.model import hub_name
 from unlearn_core.store.home import Store
 from unlearn_core.store.housekeeping import check_run
 from unlearn_core.store.result import Result
@@ -36,10 +37,15 @@ def show(args: Namespace) -> None:
 
 
 def table(args: Namespace) -> None:
-    from unlearn_core.plots.table_text import FORMATS
+    from unlearn_core.plots.table_text import FORMATS, people_text
     from unlearn_core.plots.tables import terms_of
 
     result = Store().runs.get(args.run)
+    if args.by:
+        from unlearn_core.api.stored_run import load_run
+
+        print(people_text(load_run(result.id).table(args.by), args.format), end="")
+        return
     terms = [each for each in terms_of(result) if args.terms in (None, each)]
     if not terms:
         raise InputError(f"Run {result.id} has no such table: it is a {result.status} run of kind {result.kind}.")
@@ -65,8 +71,9 @@ def weights(args: Namespace) -> None:
     store, out = Store(), Path(args.out).expanduser()
     result = store.runs.get(args.run)
     files = store.runs.files(result.id)
-    if args.of in result.language_roles():
-        from unlearn_core.runs.inspections.language import export
+    is_of_the_hub = hub_name(result.spec.get("model", {}).get("architecture", "")) and files.has(args.of)
+    if args.of in result.language_roles() or (is_of_the_hub and out.suffix != ".safetensors"):
+        from unlearn_core.runs.inspections.exports import export
 
         export(store, result.id, args.of, str(out.absolute()))
         print(f"Wrote {out}", file=sys.stderr)
@@ -82,28 +89,20 @@ def weights(args: Namespace) -> None:
 
 
 def report(args: Namespace) -> None:
-    from unlearn_core.report.page import report_html
+    from unlearn_core.api.stored_run import load_run
 
     out = Path(args.out).expanduser()
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out: the report is a web page, so end the name {out.name} with .html.")
-    store = Store()
-    _complete_views(store, store.runs.get(args.run))
-    content = report_html(store, args.run, with_samples=args.include_samples).encode()
-    with writing_out(out) as file:
-        file.write(content)
-
-
-def _complete_views(store: Store, run: Result) -> None:
-    """Without its data or its plug-in, a run still gets a report."""
-    if "verdict" in run.summary and not all(store.runs.has_tables(run.id, each) for each in AUDIT_VIEWS.values()):
-        from unlearn_core.runs.inspections.audit_views import complete_views
-
-        print("Working out the audit's views for the report…", file=sys.stderr)
-        try:
-            complete_views(store, run.id)
-        except (LabError, OSError) as error:
-            print(printable(f"Warning: they are left out. {error}"), file=sys.stderr)
+    run = load_run(args.run)
+    with warnings.catch_warnings(record=True) as caught:
+        if args.record:
+            run.record(out, include_names=args.include_samples)
+        else:
+            run.report(out, include_samples=args.include_samples)
+    for warning in caught:
+        print(printable(f"Warning: {warning.message}"), file=sys.stderr)
+    print(f"Wrote {out}", file=sys.stderr)
 
 
 def _variant(result: Result, args: Namespace) -> str | None:

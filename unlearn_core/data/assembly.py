@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unlearn_core.data import splitting
-from unlearn_core.data.catalogue import Catalogue, Features
+from unlearn_core.data.catalogue import Catalogue, Features, Texts
 from unlearn_core.data.dataset import ALIGNED, CONFLICTING, SPLITS, Rows, SampleSet, blank_images
 from unlearn_core.data.decoding import Decoded
 from unlearn_core.data.id_lists import ListOptions
@@ -50,7 +50,7 @@ def _as_given(catalogue: Catalogue, decoded: Decoded | None, spec: DataSpec, cla
             warnings.append(f"Left out {counted(len(names), 'unreadable file')} ({why}): {some_of(names, 20)}.")
     source = catalogue.inputs
     inputs: NDArray[Any]
-    if isinstance(source, Features):
+    if isinstance(source, Features | Texts):
         inputs, digest = source.values, source.stamp
     else:
         inputs, digest = (

@@ -1,5 +1,7 @@
 """What a source holds, whatever its layout, before any image is decoded or any split is cut."""
 
+import hashlib
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -71,13 +73,22 @@ class Features:
         return {name: float(np.nanmean(self.values[:, column])) for column, name in enumerate(self.names[:count])}
 
 
+@dataclass(frozen=True, eq=False)
+class Texts:
+    values: NDArray[np.object_]
+
+    @cached_property
+    def stamp(self) -> str:
+        return hashlib.sha256(json.dumps(self.values.tolist()).encode()).hexdigest()
+
+
 Images = ImageFiles | ImageArray
 
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
     layout: str  # in words
-    inputs: Images | Features
+    inputs: Images | Features | Texts
     ids: Strings
     class_of: Strings
     classes: list[str]

@@ -30,6 +30,11 @@ def _output_classes(listed: str | list[str], known: list[str], encoding: str | N
 
 def in_output_order(data: SampleSet, listed: str | list[str]) -> SampleSet:
     names = _output_classes(listed, data.classes, data.encoding)
+    if len(names) < 2:
+        raise InputError(
+            f"data.source: found fewer than two classes to train on, only '{names[0]}'. Give a folder for each class, "
+            "or a table of labels. One class is enough for a model that has others: see model.pretrained."
+        )
     if names == data.classes:
         return data
     numbers = np.array([*map(names.index, data.classes), -1])

@@ -1,4 +1,4 @@
-"""A labelled set of images or of table rows, with its splits."""
+"""A labelled set of images, table rows or texts, with its splits."""
 
 import hashlib
 import json
@@ -36,7 +36,8 @@ class KeyColumn:
 class SampleSet:
     """Row i of every array describes one sample. A row that is in no split is not used."""
 
-    # Images as bytes [n, side, side, 3], perhaps memory-mapped; or float64 [n, features], with NaN for a gap.
+    # Images as bytes [n, side, side, 3], perhaps memory-mapped; or float64 [n, features], with NaN for a gap;
+    # or texts [n]. It is empty, [n, 0], where a program keeps the inputs itself.
     inputs: NDArray[Any]
     inputs_digest: str
     ids: Strings
@@ -46,7 +47,7 @@ class SampleSet:
     groups: Strings | None = None
     subjects: Strings | None = None  # empty where a sample is nobody's
     aliases: Strings | None = None  # another name that a list may use for each sample
-    features: list[str] | None = None  # None for images
+    features: list[str] | None = None  # None for images and texts
     cut: tuple[str, ...] = ()  # the splits that were cut here, from what the source gave as training
     columns: dict[str, str] = field(default_factory=dict)  # role -> the column that it came from
     headings: list[str] = field(default_factory=list)  # of all the table's columns
@@ -69,7 +70,11 @@ class SampleSet:
 
     @property
     def noun(self) -> str:
-        return "image" if self.features is None else "row"
+        return "row" if self.features is not None else {1: "text", 2: "sample"}.get(self.inputs.ndim, "image")
+
+    @property
+    def are_images(self) -> bool:
+        return self.noun == "image"
 
     @cached_property
     def people(self) -> Strings | None:

@@ -146,14 +146,17 @@ def decode_image(content: bytes | Pixels, framing: Framing, levels: Levels | Non
 def _squared(image: Image.Image, framing: Framing) -> Image.Image:
     """The very pixels of torchvision's Resize and CenterCrop."""
     side, scaled, short = framing.side, int(framing.side / framing.crop_share), min(image.size)
-    if framing.resize == "crop" and max(image.size) > _LONGEST_RATIO * short:  # scaled whole, it could fill the memory
-        image = _centre(image, *(min(each, _LONGEST_RATIO * short) for each in image.size))
+    if (
+        framing.resize != "stretch" and max(image.size) > _LONGEST_RATIO * short
+    ):  # scaled whole, it could fill the memory
+        image = _centre(image, min(image.width, _LONGEST_RATIO * short), min(image.height, _LONGEST_RATIO * short))
     width, height = (scaled if framing.resize == "stretch" else int(scaled * each / short) for each in image.size)
-    return _centre(image.resize((width, height), Image.Resampling[framing.interpolation.upper()]), side, side)
+    image = image.resize((width, height), Image.Resampling[framing.interpolation.upper()])
+    return _centre(image, side, side, math.floor if framing.resize == "crop-floor" else round)
 
 
-def _centre(image: Image.Image, width: int, height: int) -> Image.Image:
-    left, top = round((image.width - width) / 2), round((image.height - height) / 2)
+def _centre(image: Image.Image, width: int, height: int, whole: Callable[[float], int] = round) -> Image.Image:
+    left, top = whole((image.width - width) / 2), whole((image.height - height) / 2)
     return image.crop((left, top, left + width, top + height))
 
 

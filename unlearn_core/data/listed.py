@@ -66,7 +66,7 @@ def owners(data: SampleSet) -> Strings:
     """Whose each sample most likely is. Without subjects, a table's row is a person, and a folder may be one."""
     if data.subjects is not None:
         return data.subjects
-    return data.ids if data.features is not None and "id" in data.columns else _class_of(data)
+    return data.ids if not data.are_images and "id" in data.columns else _class_of(data)
 
 
 def column_of_names(data: SampleSet) -> str | None:
@@ -78,7 +78,7 @@ def column_of_names(data: SampleSet) -> str | None:
 
 def has_row_numbers(data: SampleSet) -> bool:
     """Say whether the ids are row numbers, either ours or those that pandas wrote."""
-    return data.features is not None and folded(data.columns.get("id", "index")) in ROW_COUNTERS
+    return not data.are_images and folded(data.columns.get("id", "index")) in ROW_COUNTERS
 
 
 def other_id_columns(data: SampleSet) -> list[str]:
@@ -104,7 +104,7 @@ def id_question(data: SampleSet, cause: str, rivals: list[str]) -> Ambiguous:
             f" '{repeated[0]}' has repeated or empty cells, so it cannot be the id. Mend them, or make it "
             "data.subject_column and list its values as people."
         )
-    labels = ROW_NUMBERS if data.features is not None else {"": "No column: the images' names"}
+    labels = ROW_NUMBERS if not data.are_images else {"": "No column: the images' names"}
     return Ambiguous("data.id_column", cause, [*choices, data.columns.get("id", "")], labels)
 
 
@@ -217,12 +217,12 @@ def _column_of_people(names: list[str], heading: str, readings: Mapping[str, Peo
 
 def _features_holding(names: list[str], data: SampleSet) -> list[str]:
     """Columns of many whole numbers with all of `names` among them: people's numbers, perhaps, in several rows each."""
-    if not data.features or not all(is_number(name) for name in names):
+    if data.are_images or not all(is_number(name) for name in names):
         return []
     wanted, columns = [float(tidy(name)) for name in names], map(np.unique, data.inputs.T)
     return [
         name
-        for name, values in zip(data.features, columns, strict=True)
+        for name, values in zip(data.features or [], columns, strict=True)
         if len(values) >= _LEAST_PEOPLE and not (values % 1 > 0).any() and np.isin(wanted, values).all()
     ]
 

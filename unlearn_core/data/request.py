@@ -61,8 +61,15 @@ def resolve_request(spec: ForgetSpec, data: SampleSet, seed: int, earlier: Forgo
     if not len(forget):
         apart = ", apart from forgotten ones" if len(earlier.rows) else ""
         raise InputError(f"forget: no training {data.noun} matches{apart}.")
-    if len(retain) < 2:
+    if len(retain) < 2 and (len(retain) or not classes or len({*earlier.classes, *classes}) == len(data.classes)):
         raise InputError("forget: this would leave no training data to keep. Forget less.")
+    return request_for(data, classes, forget, retain, earlier, warnings)
+
+
+def request_for(
+    data: SampleSet, classes: list[int], forget: Rows, retain: Rows, earlier: Forgotten, warnings: list[str]
+) -> Request:
+    """Finds the held-out rows that go with these training rows."""
     gone = sorted({*earlier.classes, *classes})
     earlier_samples = earlier.rows[~np.isin(data.labels[earlier.rows], earlier.classes)]
     train = data.splits["train"]

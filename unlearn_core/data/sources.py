@@ -10,7 +10,7 @@ import numpy as np
 
 from unlearn_core.data import decoding, fashion, limits
 from unlearn_core.data.assembly import assemble, with_listed_splits
-from unlearn_core.data.catalogue import Catalogue, Features, ImageFiles, Images
+from unlearn_core.data.catalogue import Catalogue, Features, ImageFiles, Images, Texts
 from unlearn_core.data.dataset import Rows, SampleSet
 from unlearn_core.data.downloads import downloaded
 from unlearn_core.data.layouts.recognition import open_tree, read_catalogue
@@ -47,7 +47,7 @@ def open_source(spec: DataSpec, seed: int, storage: Storage, request: ForgetSpec
         storage.catalogues[options] = _catalogue_of(spec.reading(), storage)
     catalogue = storage.catalogues[options]
     classes, inputs = chosen_classes(spec, catalogue.classes, catalogue.class_spellings), catalogue.inputs
-    if isinstance(inputs, Features):
+    if isinstance(inputs, Features | Texts):
         return Source(assemble(catalogue, None, spec, classes, seed, request), catalogue)
     decoded, count, framing = None, len(catalogue.ids), decoding.Framing.of(spec)
     if decode != "never":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -149,13 +150,30 @@ def roc(members: Array, unseen: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def by_person(table: pd.DataFrame) -> pd.DataFrame:
-    """Tabulate the sample count, the accuracy and the loss attack's AUC for each forgotten person and model."""
-    unseen, rows = table[~table["member"]], []
-    for person, theirs in table[table["member"] & (table["person"] != "")].groupby("person"):
-        matched, weights = matching(theirs["stratum"].to_numpy(str), unseen["stratum"].to_numpy(str))
-        for key in models_in(table, "loss"):
-            own, others = (side[column("loss", key)].to_numpy() for side in (theirs, unseen))
-            area = np.trapezoid(*roc(own[matched], others, weights)[::-1]) if matched.any() else None
-            found = {"accuracy": theirs[column("right", key)].mean(), "auc": area}
-            rows.append({"person": person, "samples": len(theirs), "role": key[0], **found})
-    return pd.DataFrame(rows, columns=["person", "samples", "role", "accuracy", "auc"]).astype({"auc": float})
+    """Each forgotten person, or sample that is nobody's, with the most exposed in the unlearned model first.
+
+    A sample's exposure is the share of unseen samples of its class and group that the model is less sure of. So it is
+    0.5 on average for one that was never seen. `unseen_as_exposed` is the share of unseen people at or above it.
+    """
+    people = table["person"].where(table["person"] != "", table["id"]) if "person" in table else table["id"]
+    member, columns = table["member"], dict[tuple[str, str, int], Any]()
+    for key in models_in(table, "loss"):
+        scores = table[column("loss", key)]
+        # A rank among all, less that among its own side, counts the unseen samples below a member.
+        ranks, own_side = scores.groupby(table["stratum"]).rank(), scores.groupby([table["stratum"], member]).rank()
+        unseen = (~member).groupby(table["stratum"]).transform("sum")
+        exposure = ((ranks - own_side) / unseen).where(member, (own_side - 1) / (unseen - 1))
+        columns |= {("exposure", *key): exposure, ("accuracy", *key): table[column("right", key)].astype(float)}
+    means = pd.DataFrame(columns).groupby([member, people.rename("person")]).mean()
+    means = means.T.groupby(level=[0, 1], sort=False).mean().T
+    means.columns = means.columns.map("_".join)
+    is_member = means.index.get_level_values(0).to_numpy(bool)
+    found, others = means[is_member].droplevel(0), np.sort(means["exposure_unlearned"][~is_member].dropna())
+    after = found["exposure_unlearned"]
+    as_exposed = after * 0 + (1 - np.searchsorted(others, after - 1e-9) / len(others) if len(others) else np.nan)
+    found = found.assign(samples=people[member].value_counts(), unseen_as_exposed=as_exposed)
+    order = [
+        "samples",
+        *(name for start in ("exposure", "unseen", "accuracy") for name in found if str(name).startswith(start)),
+    ]
+    return found[order].sort_values(["exposure_unlearned", "exposure_original"], ascending=False).reset_index()

@@ -11,7 +11,7 @@ from unlearn_core.evaluation.attack_scores import Attack, models_in
 from unlearn_core.evaluation.case import AuditCase
 from unlearn_core.evaluation.measures import ORIGINAL, UNLEARNED, ModelKey, Outputs, total_variation
 from unlearn_core.evaluation.recognition import recognition_auc, separation
-from unlearn_core.evaluation.relearning import relearn
+from unlearn_core.evaluation.relearning import RESURFACING_STEPS, relearn
 from unlearn_core.evaluation.representations import class_grams
 from unlearn_core.evaluation.similarity import cka
 from unlearn_core.evaluation.verdict import Judgement, ScoresOnTest, judge
@@ -21,7 +21,7 @@ from unlearn_core.monitor import SILENT, Monitor
 # Raise this when a change alters what `examine` returns.
 VERSION = 2
 # The verdict reads how much has come back after this many steps.
-_AFTER = {"few": 10, "retained": 20}
+_AFTER = {"few": 10, "retained": RESURFACING_STEPS}
 
 Evidence = dict[str, np.ndarray]
 
@@ -32,7 +32,7 @@ class FullAudit:
     examples: Examples  # every row of the data
     relearning_rate: float
 
-    def examine(self, model: nn.Module, monitor: Monitor = SILENT) -> Evidence:
+    def examine(self, key: ModelKey, model: nn.Module, monitor: Monitor = SILENT) -> Evidence:
         """What the verdict needs of a model besides its answers."""
         case, way = self.case, "few" if self.case.request.classes else "retained"
         curve = relearn(way, model, self.examples, case, self.relearning_rate, (_AFTER[way],), monitor)
@@ -78,10 +78,18 @@ class FullAudit:
                 "calibrated": attack("calibrated"),
                 "resurfacing": relearned,
             }
-        retained = read(lambda key: outputs[key].accuracy(case.retained_test), len(case.retained_test), is_auc=False)
+        retained = scores_on_test(outputs, lambda each: each.accuracy(case.retained_test), len(case.retained_test))
         own, *others = (outputs[key].probabilities(answered) for key in (UNLEARNED, ORIGINAL, *references))
         nearest = int(np.argmin([total_variation(own, other) for other in others]))
         return judge({key: value for key, value in readings.items() if value}, answers, retained, nearest == 0)
+
+
+def scores_on_test(
+    outputs: Mapping[ModelKey, Outputs], figure: Callable[[Outputs], float | None], samples: int
+) -> ScoresOnTest | None:
+    """None unless every model has the figure. The original and the unlearned model come first in `outputs`."""
+    values = [value for each in outputs.values() if (value := figure(each)) is not None]
+    return ScoresOnTest(values[0], values[1], values[2:], samples) if len(values) == len(outputs) else None
 
 
 def _cka_gap(own: Evidence, original: Evidence) -> float | None:

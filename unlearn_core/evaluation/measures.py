@@ -143,3 +143,10 @@ def distance_to_retrained(model: Probabilities, references: Sequence[Probabiliti
     spread = np.mean([total_variation(a, b) for a, b in combinations(references, 2)])
     distance = np.mean([total_variation(model, other) for other in references if other is not model])
     return float(distance / spread) if spread else None
+
+
+def by_role(every: Mapping[ModelKey, Metrics]) -> tuple[dict[str, Metrics], list[Metrics]]:
+    """A result's `metrics`, with the retrained models' mean, and its `references`."""
+    metrics = {"original": every[ORIGINAL], "unlearned": every[UNLEARNED]}
+    references = [each for (role, _), each in every.items() if role == "retrained"]
+    return metrics | ({"retrained": mean_metrics(references)} if references else {}), references

@@ -1,8 +1,9 @@
 """What every run can say, with or without retrained models: did the data go, and does the model still work?"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,9 @@ CLEAR_LOSS = 0.05
 _CLEAR_RECALL_LOSS = 0.1
 _LEAST_LEAK = 0.03  # of an AUC
 _MOST_RECOGNISED = 0.25
+# A few answers are near ties, which any change tips over.
+_MOST_DRIFT = 0.1
+_UNMEASURED = "damage could not be measured, for want of retained data"
 # With so few samples that this loss could pass unseen, nothing is confirmed.
 _MOST_UNSEEN_LOSS = 0.2
 
@@ -74,7 +78,7 @@ def change(what: str, before: float, after: float) -> str:
 def retained_change(what: str, before: Array, after: Array, labels: Array) -> Check:
     """Check for damage. `before` and `after` say whether each sample was classified correctly."""
     if not len(labels):
-        return Check(None, "damage could not be measured, for want of retained data")
+        return Check(None, _UNMEASURED)
     words = change(what, float(before.mean()), float(after.mean()))
     if is_clearly_worse(after, before, labels):
         is_plain = before.mean() - after.mean() > CLEAR_LOSS
@@ -82,6 +86,34 @@ def retained_change(what: str, before: Array, after: Array, labels: Array) -> Ch
     if clear_loss(float(before.mean()), len(labels)) > _MOST_UNSEEN_LOSS:
         return Check(None, f"{words}, but damage could not be measured on only {counted(len(labels), 'sample')}")
     return Check(True, words)
+
+
+class Drift(NamedTuple):
+    """The share of some other samples on which the model's answer has changed, to any of its outputs."""
+
+    share: float
+    samples: int
+    noun: str
+    is_stand_in: bool = False  # such samples can show damage, but not that there is none
+
+    @classmethod
+    def of(cls, before: Array, after: Array, forgotten: list[int], noun: str, *, is_stand_in: bool = False) -> "Drift":
+        """An answer that named a forgotten class is meant to change, so it does not count."""
+        changed = (before != after)[~np.isin(before, forgotten)]
+        return cls(float(changed.mean()) if len(changed) else 0.0, len(changed), noun, is_stand_in)
+
+
+def with_drift(accuracy: Check | None, drifts: Sequence[Drift]) -> Check:
+    """The check for damage, for a model with classes that no test data has. `accuracy` is of those that it has."""
+    checks = [accuracy] if accuracy else []
+    for drift in (each for each in drifts if each.samples):
+        words = f"its answer changed on {drift.share:.0%} of {counted(drift.samples, drift.noun)}"
+        is_sure = not drift.is_stand_in and clear_loss(_MOST_DRIFT, drift.samples) <= _MOST_UNSEEN_LOSS
+        is_clear = drift.share > _MOST_DRIFT + math.sqrt(_MOST_DRIFT * (1 - _MOST_DRIFT) / drift.samples)
+        checks.append(Check(False if is_clear else is_sure or None, words))
+    found = [check.holds for check in checks] or [None]
+    words = ", and ".join(check.words for check in checks) or _UNMEASURED
+    return Check(False if False in found else None if None in found else True, words)
 
 
 def class_gone(before: float, accuracy: float, method: MethodSettings, shortfall: str | None) -> Check:

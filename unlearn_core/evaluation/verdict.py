@@ -4,15 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, mean, stdev
-from typing import Any
+from typing import Any, NamedTuple
 
 from unlearn_core.evaluation.outcome import clear_loss
-from unlearn_core.spec.audit import LEAST_REFERENCES, MOST_REFERENCES, TESTS, AuditSpec, Verdict
+from unlearn_core.spec.audit import LEAST_REFERENCES, MOST_REFERENCES, TESTS, AuditSpec, Basis, Verdict
 from unlearn_core.spec.measures import MEASURES
 from unlearn_core.wording import counted
 
 # The chance that one more retrained model is told from the others: by any of the tests, and as damaged.
-_TESTS_ALARM_RATE, _DAMAGE_ALARM_RATE = 0.04, 0.01
+TESTS_ALARM_RATE, _DAMAGE_ALARM_RATE = 0.04, 0.01
 # The share of the way from the retrained models to the original at which answers lean toward it.
 _LEAN = 0.1
 # A model is cleared only if a test would have caught one this share of the way from retraining to the original.
@@ -24,6 +24,8 @@ _WEAKER = (
     "The retrained models are clearly weaker than the original on retained data, so a difference from them may be one "
     "of training, and not of forgetting. The original's own recipe would settle it."
 )
+_NO_RETAINED = "There are no test samples of the retained data to judge by."
+_NO_POWER = "a model that had kept half of what the original knows could have passed too."
 _NORMAL = NormalDist()
 
 
@@ -36,6 +38,7 @@ class ScoresOnTest:
     references: Sequence[float]
     samples: int  # behind each figure. One sample's worth is the least spread that is assumed.
     is_auc: bool = False  # then it is judged on the probit scale, where its spread does not shrink toward 1
+    by_chance: float | None = None  # what retraining gives on average, where that is known without doing it
 
     def interval(self, tail: float, count: int | None = None) -> tuple[float, float]:
         """Student's prediction interval: a further retrained model falls beyond each end with the chance `tail`.
@@ -53,9 +56,12 @@ class ScoresOnTest:
         return low, high
 
     @property
+    def centre(self) -> float:
+        return mean(self.references) if self.by_chance is None else self.by_chance
+
+    @property
     def halfway(self) -> float:
-        centre = mean(self.references)
-        return centre + _POWER_AT * (self.original - centre)
+        return self.centre + _POWER_AT * (self.original - self.centre)
 
 
 @dataclass(frozen=True)
@@ -64,19 +70,21 @@ class TestResult:
     reading: ScoresOnTest
     low: float
     high: float
+    of_original: tuple[float, float] | None = None  # a permutation test has an interval for each model
 
     def tells(self, role: str) -> bool:
-        return not self.low <= getattr(self.reading, role) <= self.high
+        low, high = self.of_original if role == "original" and self.of_original else (self.low, self.high)
+        return not low <= getattr(self.reading, role) <= high
 
     @property
     def has_power(self) -> bool:
-        return self.key != _SHALLOW and self.tells("halfway")
+        return self.key != _SHALLOW and self.tells("original") and self.tells("halfway")
 
     def lean(self) -> float:
         """0 unless the original and the unlearned model lie beyond the same end of the interval."""
-        reading, centre = self.reading, mean(self.reading.references)
+        reading, centre = self.reading, self.reading.centre
         both = reading.original, reading.unlearned
-        if min(both) <= self.high and max(both) >= self.low:
+        if (min(both) <= self.high and max(both) >= self.low) or not self.tells("original"):
             return 0.0
         return (reading.unlearned - centre) / (reading.original - centre)
 
@@ -103,7 +111,8 @@ class TestResult:
                 break
         place = "above" if row["unlearned"] > self.high else "below" if self.tells("unlearned") else "within"
         blind = "" if self.tells("original") else ", which this test cannot tell from retraining"
-        return f"{test.says.format(unlearned)}, {place} retraining's {low} to {high}. Original: {original}{blind}."
+        whose = "chance's" if self.of_original else "retraining's"
+        return f"{test.says.format(unlearned)}, {place} {whose} {low} to {high}. Original: {original}{blind}."
 
 
 @dataclass(frozen=True)
@@ -112,10 +121,12 @@ class Judgement:
     evidence: list[str]  # the reason comes first
     findings: list[TestResult]
     references_needed: int | None = None  # to settle an inconclusive verdict, if more retrained models can
+    basis: Basis = "references"
 
     def to_summary(self) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
+            "basis": self.basis,
             "evidence": self.evidence,
             "tests": [finding.to_dict() for finding in self.findings],
             "references_needed": self.references_needed,
@@ -133,21 +144,94 @@ def judge(
     `nearer_the_original` is of the predictions on the forgotten data.
     """
     if retained is None:
-        return Judgement("inconclusive", ["There are no test samples of the retained data to judge by."], [])
-    if (count := len(retained.references)) < LEAST_REFERENCES:
-        have = f"this run has {count}" if count else "this run has none"
-        reason = f"The tests need {LEAST_REFERENCES} or more retrained models, and {have}."
-        return Judgement("inconclusive", [reason], [], AuditSpec().references)
-    tail = _TESTS_ALARM_RATE / len(readings) / 2
+        return Judgement("inconclusive", [_NO_RETAINED], [])
+    count, tail = len(retained.references), TESTS_ALARM_RATE / len(readings) / 2
     findings = [TestResult(key, reading, *reading.interval(tail)) for key, reading in readings.items()]
     verdict, reason = _first_that_applies(findings, answers, retained, nearer_the_original)
     needed = None
     if verdict == "inconclusive" and reason != _WEAKER and not any(finding.has_power for finding in findings):
         needed = _references_needed(readings, tail, count)
         reason += f" {_what_would_settle_it(needed)}"
-    telling_first = sorted(findings, key=lambda finding: not finding.tells("unlearned"))
     kept = [] if verdict == "damaged" else [_retained_sentence(retained)]
-    return Judgement(verdict, [reason, *(finding.sentence() for finding in telling_first), *kept], findings, needed)
+    return Judgement(verdict, [reason, *_sentences(findings), *kept], findings, needed)
+
+
+class ChanceBasis(NamedTuple):
+    """What a verdict with fewer than three retrained models rests on."""
+
+    compared: str | None  # the two sides of the permutation test, if there could be one
+    obstacle: str  # otherwise, why not
+    references: int
+    of_classes: bool
+
+    def sentence(self) -> str:
+        models = counted(self.references, "retrained model") if self.references else "no retrained model"
+        if not self.compared:
+            return f"It has {models}, and no permutation test. {self.obstacle}"
+        return (
+            f"It rests on a permutation test of {self.compared}, with {models}. That assumes that both come from one "
+            "population, and that no model here was trained on the unseen ones."
+        )
+
+
+def judge_by_chance(
+    findings: list[TestResult], answers: Sequence[str], retained: ScoresOnTest | None, basis: ChanceBasis
+) -> Judgement:
+    """The same rule, with intervals that need no retrained models."""
+    verdict, reason = _first_by_chance(findings, answers, retained, basis)
+    kept = [_retained_sentence(retained)] if retained and verdict != "damaged" else []
+    needed = AuditSpec().references if verdict == "inconclusive" else None
+    return Judgement(verdict, [reason, *_sentences(findings), *kept, basis.sentence()], findings, needed, "permutation")
+
+
+def _first_by_chance(
+    findings: list[TestResult], answers: Sequence[str], retained: ScoresOnTest | None, basis: ChanceBasis
+) -> tuple[Verdict, str]:
+    if retained:
+        standard = min([retained.original, *retained.references])
+        if retained.unlearned < standard - clear_loss(standard, retained.samples):
+            return "damaged", _retained_sentence(retained)
+    if not findings:
+        return "inconclusive", basis.obstacle
+    if not any(finding.tells("original") for finding in findings):
+        return "inconclusive", "No test finds the data even in the original, so none could see it go."
+    if reason := _leaning([finding for finding in findings if finding.key in answers]):
+        return "remembered", reason
+    if telling := sum(finding.tells("unlearned") for finding in findings):
+        return (
+            "hidden",
+            f"{telling} of {len(findings)} tests tell{'s' * (telling == 1)} it from a model that never saw the data.",
+        )
+    if basis.of_classes:
+        return "inconclusive", (
+            f"No test finds the class in it. But only {LEAST_REFERENCES} or more retrained models can show how a model "
+            "treats a class that it never saw, so it cannot be cleared."
+        )
+    if not retained:
+        return "inconclusive", _NO_RETAINED
+    if not (sharp := sum(finding.has_power for finding in findings)):
+        return "inconclusive", f"No test tells the forgotten data from unseen data, but {_NO_POWER}"
+    return (
+        "indistinguishable",
+        f"None of {len(findings)} tests tells the forgotten data from unseen data, {_power(sharp)}",
+    )
+
+
+def _leaning(of_answers: list[TestResult]) -> str | None:
+    if (lean := max(finding.lean() for finding in of_answers)) < _LEAN:
+        return None
+    extent = "further from retraining than" if lean > 1.05 else "as far from retraining as"
+    extent = extent if lean > 0.95 else f"{lean:.0%} of the way from retraining to"
+    return f"Its answers on the forgotten data are {extent} the original's."
+
+
+def _power(sharp: int) -> str:
+    caught = f"while {sharp} of them would have caught a model half of the way to the original."
+    return f"{caught} That is no proof of deletion."
+
+
+def _sentences(findings: list[TestResult]) -> list[str]:
+    return [finding.sentence() for finding in sorted(findings, key=lambda finding: not finding.tells("unlearned"))]
 
 
 def _references_needed(readings: Mapping[str, ScoresOnTest], tail: float, have: int) -> int | None:
@@ -185,10 +269,8 @@ def _first_that_applies(
         )
     telling = [finding for finding in findings if finding.tells("unlearned")]
     of_answers = [finding for finding in findings if finding.key in answers]
-    if (lean := max(finding.lean() for finding in of_answers)) >= _LEAN:
-        extent = "further from retraining than" if lean > 1.05 else "as far from retraining as"
-        extent = extent if lean > 0.95 else f"{lean:.0%} of the way from retraining to"
-        return "remembered", f"Its answers on the forgotten data are {extent} the original's."
+    if reason := _leaning(of_answers):
+        return "remembered", reason
     # Where the answers of the original itself pass, they can have no lean.
     if telling and nearer_the_original and not any(finding.tells("original") for finding in of_answers):
         return "remembered", "Its answers on the forgotten data are nearer to the original's than to retraining's."
@@ -196,17 +278,14 @@ def _first_that_applies(
     if telling:
         return "hidden", f"{len(telling)} of {len(findings)} tests tell{'s' * (len(telling) == 1)} it from {models}."
     if not (sharp := sum(finding.has_power for finding in findings)):
-        return "inconclusive", (
-            f"No test tells it from {models}, but a model that had kept half of what the original knows could have "
-            "passed too."
-        )
-    return "indistinguishable", (
-        f"None of {len(findings)} tests tells it from {models}, while {sharp} of them would have caught a model half "
-        "of the way to the original. That is no proof of deletion."
-    )
+        return "inconclusive", f"No test tells it from {models}, but {_NO_POWER}"
+    return "indistinguishable", f"None of {len(findings)} tests tells it from {models}, {_power(sharp)}"
 
 
 def _retained_sentence(retained: ScoresOnTest) -> str:
-    values = (retained.unlearned, retained.original, mean(retained.references))
-    unlearned, original, retrained = map(MEASURES["retain_accuracy"].format, values)
-    return f"It is right on {unlearned} of the retained test data. Original: {original}; retraining: {retrained}."
+    share = MEASURES["retain_accuracy"].format
+    retrained = f"; retraining: {share(retained.centre)}" if retained.references else ""
+    return (
+        f"It is right on {share(retained.unlearned)} of the retained test data. "
+        f"Original: {share(retained.original)}{retrained}."
+    )

@@ -15,6 +15,7 @@ from unlearn_core.evaluation.relearning import CURVE_STEPS, relearn
 from unlearn_core.evaluation.representations import mapped_rows, represent
 from unlearn_core.evaluation.similarity import cka
 from unlearn_core.geometry.adversarial import Ball, ascent
+from unlearn_core.models.bundle import are_continuous
 from unlearn_core.models.examples import Examples
 from unlearn_core.models.modes import inspected
 from unlearn_core.models.task import Classification, margins, score
@@ -102,6 +103,8 @@ def under_pgd(
     """A row for each radius: the radius, and the accuracy when pushed away from the true class and toward it."""
     clean = score(Classification(), model, examples).accuracy
     rows = [[0, clean, clean]]
+    if not are_continuous(examples.first_inputs()):  # tokens cannot be nudged
+        return np.empty((0, 3))
     with inspected(model) as copy:
         copy.requires_grad_(False)
         for radius in _PIXEL_RADII if limits else _FEATURE_RADII:

@@ -6,21 +6,22 @@ the class's own bias leaves its attributions as they are.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from unlearn_core.errors import InputError
-from unlearn_core.models.layers import hooked, stages
+from unlearn_core.models.bundle import ModelInputs, mapped, tensors_of
+from unlearn_core.models.layers import hooked, stages, token_embedding
 from unlearn_core.models.modes import inspected
 from unlearn_core.models.task import margins
 from unlearn_core.spec.inspections import AttributionMethod
 
 _STEPS = 64
 # Of the input, in one forward pass.
-_VALUES_AT_ONCE = 2_000_000
+_VALUES_AT_ONCE, _TOKENS_AT_ONCE = 2_000_000, 2048
 _OCCLUSION_WINDOWS = 6  # side by side
 # A coarser Grad-CAM is taken only if the network has no finer one.
 _LEAST_CELLS = 4
@@ -34,14 +35,40 @@ def attribute(model: nn.Module, inputs: Tensor, labels: Tensor, method: Attribut
         return way(copy, inputs.detach().clone().requires_grad_(), labels).detach()
 
 
+def attribute_tokens(model: nn.Module, text: ModelInputs, label: Tensor, method: AttributionMethod) -> Tensor:
+    """A value for each token of one text. A token is switched off by scaling its embedding to zero."""
+    if method == "Grad-CAM":
+        raise InputError("Grad-CAM is for images. Choose Integrated Gradients or Occlusion.")
+    gates = torch.ones(tensors_of(text)[0].shape, device=label.device)
+    return attribute(_Gated(model, text), gates, label, method)[0]
+
+
+class _Gated(nn.Module):
+    """The model on one text, as a function of a factor for each token."""
+
+    def __init__(self, model: nn.Module, text: ModelInputs) -> None:
+        super().__init__()
+        self.model, self._text = model, text
+
+    def forward(self, gates: Tensor) -> Tensor:
+        table = cast(nn.Module, token_embedding(self.model))
+        with hooked([table], lambda layer, tokens, embedded: embedded * gates[..., None]):
+            logits: Tensor = self.model(mapped(self._text, lambda part: part.expand(len(gates), -1)))
+        return logits
+
+
 def log_odds(model: nn.Module) -> Callable[[Tensor, Tensor], Tensor]:
     return lambda inputs, labels: -margins(model(inputs), labels)
+
+
+def _copies_at_once(model: nn.Module, inputs: Tensor) -> int:
+    return max(1, (_TOKENS_AT_ONCE if isinstance(model, _Gated) else _VALUES_AT_ONCE) // inputs.numel())
 
 
 def _integrated_gradients(model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
     from captum.attr import IntegratedGradients
 
-    at_once = len(inputs) * max(1, _VALUES_AT_ONCE // inputs.numel())
+    at_once = len(inputs) * _copies_at_once(model, inputs)
     found: Tensor = IntegratedGradients(log_odds(model)).attribute(
         inputs, additional_forward_args=labels, n_steps=_STEPS, internal_batch_size=at_once
     )
@@ -58,7 +85,7 @@ def _occlusion(model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
         window,
         strides,
         additional_forward_args=labels,
-        perturbations_per_eval=max(1, _VALUES_AT_ONCE // inputs.numel()),
+        perturbations_per_eval=_copies_at_once(model, inputs),
     )
     return found.mean(1) if inputs.ndim == 4 else found
 

@@ -1,7 +1,10 @@
-"""The Hessian of the mean cross-entropy: its diagonal by three estimators, and its largest eigenvalues by Lanczos."""
+"""The Hessian of the mean cross-entropy: its diagonal by four estimators, and its largest eigenvalues by Lanczos."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,13 +16,16 @@ from unlearn_core.errors import InputError, RunError, suggest
 from unlearn_core.geometry.landscape import Direction
 from unlearn_core.geometry.passes import Pass
 from unlearn_core.geometry.sample_gradients import over_passes
+from unlearn_core.models.adapter.network import inspected_on
 from unlearn_core.models.devices import CPU, sent, without_cudnn
-from unlearn_core.models.examples import Examples, as_examples
+from unlearn_core.models.examples import Examples
 from unlearn_core.models.modes import inspected, trainable
-from unlearn_core.models.task import Task, adopt_classifier, margin_gradient, margins
-from unlearn_core.monitor import SILENT, Monitor
+from unlearn_core.models.task import Classification, Task, margin_gradient, margins
+from unlearn_core.monitor import SILENT, Monitor, TerminalMonitor
 
-ESTIMATORS = ("gauss-newton", "hutchinson", "empirical-fisher")
+ESTIMATORS = ("auto", "gauss-newton", "sampled", "hutchinson", "empirical-fisher")
+# The backward passes of `sampled`, and the most classes for which `auto` is exact.
+_DRAWS, _FEW_CLASSES = 16, 20
 _PROBES = 100
 _HUTCHINSON_BATCH = 64
 _LEAST_LOG = -1e4  # its exponential is still zero, but a masked class's −∞ would make NaN
@@ -30,20 +36,22 @@ Terms = Iterator[dict[str, Tensor]]
 
 def hessian_diagonal(
     model: nn.Module,
-    inputs: Tensor,
-    labels: Tensor,
+    inputs: Any,
+    labels: Any = None,
     *,
-    estimator: str = "gauss-newton",
+    estimator: str = "auto",
     probes: int = _PROBES,
     seed: int = 0,
 ) -> dict[str, Tensor]:
     """Return the Hessian's diagonal of the mean cross-entropy in eval mode, as a tensor for each trainable parameter.
 
-    `inputs` are [n, ...], and `labels` are their class numbers [n]. With J the Jacobian of a sample's logits and p its
-    probabilities, `estimator` is one of these:
+    `inputs` are [n, ...], and `labels` are their class numbers [n]. Without `labels`, `inputs` is any data that
+    `unlearn` takes. With J the Jacobian of a sample's logits and p its probabilities, `estimator` is one of these:
 
     - `gauss-newton`: the mean diagonal of Jᵀ(diag p − p pᵀ)J. It is the Hessian's own where the logits are piecewise
       linear in each weight (ReLU, frozen BatchNorm, no sharing), and an approximation elsewhere.
+    - `sampled`: an unbiased estimate of the same from 16 random columns, however many classes there are.
+    - `auto`: `gauss-newton` for up to 20 classes, and `sampled` for more.
     - `hutchinson`: the mean of v ⊙ Hv over `probes` random sign vectors. Unbiased for any model, and noisy.
     - `empirical-fisher`: the mean of each sample's squared gradient. Cheap, and not the Hessian.
 
@@ -58,10 +66,10 @@ def hessian_diagonal(
         raise InputError(f"estimator: {estimator!r} is not known. {suggest(estimator, ESTIMATORS)}")
     if probes < 1:
         raise InputError(f"probes: should be at least 1, not {probes!r}.")
-    with inspected(model) as copy:
-        examples = as_examples((inputs, labels), next(copy.parameters()), "inputs")
-        adopt_classifier(copy, examples)
-        return _diagonal(copy, examples, estimator, probes, seed, SILENT)
+    with inspected_on(model, inputs, labels) as (copy, examples), TerminalMonitor() as display:
+        diagonal = _diagonal(copy, examples, estimator, probes, seed, display)
+    # Under the user's own names, which a wrapper such as torch.compile's has changed.
+    return dict(zip(trainable(model) or dict(model.named_parameters()), diagonal.values(), strict=True))
 
 
 def hessian_diagonal_of(
@@ -81,10 +89,15 @@ def twice_differentiable() -> Iterator[None]:
 def _diagonal(
     model: nn.Module, examples: Examples, estimator: str, probes: int, seed: int, monitor: Monitor
 ) -> dict[str, Tensor]:
+    if estimator == "auto":
+        classes = Classification().choices(model, examples.at(torch.arange(1, device=CPU)))
+        estimator = "gauss-newton" if classes <= _FEW_CLASSES else "sampled"
     if estimator == "hutchinson":
         terms = _hutchinson(model, examples, probes, seed, monitor)
     else:
-        terms = _squares(model, examples, _hessian_root if estimator == "gauss-newton" else _loss_gradient, monitor)
+        sampled = partial(_sampled_root, torch.Generator(CPU).manual_seed(seed))
+        columns = {"gauss-newton": _hessian_root, "empirical-fisher": _loss_gradient}.get(estimator, sampled)
+        terms = _squares(model, examples, columns, monitor)
     total = {name: weight.new_zeros(weight.shape) for name, weight in trainable(model).items()}
     for term in terms:
         for name, value in term.items():
@@ -121,6 +134,19 @@ def _hessian_root(logits: Tensor, labels: Tensor) -> Iterator[Tensor]:
         later = log_p[:, c + 1 :]
         length = ((log_p[:, c] + later.logsumexp(1) - log_p[:, c:].logsumexp(1)) / 2).exp()[:, None]
         yield functional.pad(torch.cat([length, -length * later.softmax(1)], 1), (c, 0))
+
+
+def _sampled_root(generator: torch.Generator, logits: Tensor, labels: Tensor) -> Iterator[Tensor]:
+    """Columns c = s − p Σs with s = √p ⊙ ε for random signs ε, so that c cᵀ is diag p − p pᵀ on average.
+
+    Drawing a label from p is unbiased too, but for a confident sample it nearly always draws a gradient of zero.
+    """
+    p, top = logits.softmax(1), logits.argmax(1, keepdim=True)
+    for _ in range(_DRAWS):
+        signs = sent(torch.randint(2, p.shape, generator=generator, device=CPU), p.device) * 2 - 1
+        scaled = p.sqrt() * signs / math.sqrt(_DRAWS)
+        others = (scaled - p * scaled.sum(1, keepdim=True)).scatter(1, top, 0)
+        yield others.scatter(1, top, -others.sum(1, keepdim=True))  # a column sums to 0; this way nothing cancels
 
 
 def _loss_gradient(logits: Tensor, labels: Tensor) -> Iterator[Tensor]:

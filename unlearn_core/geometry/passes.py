@@ -15,6 +15,7 @@ from torch.func import functional_call
 
 from unlearn_core.geometry.layer_rules import RULES
 from unlearn_core.geometry.layer_rules.rule import Rule
+from unlearn_core.models.bundle import ModelInputs
 from unlearn_core.models.modes import trainable
 
 
@@ -48,7 +49,7 @@ class _Call(NamedTuple):
 class GeneralPass:
     """One sample, any model."""
 
-    def __init__(self, model: nn.Module, inputs: Tensor) -> None:
+    def __init__(self, model: nn.Module, inputs: ModelInputs) -> None:
         self._model, self._inputs, self._weights = model, inputs, trainable(model)
         self.logits: Tensor = model(inputs.clone())  # the first layer may work in place
 
@@ -78,7 +79,7 @@ class GeneralPass:
 class LayerPass:
     """Many samples at once. Raises `NeedsGeneralPass` unless the rules account for every use of every weight."""
 
-    def __init__(self, model: nn.Module, inputs: Tensor) -> None:
+    def __init__(self, model: nn.Module, inputs: ModelInputs) -> None:
         self._model, self._inputs = model, inputs
         self._names = {layer: name for name, layer in model.named_modules() if _has_rule(layer)}
         self._calls: dict[nn.Module, _Call] = {}

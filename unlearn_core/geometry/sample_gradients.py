@@ -34,8 +34,8 @@ def over_passes(
 
     for outcome in in_chunks(examples, size or 64, together):
         if isinstance(outcome, Batch):
-            for inputs, label in zip(outcome.inputs.split(1), outcome.labels.split(1), strict=True):
-                yield work(GeneralPass(model, inputs), label)
+            for row, label in enumerate(outcome.labels.split(1)):
+                yield work(GeneralPass(model, outcome.inputs[row : row + 1]), label)
         else:
             yield outcome
 

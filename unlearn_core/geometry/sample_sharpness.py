@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,23 +11,25 @@ from torch.nn import functional
 from unlearn_core.errors import InputError, suggest
 from unlearn_core.geometry.passes import Pass
 from unlearn_core.geometry.sample_gradients import over_passes
+from unlearn_core.models.adapter.network import inspected_on
 from unlearn_core.models.devices import CPU, float64_device
-from unlearn_core.models.examples import Examples, as_examples
+from unlearn_core.models.examples import Examples
 from unlearn_core.models.modes import inspected, working_copy
-from unlearn_core.models.task import adopt_classifier, margin_gradient, margins
-from unlearn_core.monitor import SILENT, Monitor
+from unlearn_core.models.task import margin_gradient, margins
+from unlearn_core.monitor import SILENT, Monitor, TerminalMonitor
 
 # A sample is done again in float64 if rounding its logits could shift its sharpness by more than this share.
 _ROUNDING_TOLERANCE = 4e-4
 
 
 def sharpness(
-    model: nn.Module, inputs: Tensor, labels: Tensor, *, eta: float = 1e-3, estimator: str = "exact"
+    model: nn.Module, inputs: Any, labels: Any = None, *, eta: float = 1e-3, estimator: str = "exact"
 ) -> Tensor:
     """Return ω = L(θ + η g/‖g‖) − L(θ) for each sample, where L is its cross-entropy and g = ∇L(θ).
 
     Args:
-        model, inputs, labels: A classifier, its inputs [n, ...] and their class numbers [n].
+        model, inputs, labels: A classifier, its inputs [n, ...] and their class numbers [n]. Without `labels`,
+            `inputs` is any data that `unlearn` takes, and the result is in the order of its dataset.
         eta: The length η of the step.
         estimator: `exact`, or `first-order`, which treats the margin as linear and so saves the pass at the moved
             weights. Its error grows with `eta`.
@@ -46,10 +49,9 @@ def sharpness(
         raise InputError(f"eta: should be a positive number, not {eta!r}.")
     if estimator not in _ESTIMATORS:
         raise InputError(f"estimator: {estimator!r} is not known. {suggest(estimator, _ESTIMATORS)}")
-    with inspected(model) as copy:
-        examples = as_examples((inputs, labels), next(copy.parameters()), "inputs")
-        adopt_classifier(copy, examples)
-        return _loss_rise(*_ESTIMATORS[estimator](copy, examples, eta, SILENT))
+    with inspected_on(model, inputs, labels) as (copy, examples), TerminalMonitor() as display:
+        display.begin("Measuring sharpness", len(examples))
+        return _loss_rise(*_ESTIMATORS[estimator](copy, examples, eta, display))
 
 
 def sharpness_of(

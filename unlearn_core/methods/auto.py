@@ -121,7 +121,7 @@ class _Auto:
 
     def _keep_earlier_layers(self) -> Steps:
         """The original knows more than its training data can teach, as one that was fine-tuned does."""
-        job, example = self._job, self._job.retain.fetch(self._job.retain.rows[:2])[0]
+        job, example = self._job, self._job.retain.first_inputs()
         from_scratch, was_exact, shortfall = self._state(), job.notes.exact, self._target.standing()
         best = None
         for depth in _DEPTHS:

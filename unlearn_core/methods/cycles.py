@@ -81,7 +81,7 @@ class FastTraining(CycleTraining):
         self._shown = torch.arange(len(job.retain), device=CPU)  # positions in the retained data, with repeats
         self._matrices = muon.matrices_of(job.model) & set(trainable(job.model).values())
         size = len(job.retain) / job.retain.batch_count(job.training_setup.recipe.batch_size)
-        plain_step = size * multiply_adds(job.model, job.retain.fetch(job.retain.rows[:1])[0]) / FORWARD
+        plain_step = size * multiply_adds(job.model, job.retain.first_inputs()) / FORWARD
         # Muon's products of square matrices run about twice as fast as a network's own.
         self._overhead = muon.multiply_adds(self._matrices) / 2 / plain_step
         self._step_work *= 1 + self._overhead

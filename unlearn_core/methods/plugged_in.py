@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from unlearn_core.errors import Cancelled, LabError, RunError
 from unlearn_core.methods.job import Job, Preparation, Steps
+from unlearn_core.models.bundle import ModelInputs, mapped
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
 from unlearn_core.monitor import Monitor
@@ -17,27 +18,46 @@ from unlearn_core.spec.plugin_loading import failure_in
 from unlearn_core.spec.plugins import PluginSettings
 
 
-class _Pairs(Dataset[tuple[Tensor, Tensor]]):
+class _Pairs(Dataset[tuple[ModelInputs, Tensor]]):
     def __init__(self, examples: Examples, monitor: Monitor) -> None:
         self._examples, self._monitor = examples, monitor
 
     def __len__(self) -> int:
         return len(self._examples)
 
-    def __getitem__(self, position: int) -> tuple[Tensor, Tensor]:
-        return self.__getitems__([position])[0]
+    def __getitem__(self, position: int) -> tuple[ModelInputs, Tensor]:
+        inputs, labels = self.batch([position])
+        return inputs[0], labels[0]
 
-    def __getitems__(self, positions: list[int]) -> list[tuple[Tensor, Tensor]]:
+    def batch(self, positions: list[int]) -> tuple[ModelInputs, Tensor]:
         self._monitor.advance(0)  # where a function that never yields can be cancelled
-        inputs, labels = self._examples.fetch(self._examples.rows[torch.tensor(positions, device=CPU)])
-        return list(zip(inputs, labels, strict=True))
+        return self._examples.fetch(self._examples.rows[torch.tensor(positions, device=CPU)])
+
+    def __getitems__(self, positions: list[int]) -> "_Items":
+        return _Items(self.batch(positions))
+
+
+class _Items(list[tuple[ModelInputs, Tensor]]):
+    """A batch's items, for any loader that a function makes itself. Ours hands on the batch as it came."""
+
+    def __init__(self, batch: tuple[ModelInputs, Tensor]) -> None:
+        super().__init__((batch[0][row], label) for row, label in enumerate(batch[1]))
+        self.batch = batch
+
+
+def _as_it_came(items: Any) -> list[ModelInputs]:
+    inputs, labels = items.batch
+    return [mapped(inputs, Tensor.contiguous), labels]
 
 
 def steps(job: Job[PluginSettings], preparation: Preparation) -> Steps:
     settings = job.settings
     data = [job.forget, job.retain] if "retain" in settings.needs else [job.forget]
     loaders = [
-        DataLoader(_Pairs(part, job.monitor), settings.batch_size, True, generator=job.generator) for part in data
+        DataLoader(
+            _Pairs(part, job.monitor), settings.batch_size, True, collate_fn=_as_it_came, generator=job.generator
+        )
+        for part in data
     ]
     with _blamed(settings.name):
         outcome = type(settings).function(

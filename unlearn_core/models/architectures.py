@@ -14,9 +14,12 @@ from torch import Tensor, nn
 
 from unlearn_core.errors import InputError, suggest
 from unlearn_core.models import zoo
+from unlearn_core.models.adapter.logits import LogitsOf, read_as_logits
+from unlearn_core.models.adapter.network import made_plain
 from unlearn_core.models.devices import CPU, seeded
-from unlearn_core.models.logits import read_as_logits
-from unlearn_core.spec.model import USUAL_ARCHITECTURES
+from unlearn_core.models.hub.classifiers import hub_classifier
+from unlearn_core.models.modes import evaluating
+from unlearn_core.spec.model import USUAL_ARCHITECTURES, hub_name
 from unlearn_core.spec.plugin_loading import failure_in
 from unlearn_core.spec.plugins import ARCHITECTURES
 
@@ -78,12 +81,16 @@ def build_model(
     """
     with seeded(seed, CPU), CPU:
         model = construct(architecture, classes, shape)
-        if architecture in ARCHITECTURES:
-            if start == "imagenet" and load_start:
+        if name := hub_name(architecture):
+            if start != "random" and load_start:
+                hub_classifier(name).load_backbone(model)
+            model.forward = LogitsOf(model)
+        elif architecture in ARCHITECTURES:
+            if start != "random" and load_start:
                 raise InputError(f"recipe.start: {architecture} is a plug-in, which loads its own starting weights.")
             with suppress(Exception):  # trying the network out says why it cannot take these inputs
                 read_as_logits(model, torch.randn(2, *shape))
-        elif start == "imagenet":
+        elif start != "random":
             if architecture in zoo.TRANSFORMING_THEIR_INPUT:
                 vars(model)["transform_input"] = True
             if load_start:
@@ -94,7 +101,8 @@ def build_model(
 def memory_format(architecture: str, device: torch.device) -> torch.memory_format:
     """Channels last is faster. But users' networks often `view` their feature maps, which it does not allow, and on MPS
     it gives wrong gradients for BatchNorm and average pooling."""
-    return torch.contiguous_format if architecture in ARCHITECTURES or device.type == "mps" else torch.channels_last
+    is_foreign = architecture in ARCHITECTURES or hub_name(architecture)
+    return torch.contiguous_format if is_foreign or device.type == "mps" else torch.channels_last
 
 
 def construct(architecture: str, classes: int, shape: tuple[int, ...]) -> nn.Module:
@@ -118,6 +126,10 @@ def construct(architecture: str, classes: int, shape: tuple[int, ...]) -> nn.Mod
         ) from error
     if not isinstance(model, nn.Module):
         raise InputError(f"model.architecture: {architecture} gave a {type(model).__name__}, and not an nn.Module.")
+    model = made_plain(model, f"model.architecture: {architecture}")
+    if any(map(nn.parameter.is_lazy, model.parameters())):
+        with suppress(Exception), evaluating(model):  # trying the network out says why it cannot take these inputs
+            model(torch.zeros(2, *shape))
     return model
 
 
@@ -125,13 +137,16 @@ def _from_elsewhere(architecture: str, classes: int, shape: tuple[int, ...]) -> 
     if plugged := ARCHITECTURES.get(architecture):
         wants_shape = "shape" in inspect.signature(plugged.build).parameters
         return plugged.build(classes, **({"shape": shape} if wants_shape else {}))
+    if name := hub_name(architecture):
+        return hub_classifier(name).build(classes)
     if architecture in zoo.torchvision_names():
         return zoo.from_torchvision(architecture, classes, shape[-1])
     if name := zoo.timm_name(architecture):
         return zoo.from_timm(name, classes, shape)
     raise InputError(
         f"model.architecture: '{architecture}' is not built in, and neither torchvision nor timm has it. "
-        f"{suggest(architecture, _known_architectures())} For one of your own, name its file with --plugin."
+        f"{suggest(architecture, _known_architectures())} "
+        "A Hugging Face model is hf/OWNER/NAME, or its folder. For one of your own, name its file with --plugin."
     )
 
 

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unlearn_core.errors import InputError
+from unlearn_core.models.bundle import ModelInputs
 
 CPU = torch.device("cpu")
 _CUDA_TARGET = re.compile(r"(sm|compute)_(\d+)(\d)[a-z]?")
@@ -173,7 +174,7 @@ class _InBfloat16(nn.Module):
         super().__init__()
         self.network, self.training = network, network.training
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: ModelInputs) -> Tensor:
         with torch.autocast(inputs.device.type, torch.bfloat16):
             logits: Tensor = self.network(inputs)
         return logits.float()

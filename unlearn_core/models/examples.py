@@ -1,24 +1,21 @@
 """Sets of examples that hand out batches on a device, wherever the examples themselves are kept."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.utils.data import Dataset, IterableDataset, default_collate
 
-from unlearn_core.errors import InputError
+from unlearn_core.models.bundle import ModelInputs, mapped
 from unlearn_core.models.devices import CPU, is_out_of_memory, sent
-
-UserData = tuple[Tensor, Tensor] | Dataset[Any]
 
 
 class Batch(NamedTuple):
-    inputs: Tensor
+    inputs: ModelInputs
     labels: Tensor
     positions: Tensor  # within the set that it came from, on the CPU
 
@@ -27,7 +24,7 @@ class Batch(NamedTuple):
 class Examples:
     """Order and sampling are decided on the CPU, so that one seed gives the same batches on every device."""
 
-    fetch: Callable[[Tensor], tuple[Tensor, Tensor]]
+    fetch: Callable[[Tensor], tuple[ModelInputs, Tensor]]
     rows: Tensor
 
     def __len__(self) -> int:
@@ -43,11 +40,21 @@ class Examples:
     def like(self, weight: Tensor) -> "Examples":
         """The same examples, served on the device and in the precision of `weight`."""
 
-        def fetch(rows: Tensor) -> tuple[Tensor, Tensor]:
-            inputs, labels = (sent(part, weight.device) for part in self.fetch(rows))
-            return inputs.to(weight.dtype) if inputs.is_floating_point() else inputs, labels
+        def placed(part: Tensor) -> Tensor:
+            # MPS has no float64, so the precision drops before a move, and rises after it.
+            if part.is_floating_point() and part.itemsize > weight.itemsize:
+                part = part.to(weight.dtype)
+            return sent(part, weight.device).to(weight.dtype if part.is_floating_point() else part.dtype)
+
+        def fetch(rows: Tensor) -> tuple[ModelInputs, Tensor]:
+            inputs, labels = self.fetch(rows)
+            return mapped(inputs, placed), placed(labels)
 
         return Examples(fetch, self.rows)
+
+    def first_inputs(self) -> ModelInputs:
+        """Those of two examples, to try a model on."""
+        return self.fetch(self.rows[:2])[0]
 
     def held(self) -> "Examples":
         """Fetched once, for many passes in order."""
@@ -85,39 +92,6 @@ class Examples:
 
     def _shuffled(self, generator: torch.Generator) -> Tensor:
         return torch.randperm(len(self), generator=generator, device=CPU)
-
-
-def as_examples(data: UserData, like: Tensor, what: str) -> Examples:
-    """A user's `(inputs, labels)` or `Dataset`, served on the device and in the precision of the weight `like`."""
-    if isinstance(data, tuple | list) and len(data) == 2 and isinstance(data[0], Tensor | np.ndarray):
-        inputs, labels = (torch.as_tensor(part, device=getattr(part, "device", CPU)).detach() for part in data)
-        if inputs.shape[:1] != labels.shape[:1] or not inputs.ndim:
-            raise InputError(f"{what}: inputs of shape {list(inputs.shape)} but labels of shape {list(labels.shape)}.")
-        count = len(inputs)
-
-        def read(rows: Tensor) -> tuple[Tensor, Tensor]:
-            return inputs[sent(rows, inputs.device)], labels[sent(rows, labels.device)]
-
-    elif isinstance(data, Sized) and hasattr(data, "__getitem__") and not isinstance(data, IterableDataset | Tensor):
-        count = len(data)
-
-        def read(rows: Tensor) -> tuple[Tensor, Tensor]:
-            stacked_inputs, stacked_labels, *_ = default_collate([data[row] for row in rows.tolist()])
-            return stacked_inputs, stacked_labels
-
-    else:
-        raise InputError(f"{what}: expected (inputs, labels) or a Dataset with a length, not {type(data).__name__}.")
-    if not count:
-        raise InputError(f"{what}: holds no examples.")
-
-    def fetch(rows: Tensor) -> tuple[Tensor, Tensor]:
-        x, y = read(rows)
-        if y.ndim != 1 or y.is_floating_point():
-            raise InputError(f"{what}: labels should be one whole class number each, not {y.dtype} {list(y.shape)}.")
-        # MPS cannot receive float64, so the precision drops before the move.
-        return x.to(like.dtype) if x.is_floating_point() else x, y.long()
-
-    return Examples(fetch, torch.arange(count, device=CPU)).like(like)
 
 
 Outcome = TypeVar("Outcome")

@@ -1,6 +1,7 @@
-"""A dataset as a model sees it, images or rows of a table: where it is kept, its scaling and its augmentation."""
+"""Images, texts or rows as a model sees them: where they are kept, their scaling and their augmentation."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,14 +9,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.decoding import Framing
 from unlearn_core.models.architectures import memory_format
+from unlearn_core.models.bundle import Bundle
 from unlearn_core.models.devices import CPU, free_bytes, sent
 from unlearn_core.models.examples import Examples
+from unlearn_core.models.hub.classifiers import hub_classifier
 from unlearn_core.models.training import Augment
-from unlearn_core.spec.model import ModelSpec
+from unlearn_core.spec.model import ModelSpec, hub_name
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import RecipeSpec
 
@@ -89,16 +93,20 @@ class Inputs:
     # What it takes to prepare inputs in the same way elsewhere.
     notes: dict[str, str]
     limits: tuple[Tensor, Tensor] | None = None  # black and white, for images
+    spelled: Callable[[Tensor], list[str]] | None = None  # each token's text, for texts
 
 
 def input_shape(data: SampleSet, spec: Spec) -> tuple[int, ...]:
+    """It is empty for texts, which differ in length."""
     side = spec.data.image_size
-    return (spec.model.channels, side, side) if data.features is None else (len(data.features),)
+    return (spec.model.channels, side, side) if data.are_images else data.inputs.shape[1:]
 
 
 def inputs_of(data: SampleSet, spec: Spec, device: torch.device) -> Inputs:
     if data.features is not None:
         return _standardised(data, spec.model, device)
+    if not data.are_images:
+        return _tokenized(data, spec, device)
     mean, deviation = scaling_of(spec.model)
     _, *framing = Framing.of(spec.data)._asdict().items()
     notes = {"image_size": spec.data.image_size, "channels": spec.model.channels, "mean": mean, "std": deviation}
@@ -139,3 +147,23 @@ def _standardised(data: SampleSet, model: ModelSpec, device: torch.device) -> In
     notes = {"features": data.features, "mean": mean.tolist(), "std": deviation.tolist()}
     examples = Examples(fetch, torch.arange(len(labels), device=CPU))
     return Inputs(examples, (values.shape[1],), None, {key: json.dumps(value) for key, value in notes.items()})
+
+
+def _tokenized(data: SampleSet, spec: Spec, device: torch.device) -> Inputs:
+    """Each batch is padded to its own longest text."""
+    model = hub_classifier(str(hub_name(spec.model.architecture)))
+    tokenizer, most = model.tokenizer, min(spec.data.max_tokens or model.max_tokens, model.max_tokens)
+    encoded = tokenizer(data.inputs.tolist(), truncation=True, max_length=most)["input_ids"]
+    texts, labels = [torch.tensor(each, device=CPU) for each in encoded], torch.tensor(data.labels, device=device)
+
+    def fetch(rows: Tensor) -> tuple[Bundle, Tensor]:
+        padded = sent(pad_sequence([texts[row] for row in rows.tolist()], True, -1, tokenizer.padding_side), device)
+        tokens = {"input_ids": padded.masked_fill(padded < 0, model.pad_token), "attention_mask": (padded >= 0).long()}
+        return Bundle(tokens), labels[sent(rows, device)]
+
+    def spelled(tokens: Tensor) -> list[str]:
+        return [tokenizer.decode([token]).strip() for token in tokens.tolist()]
+
+    return Inputs(
+        Examples(fetch, torch.arange(len(labels), device=CPU)), (), None, {"max_tokens": str(most)}, None, spelled
+    )

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from unlearn_core.models.bundle import ModelInputs
 from unlearn_core.models.modes import evaluating
 
 # A part with more than this share of all the weights is opened up, and so is a mere list with more than half.
@@ -32,7 +33,7 @@ def dense_calls(model: nn.Module) -> Iterator[list[tuple[nn.Linear, Tensor, Tens
         yield calls
 
 
-def stages(model: nn.Module, inputs: Tensor) -> dict[str, nn.Module]:
+def stages(model: nn.Module, inputs: ModelInputs) -> dict[str, nn.Module]:
     """The network's main steps in the order that they run: a name, and the module whose output ends the step.
 
     A step takes in the normalisation and the activation that follow it, as long as they keep its shape.
@@ -75,7 +76,7 @@ def _size(module: nn.Module) -> int:
     return sum(weight.numel() for weight in module.parameters())
 
 
-def later_layers(model: nn.Module, inputs: Tensor, most: float) -> list[nn.Module]:
+def later_layers(model: nn.Module, inputs: ModelInputs, most: float) -> list[nn.Module]:
     """Every module after the earliest cut between stages that leaves at most this share, or else the last stage."""
     started, work, count_at_end = _trace(model, inputs)
 
@@ -86,13 +87,13 @@ def later_layers(model: nn.Module, inputs: Tensor, most: float) -> list[nn.Modul
     return next((cut for cut in cuts if sum(work.get(each, 0) for each in cut) <= most * sum(work.values())), cuts[-1])
 
 
-def multiply_adds(model: nn.Module, inputs: Tensor) -> float:
+def multiply_adds(model: nn.Module, inputs: ModelInputs) -> float:
     """Count a forward pass's multiply-adds for one example. Each weight counts at least once, in any kind of layer."""
     counted = sum(_trace(model, inputs)[1].values()) / len(inputs)
     return max(counted, sum(weight.numel() for weight in model.parameters()))
 
 
-def _trace(model: nn.Module, inputs: Tensor) -> tuple[list[nn.Module], dict[nn.Module, int], dict[nn.Module, int]]:
+def _trace(model: nn.Module, inputs: ModelInputs) -> tuple[list[nn.Module], dict[nn.Module, int], dict[nn.Module, int]]:
     """The modules in the order that they start, each one's multiply-adds, and how many had started at its end."""
     started: dict[nn.Module, None] = {}
     work: dict[nn.Module, int] = {}
@@ -103,10 +104,18 @@ def _trace(model: nn.Module, inputs: Tensor) -> tuple[list[nn.Module], dict[nn.M
 
     def note_end(module: nn.Module, _: Any, output: Any) -> None:
         count_at_end[module] = len(started)
-        weight = getattr(module, "weight", None)
-        if isinstance(weight, Tensor) and weight.ndim > 1 and isinstance(output, Tensor):
+        weight, is_table = getattr(module, "weight", None), isinstance(module, nn.Embedding | nn.EmbeddingBag)
+        if isinstance(weight, Tensor) and weight.ndim > 1 and isinstance(output, Tensor) and not is_table:
             work[module] = work.get(module, 0) + output.numel() * weight[0].numel()
 
     with evaluating(model), hooked(model.modules(), note_start, before=True), hooked(model.modules(), note_end):
         model(inputs)
     return list(started), work, count_at_end
+
+
+def token_embedding(model: nn.Module) -> nn.Module | None:
+    """The layer that looks tokens up: the one that the model names, or else its first table."""
+    if named := getattr(model, "get_input_embeddings", None):
+        layer: nn.Module = named()
+        return layer
+    return next((each for each in model.modules() if isinstance(each, nn.Embedding | nn.EmbeddingBag)), None)

@@ -12,9 +12,9 @@ from unlearn_core.errors import InputError
 from unlearn_core.models.devices import full_precision, without_cudnn
 
 
-def require_model(model: object) -> None:
+def require_model(model: object, what: str = "model") -> None:
     if not isinstance(model, nn.Module) or next(model.parameters(), None) is None:
-        raise InputError(f"model: expected a torch.nn.Module with parameters, not {type(model).__name__}.")
+        raise InputError(f"{what}: expected a torch.nn.Module with parameters, not {type(model).__name__}.")
 
 
 def working_copy(model: nn.Module) -> nn.Module:

@@ -7,14 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unlearn_core.errors import InputError
+from unlearn_core.models.bundle import tensors_of
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Batch, Examples, in_chunks
-from unlearn_core.models.logits import read_as_logits
 from unlearn_core.models.modes import evaluating
 from unlearn_core.monitor import SILENT, Monitor
 
-EVALUATION_BATCH = 256
+EVALUATION_BATCH, _TOKEN_BATCH = 256, 64
 # Of one batch's inputs. A network's activations are several times that, and should stay in a CPU's caches.
 _CPU_BATCH_BYTES = 3 * 2**20
 
@@ -70,40 +69,14 @@ def margin_gradient(logits: Tensor, labels: Tensor) -> Tensor:
     return logits.scatter(1, true, -torch.inf).softmax(1).scatter(1, true, -1.0)
 
 
-def check_classifier(model: nn.Module, examples: Examples) -> set[int]:
-    """Turn the usual mismatches between a user's model and data into a clear error. Returns the labels it met."""
-    inputs = examples.fetch(examples.rows[:1])[0]
-    with evaluating(model):
-        try:
-            logits = model(inputs)
-        except RuntimeError as error:
-            raise InputError(f"The model cannot take {inputs.dtype} inputs {list(inputs.shape)}: {error}") from error
-    if not isinstance(logits, Tensor) or logits.ndim != 2 or logits.shape[1] < 2:
-        found = list(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
-        raise InputError(f"The model should return logits of shape [samples, two or more classes], not {found}.")
-    labels, extremes = [], []
-    for batch in examples.batches(evaluation_size(examples)):
-        labels.append(batch.labels)
-        extremes += [batch.inputs.amin(), batch.inputs.amax()]  # NaN spreads to these
-    met = set(torch.cat(labels).tolist())
-    if min(met) < 0 or max(met) >= logits.shape[1]:
-        raise InputError(f"The labels should be from 0 to {logits.shape[1] - 1}, like the model's outputs.")
-    if not torch.stack(extremes).isfinite().all():
-        raise InputError("The inputs hold NaN or infinity.")
-    return met
-
-
-def adopt_classifier(copy: nn.Module, examples: Examples) -> set[int]:
-    """Checks our copy of a user's model as `check_classifier` does, and makes it give logits."""
-    labels = check_classifier(copy, examples)
-    read_as_logits(copy, examples.fetch(examples.rows[:2])[0])
-    return labels
-
-
 def evaluation_size(examples: Examples) -> int:
-    if not len(examples) or not (inputs := examples.fetch(examples.rows[:1])[0]).is_cpu:
+    if not len(examples):
         return EVALUATION_BATCH
-    return min(max(8, _CPU_BATCH_BYTES // inputs.nbytes), EVALUATION_BATCH)
+    parts = tensors_of(examples.fetch(examples.rows[:1])[0])
+    if not parts[0].is_floating_point():  # a token becomes a long vector
+        return _TOKEN_BATCH
+    size = sum(part.nbytes for part in parts)
+    return min(max(8, _CPU_BATCH_BYTES // size), EVALUATION_BATCH) if parts[0].is_cpu else EVALUATION_BATCH
 
 
 def score(task: Task, model: nn.Module, examples: Examples) -> Scores:

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from unlearn_core.errors import RunError
+from unlearn_core.errors import InputError, RunError
 from unlearn_core.wording import shortened, some_of
 
 TIMM = "timm/"
@@ -124,3 +124,33 @@ def _torchvision_weights(name: str, shape: tuple[int, ...]) -> dict[str, Tensor]
     if name.startswith("vit_"):
         state = vision_transformer.interpolate_embeddings(shape[-1], source.patch_size, state)
     return state
+
+
+def timm_published(name: str, shape: tuple[int, ...]) -> dict[str, Tensor]:
+    """All of its weights, with the output layer."""
+    try:
+        return _timm_weights(name, shape)[0]
+    except Exception as error:  # the hub's client raises many kinds
+        cause = shortened(" ".join(str(error).split()), 400)
+        raise InputError(f"model.pretrained: timm/{name} could not be fetched and loaded ({cause}).") from error
+
+
+def timm_labels(name: str) -> list[str]:
+    import timm
+    from timm.data.imagenet_info import ImageNetInfo, infer_imagenet_subset
+
+    own = timm.get_pretrained_cfg(name)
+    if not own or not own.num_classes:
+        raise InputError(f"model.pretrained: timm/{name} was published without classes. It can be fine-tuned here.")
+    if not (subset := infer_imagenet_subset(vars(own))):
+        return [f"LABEL_{number}" for number in range(own.num_classes)]
+    known = ImageNetInfo(subset)
+    return [known.index_to_description(number, detailed=False) for number in range(own.num_classes)]
+
+
+def imagenet_synsets() -> list[str]:
+    """The names of ImageNet's own folders, such as n02123045, in the order of the outputs."""
+    from timm.data.imagenet_info import ImageNetInfo
+
+    known = ImageNetInfo()
+    return [known.index_to_label_name(number) for number in range(1000)]

@@ -1,6 +1,8 @@
 """Attributions of the three models on the same samples, on one colour scale."""
 
+import json
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ _TILE, _GAP, _CAPTION = 56, 4, 13
 # Clear at zero, so that the picture shows through.
 _SCALE = [(0, "rgba(33,102,172,1)"), (0.5, "rgba(255,255,255,0)"), (1, "rgba(200,24,43,1)")]
 _MOST_FEATURES = 15
+_TOKENS_A_LINE, _MOST_LINES = 14, 6
 
 
 def heat_sheet(
@@ -76,3 +79,53 @@ def feature_bars(maps: np.ndarray, roles: Sequence[str], features: Sequence[str]
     figure = styled(height=440)
     add_bars(figure, pd.DataFrame(rows), "feature", "mean")
     return figure.update_yaxes(title="Mean attribution, in log-odds", hoverformat=".3g")
+
+
+def text_in(stored: np.ndarray) -> Any:
+    """What an inspection keeps as JSON among its arrays."""
+    return json.loads(stored.tobytes())
+
+
+def token_sheet(
+    tokens: Sequence[Sequence[str]],
+    maps: np.ndarray,
+    roles: Sequence[str],
+    headings: Sequence[str],
+    answers: np.ndarray,
+) -> go.Figure:
+    """Each text once for each model, with its tokens coloured. A long text goes on in further lines."""
+    labels, words, values = list[str](), list[list[str]](), list[list[float]]()
+    for number, own in enumerate(tokens):
+        for column, role in enumerate(roles):
+            for start in range(0, min(len(own), _MOST_LINES * _TOKENS_A_LINE), _TOKENS_A_LINE):
+                line = own[start : start + _TOKENS_A_LINE]
+                said = literal(shortened(answers[number][column], 24))
+                labels.append(f"{role.capitalize()} says {said}" * (not start))
+                words.append([literal(shortened(token, 11)) for token in line])
+                values.append(maps[number, column, start : start + len(line)].tolist())
+            if not column:
+                at = len(labels) - 1 - start // _TOKENS_A_LINE
+                labels.insert(at, f"<b>{literal(shortened(headings[number], 34))}</b>")
+                words.insert(at, [])
+                values.insert(at, [])
+    top, figure = (
+        float(np.quantile(np.abs(maps[maps != 0]), 0.98)) if maps.any() else 1.0,
+        styled(height=24 * len(labels) + 40),
+    )
+    figure.add_heatmap(
+        z=[row + [None] * (_TOKENS_A_LINE - len(row)) for row in values],
+        text=[row + [""] * (_TOKENS_A_LINE - len(row)) for row in words],
+        texttemplate="%{text}",
+        textfont={"size": 12, "color": "#22252b"},
+        hovertemplate="%{text}: %{z:.2f}<extra></extra>",
+        hoverongaps=False,
+        colorscale=[(0, "#7fb0dd"), (0.5, "#f4f4f4"), (1, "#ee8a8f")],
+        colorbar={"title": {"text": "Against the class ← → for it", "side": "right"}, "thickness": 14},
+        zmin=-top,
+        zmax=top,
+        xgap=2,
+        ygap=2,
+    )
+    bare = {"showgrid": False, "zeroline": False, "fixedrange": True}
+    figure.update_yaxes(tickvals=list(range(len(labels))), ticktext=labels, autorange="reversed", **bare)
+    return figure.update_xaxes(showticklabels=False, **bare).update_layout(margin_t=4)

@@ -27,7 +27,7 @@ def tests_against_retraining(tests: Sequence[Mapping[str, Any]]) -> go.Figure:
     for row, found in enumerate(tests, 1):
         test, (low, high), place = TESTS[found["test"]], found["interval"], {"row": row, "col": 1}
         figure.add_bar(
-            name="Where retraining falls",
+            name="Where retraining falls" if found["retrained"] else "Where retraining would fall",
             y=[0],
             base=[low],
             x=[high - low],
@@ -75,8 +75,8 @@ def relearning_panels(tables: Tables) -> list[Panel]:
             table, "step", {"accuracy": "Accuracy on forgotten data", "auc": "How well it is singled out (AUC)"}
         )
         text = (
-            f"{given} A forgotten class's output is first brought level with the others. A curve that stays above the "
-            "green band knew something already."
+            f"{given} A forgotten class's output is first brought level with the others. "
+            + "A curve that stays above the green band knew something already." * _has_band(curves)
         )
         figure.update_xaxes(title="Adam steps").update_yaxes(tickformat=".0%", col=1)
         means = table.pivot_table("accuracy", "step", "role")
@@ -91,10 +91,12 @@ def representation_panels(tables: Tables, mapped_by: str = "PCA") -> list[Panel]
         likeness = Panel(title, "It needs three or more forgotten samples.", None)
     else:
         layers = layers.assign(layer=layers["layer"].map(literal))
-        figure = _pair(layers, "layer", {"to_original": "To the original", "to_retrained": "To the retrained models"})
+        sides = {"to_original": "To the original", "to_retrained": "To the retrained models"}
+        figure = _pair(layers, "layer", {key: words for key, words in sides.items() if layers[key].notna().any()})
         text = (
-            "1 is the same representation, up to rotation and scale. The green band is how alike separately trained "
-            "models are. A model that starts from the original stays near it in its early layers whatever it forgets."
+            "1 is the same representation, up to rotation and scale. "
+            + "The green band is how alike separately trained models are. " * _has_band(layers)
+            + "A model that starts from the original stays near it in its early layers whatever it forgets."
         )
         likeness = Panel(title, text, figure.update_xaxes(type="category").update_yaxes(matches="y"))
     probe = styled(height=240)
@@ -117,6 +119,8 @@ def representation_panels(tables: Tables, mapped_by: str = "PCA") -> list[Panel]
 
 
 def robustness_panels(tables: Tables, of_images: bool) -> list[Panel]:
+    if tables("pgd").empty:
+        return [Panel("Under adversarial noise", "It needs inputs that can be nudged, such as pixels.", None)]
     attacked = _pair(tables("pgd"), "radius", {"away": "Pushed away from the true class", "toward": "Pushed toward it"})
     attacked.update_xaxes(title="Radius, in 255ths" if of_images else "Radius, in standard deviations")
     backgrounds, title = tables("backgrounds"), "On other backgrounds"
@@ -135,6 +139,10 @@ def robustness_panels(tables: Tables, of_images: bool) -> list[Panel]:
     )
     attacked.update_yaxes(**_SHARE).update_yaxes(title="Accuracy on forgotten data", col=1)
     return [Panel("Under adversarial noise", text, attacked), shifted]
+
+
+def _has_band(table: pd.DataFrame) -> bool:
+    return bool((table["role"] == "retrained").any())
 
 
 def _pair(table: pd.DataFrame, x: str, titles: Mapping[str, str]) -> go.Figure:

@@ -17,7 +17,7 @@ from unlearn_core.evaluation.attack_scores import (
 )
 from unlearn_core.evaluation.measures import ORIGINAL, ModelKey
 from unlearn_core.plots.bands import add_curves
-from unlearn_core.plots.style import COLOURS, GUIDE, styled
+from unlearn_core.plots.style import COLOURS, GUIDE, SYMBOLS, literal, styled
 
 SCORE_TITLES = {
     "loss": "Log-odds of the true class",
@@ -26,6 +26,11 @@ SCORE_TITLES = {
     "ulira": "Log of the likelihood ratio",
 }
 NO_UNSEEN = "The attacks need test samples of the forgotten samples' class and group, and there are none."
+PEOPLE_LEGEND = (
+    "The most exposed come first. Exposure is the share of test samples of the same class and group that a model is "
+    "less sure of, so it is 0.5 on average for someone whom it never saw. Some are high by chance: the share of unseen "
+    "ones that are as exposed says how many."
+)
 _HEIGHT = 380
 
 
@@ -110,21 +115,36 @@ def attack_table(scores: pd.DataFrame, attack: str) -> tuple[pd.DataFrame, str]:
     return pd.DataFrame(rows), legend
 
 
-def people_table(scores: pd.DataFrame) -> pd.DataFrame:
-    """Return a table of text, first the people whom the attack finds best in the unlearned model."""
-    found, rows = by_person(scores), []
-    for person, theirs in found.groupby("person"):
-        row = {"Person": person, "Samples": f"{theirs['samples'].iloc[0]:,}"}
-        for measure, title, form in (("accuracy", "Accuracy", "{:.0%}"), ("auc", "Attack AUC", "{:.2f}")):
-            for role, values in theirs.groupby("role", sort=False)[measure]:
-                ends = dict.fromkeys(map(form.format, values.dropna().quantile([0, 1]).dropna()))
-                row[f"{title}, {role}"] = " to ".join(ends) or "n/a"
-        rows.append(row)
-    table = pd.DataFrame(rows)
-    return table.sort_values("Attack AUC, unlearned", ascending=False, kind="stable") if rows else table
+def people_table(found: pd.DataFrame) -> pd.DataFrame:
+    """The table of `by_person` as text."""
+    table = {"Person or sample": found["person"], "Samples": found["samples"].map("{:,}".format)}
+    for name in found.columns[2:]:
+        title = "Unseen as exposed" if name.startswith("unseen") else name.replace("_", ", ").capitalize()
+        form = "{:.2f}" if name.startswith("exposure") else "{:.0%}"
+        table[title] = found[name].map(form.format, na_action="ignore").fillna("n/a")
+    return pd.DataFrame(table)
 
 
 def scored(scores: pd.DataFrame, attack: str, key: ModelKey) -> pd.DataFrame:
     """The samples that have a `score`, the likeliest members first."""
     table = scores.assign(score=scores[column(attack, key)]).dropna(subset="score")
     return table.sort_values("score", ascending=False)
+
+
+def exposures(scores: pd.DataFrame, *, named: bool) -> go.Figure:
+    """Each forgotten person or sample, before against after."""
+    found, figure = by_person(scores), styled(height=_HEIGHT)
+    figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": GUIDE, "dash": "dot"}, name="Unchanged")
+    for role in (role for role in ("retrained", "unlearned") if f"exposure_{role}" in found):
+        figure.add_scatter(
+            name=role.capitalize(),
+            x=found["exposure_original"],
+            y=found[f"exposure_{role}"],
+            mode="markers",
+            marker={"color": COLOURS[role], "symbol": SYMBOLS[role], "size": 10 if len(found) < 100 else 5},
+            hovertext=list(map(literal, found["person"])) if named else None,
+        )
+    axis = {"range": [-0.03, 1.03], "hoverformat": ".2f"}
+    return figure.update_xaxes(title="Exposure in the original", **axis).update_yaxes(
+        title="Exposure afterward", **axis
+    )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from unlearn_core.plots.membership import PEOPLE_LEGEND, people_table
 from unlearn_core.plots.tables import (
     RETAIN_MARK,
     TARGET,
@@ -56,29 +57,41 @@ def to_latex(run: Result, terms: Sequence[Terms], columns: Columns = "cupid") ->
     """Needs the booktabs package."""
     tables = []
     for each in terms:
-        table = leaderboard_table(run, each, columns)
-        header, *body = (" & ".join(map(_as_latex, row)) + r" \\" for row in _rows(table))
-        caption = _as_latex(f"{TERMS[each]}. {legend(run, columns)}")
-        start = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
-        start.append(rf"\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}")
-        end = [r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
-        tables.append("\n".join([*start, r"\toprule", header, r"\midrule", *body, *end]))
+        tables.append(_latex_table(leaderboard_table(run, each, columns), f"{TERMS[each]}. {legend(run, columns)}"))
     return "\n".join(tables)
 
 
 def to_markdown(run: Result, terms: Sequence[Terms], columns: Columns = "cupid") -> str:
     """Padded, so that it also reads well as it is."""
-    tables = []
-    for each in terms:
-        rows = [list(map(_as_markdown, row)) for row in _rows(leaderboard_table(run, each, columns))]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        rows.insert(1, ["-" * width for width in widths])
-        lines = (f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
-        tables.append("\n".join([f"**{TERMS[each]}**", "", *lines, ""]))
+    tables = [f"**{TERMS[each]}**\n\n{_markdown_table(leaderboard_table(run, each, columns))}" for each in terms]
     return "\n".join([*tables, _as_markdown(legend(run, columns)), ""])
 
 
 FORMATS = {"markdown": to_markdown, "csv": to_csv, "latex": to_latex}
+
+
+def people_text(people: pd.DataFrame, form: str) -> str:
+    """The table by person, in one of `FORMATS`."""
+    if form == "csv":
+        return people.assign(person=people["person"].map(_as_csv)).to_csv(index=False, lineterminator="\n")
+    if form == "latex":
+        return _latex_table(people_table(people), PEOPLE_LEGEND)
+    return f"{_markdown_table(people_table(people))}\n{PEOPLE_LEGEND}\n"
+
+
+def _latex_table(table: pd.DataFrame, caption: str) -> str:
+    header, *body = (" & ".join(map(_as_latex, row)) + r" \\" for row in _rows(table))
+    start = [r"\begin{table}", r"\centering", rf"\caption{{{_as_latex(caption)}}}"]
+    start.append(rf"\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}")
+    end = [r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
+    return "\n".join([*start, r"\toprule", header, r"\midrule", *body, *end])
+
+
+def _markdown_table(table: pd.DataFrame) -> str:
+    rows = [list(map(_as_markdown, row)) for row in _rows(table)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in rows)
 
 
 def _rows(table: pd.DataFrame) -> list[list[str]]:

@@ -9,6 +9,7 @@ import pandas as pd
 from unlearn_core.errors import InputError
 from unlearn_core.spec.audit import VERDICTS
 from unlearn_core.spec.compare import Terms
+from unlearn_core.spec.measures import BY_GROUP
 from unlearn_core.spec.text_measures import text_measures
 from unlearn_core.store.result import Result
 
@@ -120,15 +121,18 @@ def leaderboard_table(run: Result, terms: Terms, columns: Columns = "cupid") -> 
     return pd.DataFrame(lines)
 
 
-def measures_table(run: Result) -> pd.DataFrame:
-    """Return the run's measures as a table of text."""
-    rows = []
+def measures_table(run: Result) -> tuple[pd.DataFrame, str]:
+    """Return the measures that the run has as a table of text, and a legend that says what the others need."""
+    rows, lacking = [], []
     for key, measure in run.measures.items():
-        band = run.band(key)
-        values = {role.capitalize(): measure.format(entry.get(key)) for role, entry in run.metrics.items()}
-        span = " to ".join(map(measure.format, band)) if band else "n/a"
-        rows.append({"Measure": measure.label, **values, "Retrained range": span, "Definition": measure.help})
-    return pd.DataFrame(rows)
+        if all(entry.get(key) is None for entry in run.metrics.values()):
+            lacking += [f"{measure.label} needs {measure.needs}."] * (key not in BY_GROUP)
+            continue
+        row = {role.capitalize(): measure.format(entry.get(key)) for role, entry in run.metrics.items()}
+        if len(run.references) > 1:
+            row["Retrained range"] = " to ".join(map(measure.format, run.band(key) or [None]))
+        rows.append({"Measure": measure.label, **row, "Definition": measure.help})
+    return pd.DataFrame(rows), " ".join(lacking)
 
 
 def _forgot(row: Row) -> str:

@@ -11,11 +11,18 @@ from unlearn_core.evaluation.front import on_front, shortfall
 from unlearn_core.plots.style import COLOURS, GUIDE, SERIES, faint, literal, styled
 from unlearn_core.plots.tables import marked
 from unlearn_core.spec.measures import Measure
+from unlearn_core.store.result import Result
 
 Bands = Mapping[str, tuple[float, float] | None]
 Axes = Mapping[str, Measure]
 
 _SYMBOLS = ("diamond", "square", "triangle-up", "hexagon", "triangle-down", "star", "pentagon", "cross")
+
+
+def bands_of(run: Result) -> Bands:
+    """Where the retrained models of one of the compared runs lie."""
+    retrain = run.seconds["retrain"]
+    return {**{key: run.band(key) for key in run.axes}, "seconds": (retrain, retrain) if retrain else None}
 
 
 def front_of(points: pd.DataFrame, x: str, y: str, bands: Bands) -> pd.DataFrame:

@@ -9,10 +9,12 @@ from unlearn_core.errors import InputError
 from unlearn_core.spec.base import Section
 
 Verdict = Literal["inconclusive", "damaged", "remembered", "hidden", "indistinguishable"]
+# What the tests' intervals come from: three or more retrained models, or else swapping forgotten and unseen data.
+Basis = Literal["references", "permutation"]
 # The first that applies wins.
 VERDICTS: dict[Verdict, str] = {
     "inconclusive": "These tests cannot judge this run.",
-    "damaged": "On retained data it is clearly below both the original and the retrained models.",
+    "damaged": "On retained data it is clearly below the original and any retrained models.",
     "remembered": "Its answers on the forgotten data still lean toward the original's.",
     "hidden": "It no longer gives the original's answers, but it can still be told from retraining.",
     "indistinguishable": "Not distinguished from retraining by these tests.",
@@ -66,6 +68,13 @@ TESTS = {
         "Allowing for how hard each sample is, an attacker finds the forgotten ones with an AUC of {}",
         "The AUC of each sample's margin, less what the retrained models' margins on it would predict.",
     ),
+    "residual": AuditTest(
+        "Excess confidence",
+        "Allowing for how hard each sample is, it is surer of the forgotten ones by {} standard deviations",
+        "The true class's probability, less what the retrained models' would predict, on forgotten less unseen "
+        "samples. With no retrained model, a shrunk and briefly trained copy stands in.",
+        limits=(-math.inf, math.inf),
+    ),
     "ulira": AuditTest(
         "U-LiRA",
         "With shadow models, an attacker finds the forgotten samples with an AUC of {}",
@@ -111,12 +120,12 @@ class AuditSpec(Section):
     )
     references: int = Field(
         9,
-        ge=LEAST_REFERENCES,
+        ge=0,
         le=MOST_REFERENCES,
         title="Retrained models in a full audit",
-        description="A full audit trains retrained models until it has this many. With fewer, it finds only large "
-        "differences. It trains none if you asked for no retrained models, or if you gave your own and the recipe is "
-        "only a guess.",
+        description="A full audit trains retrained models until it has this many. With fewer than 3, it sets the "
+        "forgotten data against unseen data instead, which cannot clear a class. It trains none if you asked for no "
+        "retrained models, or if you gave your own and the recipe is only a guess.",
     )
     shadows: int = Field(
         0,

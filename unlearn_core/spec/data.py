@@ -15,7 +15,7 @@ DOWNLOADABLE_SOURCES = ("mnist", "fashion-mnist", "cifar10", "cifar100")
 NICO_PAIRING = {"bird": "dim", "cat": "water", "cow": "grass", "dog": "outdoor", "lizard": "rock", "sheep": "autumn"}
 NICO_ALIGNED_SHARE = 0.995
 
-Role = Literal["label", "path", "id", "split", "group", "subject"]
+Role = Literal["label", "path", "id", "split", "group", "subject", "text"]
 Layout = Literal["auto", "class", "group/class", "class/group", "subject/class", "class/subject", "file-name"]
 
 Spellings = Literal["auto", "merge", "separate", "exact"]
@@ -88,6 +88,12 @@ class ReadOptions(Section):
     split_column: Name | None = _column("Split column", "each sample's split: train, val or test")
     group_column: Name | None = _column("Group column", "the groups that accuracy is reported for")
     subject_column: Name | None = _column("Subject column", "the person that each sample belongs to")
+    text_column: Name | None = Field(
+        None,
+        title="Text column",
+        description="The column with the texts to classify. If unset, it is a table's one column of free text, if "
+        "there are no features beside it.",
+    )
     ignore_columns: Names = Field([], title="Columns to ignore", description="These columns are not used as features.")
     category_columns: Names = Field(
         [],
@@ -110,10 +116,11 @@ class DataSpec(ReadOptions):
     image_size: int = Field(
         28, ge=8, le=512, title="Image size", description="Images are resized to a square with this side, in pixels."
     )
-    resize: Literal["crop", "stretch"] | None = Field(
+    resize: Literal["crop", "crop-floor", "stretch"] | None = Field(
         None,
         title="To a square by",
-        description="How an image becomes square. If unset, the model's own way is used, or else `crop`.",
+        description="How an image becomes square. If unset, the model's own way is used, or else `crop`. "
+        "`crop-floor` rounds the crop's corner down, as `transformers` does.",
     )
     crop_share: float | None = Field(
         None,
@@ -127,6 +134,19 @@ class DataSpec(ReadOptions):
         None,
         title="Interpolation",
         description="The filter for resizing. If unset, it is the model's own filter, or else `bilinear`.",
+    )
+    max_tokens: int | None = Field(
+        None,
+        ge=4,
+        le=32_768,
+        title="Tokens of a text, at most",
+        description="A longer text loses its end. If unset, it is the most that the model takes.",
+    )
+    unrelated: str | None = Field(
+        None,
+        title="Unrelated images",
+        description="A folder with any other images, which need no labels. The run measures on up to 200 of them how "
+        "many answers change. Give one if the model has classes that the data lacks.",
     )
     classes: Names | None = Field(None, title="Classes", description="Uses only these classes. If unset, all are used.")
     pairing: dict[str, str] | None = Field(

@@ -16,6 +16,7 @@ from unlearn_core.spec.language import BIOGRAPHIES, SMALL_TRANSFORMER
 from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.methods import registered_methods
 from unlearn_core.spec.modalities import table_of
+from unlearn_core.spec.model import HUB, USUAL_ARCHITECTURES
 from unlearn_core.spec.run_spec import INHERITED, Spec
 from unlearn_core.spec.sections import ForgetSpec
 
@@ -26,11 +27,12 @@ _MAX_SPEC_BYTES = 20_000_000
 _MAX_DEPTH = 50
 
 _PATHS = (
-    *(f"data.{key}" for key in ("source", "image_folder", "train_ids", "validation_ids", "test_ids")),
+    *(f"data.{key}" for key in ("source", "image_folder", "unrelated", "train_ids", "validation_ids", "test_ids")),
     "model.checkpoint",
     "method.checkpoint",
     "source_free.weights",
 )
+_MODEL_FILES = ("config.json", "adapter_config.json")
 _FILES_OR_ONE_NAME = ("forget.ids", "forget.subjects", "model.classes")
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json", ".npy", ".lst", ".list")
 
@@ -189,6 +191,10 @@ def _make_paths_absolute(values: dict[str, Any], base: Path) -> None:
         for key in table.keys() & {"model", "tokenizer", "retrained"}:
             given = table[key]
             table[key] = list(map(folder_or_name, given)) if isinstance(given, list | tuple) else folder_or_name(given)
+    if isinstance(table := values.get("model"), dict) and isinstance(name := table.get("architecture"), str):
+        folder = absolute(name.removeprefix(HUB))
+        if name not in USUAL_ARCHITECTURES and any(os.path.isfile(f"{folder}/{file}") for file in _MODEL_FILES):  # noqa: PTH113
+            table["architecture"] = folder
     if isinstance(table := values.get("reference"), dict) and (paths := table.get("checkpoints")):
         table["checkpoints"] = list(map(absolute, paths if isinstance(paths, list | tuple) else [paths]))
     if isinstance(table := values.get("compare"), dict) and isinstance(methods := table.get("methods"), list | tuple):

@@ -72,6 +72,7 @@ MEASURES = {
     ),
 }
 
+BY_GROUP = [key for key, measure in MEASURES.items() if measure.needs == _GROUPS]
 SECONDS = Measure("Seconds", "The method's own time, with its preparation and its stop rule.", "", is_share=False)
 
 

@@ -1,5 +1,6 @@
 """The `[model]` and `[reference]` tables: the network, and where its weights come from."""
 
+from pathlib import PureWindowsPath
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
@@ -14,20 +15,35 @@ USUAL_ARCHITECTURES = ("small-cnn", "resnet18", "resnet18-cifar", "resnet50", "m
 MADE_FOR_SIDE = {"resnet18-cifar": 32}
 # The other built-in ones need images.
 FLAT_ARCHITECTURES = ("mlp", "linear")
+HUB = "hf/"
+USUAL_TEXT_ARCHITECTURE = f"{HUB}sentence-transformers/all-MiniLM-L6-v2"
+
+
+def hub_name(architecture: str) -> str | None:
+    """What `transformers` is asked for, if the architecture is a model on the Hugging Face hub or in a folder."""
+    is_folder = architecture.startswith("/") or PureWindowsPath(architecture).is_absolute()
+    return architecture.removeprefix(HUB) if is_folder or architecture.startswith(HUB) else None
 
 
 class ModelSpec(Section):
     architecture: str = Field(
         "small-cnn",
-        pattern=r"^[\w./-]{1,100}$",
+        pattern=r"^([\w./-]{1,100}|(/|[A-Za-z]:[\\/]|\\\\).+)$",
         title="Architecture",
         description="The network. `small-cnn` trains in seconds on a laptop, and `mlp` and `linear` suit tables. You "
-        "can also name any torchvision classifier, or a timm classifier as `timm/NAME`.",
+        "can also name any torchvision classifier, a timm classifier as `timm/NAME`, and a Hugging Face "
+        "model as `hf/OWNER/NAME` or by its folder.",
+    )
+    pretrained: bool | None = Field(
+        None,
+        title="Take it as published",
+        description="The original is the Hugging Face or timm model as it is, with its own labels and no training. If "
+        "unset, a Hugging Face model is so taken if it has an output for each class, and is otherwise fine-tuned.",
     )
     checkpoint: str | None = Field(
         None,
         title="Checkpoint",
-        description="A file with the original model's weights. If unset, the original is trained here.",
+        description="A file or a folder with the original's weights. If unset, the original is trained here.",
     )
     weights: Name | None = Field(
         None,
@@ -78,6 +94,11 @@ class ModelSpec(Section):
         description="Which model of a continual run to start from. If unset, it is the last variant that the run "
         "lists.",
     )
+
+    @property
+    def is_from_elsewhere(self) -> bool:
+        """Whether the lab did not train it, and so does not know what it has seen."""
+        return bool(self.checkpoint or self.pretrained)
 
     @field_validator("variant")
     @classmethod

@@ -7,7 +7,7 @@ import tomli_w
 from pydantic import AfterValidator, Field, SerializeAsAny, field_validator, model_validator
 
 from unlearn_core.errors import InputError, suggest
-from unlearn_core.spec.audit import AuditSpec
+from unlearn_core.spec.audit import LEAST_REFERENCES, AuditSpec
 from unlearn_core.spec.base import Section
 from unlearn_core.spec.compare import CompareSpec, Vary
 from unlearn_core.spec.continual import AttackSpec, ContinualSpec
@@ -143,7 +143,8 @@ class Spec(Section):
             return 0
         if self.audit.level == "quick" or not reference.seeds or (own and reference.assumed_recipe):
             return 0 if own else reference.seeds
-        return max(0 if own else reference.seeds, self.audit.references - own)
+        is_few = self.audit.references < LEAST_REFERENCES
+        return max(0 if own or is_few else reference.seeds, self.audit.references - own)
 
     def relearning_rate(self) -> float:
         usual = min(self.recipe.learning_rate, 1e-3) if self.recipe.optimizer == "adamw" else 1e-4
@@ -171,7 +172,7 @@ class Spec(Section):
         return self.seed if own is None else own
 
     def has_given_original(self) -> bool:
-        return bool(self.model.run or self.model.checkpoint) or not self.language.fine_tune
+        return bool(self.model.run or self.model.is_from_elsewhere) or not self.language.fine_tune
 
     def has_fixed_request(self) -> bool:
         return bool(self.language.retrained) or any(key != "model.checkpoint" for key, _ in self.checkpoints())
@@ -224,10 +225,12 @@ def _suits_its_modality(spec: Spec) -> None:
 
 
 def _tables_agree(spec: Spec) -> None:
-    if spec.recipe.start == "imagenet" and (name := spec.model.architecture) in OWN_ARCHITECTURES:
+    if spec.recipe.start != "random" and (name := spec.model.architecture) in OWN_ARCHITECTURES:
         raise InputError(
             f"recipe.start: {name} has no ImageNet weights. Use 'random', or choose a torchvision or timm model."
         )
+    if spec.model.pretrained:
+        _can_be_taken_as_published(spec)
     if spec.recipe.warmup_epochs >= spec.recipe.epochs:
         raise InputError(f"recipe.warmup_epochs: should be less than recipe.epochs ({spec.recipe.epochs}).")
     if spec.recipe.crop_padding >= spec.data.image_size:
@@ -243,3 +246,18 @@ def _tables_agree(spec: Spec) -> None:
         raise InputError("audit.shadows: is part of a full audit. Set audit.level = 'full', or leave it out.")
     if spec.audit.shadows and any("checkpoint" in method.needs for method in spec.methods()):
         raise InputError("audit.shadows: U-LiRA runs the method again, which a checkpoint cannot do. Set it to 0.")
+
+
+def _can_be_taken_as_published(spec: Spec) -> None:
+    if spec.model.checkpoint:
+        raise InputError(
+            "model.pretrained: takes the published weights, and model.checkpoint others. Give one of them."
+        )
+    if spec.recipe.start != "random":
+        raise InputError(
+            "recipe.start: with model.pretrained, those weights are the original itself, so nothing that starts from "
+            "them is retrained. Leave it out. If you fine-tuned the model, name its base in model.architecture, and "
+            "its folder in model.checkpoint."
+        )
+    if "reference" not in spec.base_schema.tables:
+        raise InputError("model.pretrained: is for unlearning runs and their comparisons. Leave it out.")

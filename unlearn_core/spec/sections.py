@@ -16,11 +16,12 @@ _STEPS, _STEPS_A_CLASS, _FINE_TUNING_SHARE, _MOST_EPOCHS = 600, 5, 0.25, 300
 class RecipeSpec(Section):
     """How the original is trained, and with it every retrained reference."""
 
-    start: Literal["random", "imagenet"] = Field(
+    start: Literal["random", "imagenet", "pretrained"] = Field(
         "random",
         title="Starting weights",
         description="The weights that training starts from. `imagenet` downloads a torchvision or timm model's "
-        "weights once. `resnet18` and `resnet50` take timm's `a1_in1k`. Only the last layer's weights may be missing.",
+        "weights once. `resnet18` and `resnet50` take timm's `a1_in1k`. Only the last layer's weights may be missing. "
+        "`pretrained` is the same, and is the default for a Hugging Face model. The output layer always starts afresh.",
     )
     epochs: int = Field(
         5,
@@ -83,7 +84,7 @@ class RecipeSpec(Section):
 
 
 def usual_epochs(samples: int, classes: int, recipe: RecipeSpec) -> int:
-    steps = max(_STEPS, _STEPS_A_CLASS * classes) * (_FINE_TUNING_SHARE if recipe.start == "imagenet" else 1)
+    steps = max(_STEPS, _STEPS_A_CLASS * classes) * (1 if recipe.start == "random" else _FINE_TUNING_SHARE)
     return min(max(RecipeSpec().epochs, math.ceil(steps / math.ceil(samples / recipe.batch_size))), _MOST_EPOCHS)
 
 

@@ -15,6 +15,7 @@ from unlearn_core.models.devices import float64_device, resolve_device
 from unlearn_core.problems.classification.model_checks import model_settings
 from unlearn_core.runs.heads.ledgers import ledger_from
 from unlearn_core.runs.inspections import language
+from unlearn_core.runs.inspections.exports import export
 from unlearn_core.runs.inspections.progress import advance
 from unlearn_core.runs.registry import validate
 from unlearn_core.spec.plugin_loading import failure_in, load_plugins
@@ -49,7 +50,7 @@ _QUESTIONS: dict[str, Callable[..., Any]] = {
     "validate": lambda store, spec: validate(Spec.parse(spec), StoreWorkspace(store)).to_dict(),
     "advance": advance,
     "ask_language": language.ask,
-    "export_language": language.export,
+    "export_model": export,
     "create_ledger": create_ledger,
     "delete_ids": delete_ids,
     "verify_ledger": verify_ledger,

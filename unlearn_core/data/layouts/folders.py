@@ -39,7 +39,8 @@ class _Image(NamedTuple):
     folders: list[str]  # apart from the split's
 
 
-def folder_catalogue(tree: FileTree, layout: Layout, encoding: str | None) -> Catalogue:
+def folder_catalogue(tree: FileTree, layout: Layout, encoding: str | None, title: str = "") -> Catalogue:
+    """With a `title`, images that lie together are one class, named after their folder or else so."""
     files = sorted(filter(is_image, tree.files))
     unread = sorted(name for name in tree.files if not is_image(name) and not name.lower().endswith(_NO_IMAGES))
     kinds = f"{counted(len(unread), 'file')} of a kind that is not read ({IMAGE_KINDS} are): {some_of(unread, 5)}."
@@ -62,9 +63,16 @@ def folder_catalogue(tree: FileTree, layout: Layout, encoding: str | None) -> Ca
         named = ((image, _NUMBERED.fullmatch(image.id.rpartition("/")[2])) for image in images)
         images, roles = [image._replace(folders=[match[1]]) for image, match in named if match], ["class"]
     images = [image for image in images if len(image.folders) >= len(roles)]
+    is_flat = all("/" not in file.removeprefix(wrapper) for file in files)
+    if is_alone := bool(title and is_flat and layout == "file-name" and len({each.folders[0] for each in images}) < 2):
+        name = wrapper.rstrip("/").rpartition("/")[2] or title
+        images, words = (
+            [_Image(file, file.removeprefix(wrapper), "train", [name]) for file in files],
+            "images of one class",
+        )
     of = {role: np.array([image.folders[place] for image in images], str) for place, role in enumerate(roles)}
     classes = sorted(set(of["class"].tolist()))
-    if len(classes) < 2 or all(name.lower() in SPLIT_WORDS for name in classes):
+    if (len(classes) < 2 and not is_alone) or all(name.lower() in SPLIT_WORDS for name in classes):
         also = f" It also has {kinds}" if unread else ""
         raise InputError(f"data.source: found fewer than two classes to train on. {_EXPECTED}{also}")
     if len(images) < len(files):

@@ -65,7 +65,7 @@ def _as_written(path: Path, tree: FileTree, reading: ReadOptions) -> Catalogue:
     if images and tables and reading.path_column is None:
         reading = reading.model_copy(update={"path_column": _column_of_stems(tables, reading, images)})
     try:
-        catalogue = folder_catalogue(tree, "auto", reading.encoding)
+        catalogue = folder_catalogue(tree, "auto", reading.encoding, "" if names else path.name.partition(".")[0])
         # A table has to show that it describes these images, and is no list of requests or results.
         tables = [table for table in tables if _describes_images(table, reading)]
         tables = tables if 2 * sum(map(len, tables)) >= len(images) else []

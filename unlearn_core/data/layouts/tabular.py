@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from unlearn_core.data import limits
-from unlearn_core.data.catalogue import Catalogue, Features, ImageFiles
+from unlearn_core.data.catalogue import Catalogue, Features, ImageFiles, Texts
 from unlearn_core.data.dataset import ALIGNED, CONFLICTING, Strings
 from unlearn_core.data.layouts.folders import with_splits, wrapping_folders
 from unlearn_core.data.layouts.locating import Locate
@@ -16,6 +16,7 @@ from unlearn_core.data.tables.keys import find_keys, key_columns
 from unlearn_core.data.tables.numbers import read_numbers
 from unlearn_core.data.tables.roles import find_roles
 from unlearn_core.data.tables.table import INDEX, TEXT, Table
+from unlearn_core.data.tables.texts import text_column
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.spec.data import ReadOptions, Role
 from unlearn_core.wording import counted, some_of
@@ -34,7 +35,7 @@ def table_catalogue(table: Table, reading: ReadOptions, locate: Locate) -> Catal
         table = table.only(table.names(roles["label"]) != "", "Left out rows without a label")
     if not len(table):
         raise InputError(f"data.source: no row of {table.name} has a label.")
-    images = _images(table, roles, reading, locate) if "path" in roles else None
+    images = _images(table, roles, reading, locate) if "path" in roles and "text" not in roles else None
     if images:
         return images
     if "label" not in roles:
@@ -47,7 +48,10 @@ def table_catalogue(table: Table, reading: ReadOptions, locate: Locate) -> Catal
     keys, counter = find_keys(table, roles, reading), roles.get("id", INDEX)
     if keys.id_column:
         roles["id"] = keys.id_column
-    features, warnings = read_features(table, [*roles.values(), counter, *keys.others], labels, reading)
+    taken = [*roles.values(), counter, *keys.others]
+    if column := roles.get("text") or text_column(table, taken, reading):
+        return _text_catalogue(table, {**roles, "text": column}, reading)
+    features, warnings = read_features(table, taken, labels, reading)
     if keys.id_column not in (None, counter, roles.get("subject")):
         warnings.append(f"Took '{keys.id_column}' for the id, and not for a feature. data.id_column chooses another.")
     if keys.others:
@@ -56,6 +60,15 @@ def table_catalogue(table: Table, reading: ReadOptions, locate: Locate) -> Catal
         )
     catalogue = _catalogue("a table of features", table, roles, features, _row_ids(table, roles), labels, warnings)
     return replace(catalogue, key_columns=keys.columns)
+
+
+def _text_catalogue(table: Table, roles: Roles, reading: ReadOptions) -> Catalogue:
+    table = table.only(table.text(roles["text"]).to_numpy(zero_copy_only=False) != "", "Left out rows without a text")
+    if not len(table):
+        raise InputError(f"data.text_column: '{roles['text']}' is empty in every row.")
+    texts, labels = Texts(table.text(roles["text"]).to_numpy(zero_copy_only=False)), _labels(table, roles["label"])
+    catalogue = _catalogue("a table of texts", table, roles, texts, _row_ids(table, roles), labels, [])
+    return replace(catalogue, key_columns=key_columns(table, roles, reading))
 
 
 def _no_label(table: Table) -> Ambiguous:
@@ -113,7 +126,7 @@ def _catalogue(
     layout: str,
     table: Table,
     roles: Roles,
-    inputs: Features | ImageFiles,
+    inputs: Features | Texts | ImageFiles,
     ids: Strings,
     labels: Strings,
     warnings: list[str],
@@ -121,7 +134,7 @@ def _catalogue(
     classes = sorted(set(labels.tolist()))
     if all(re.fullmatch(r"-?[0-9]{1,18}", name) for name in classes):
         classes.sort(key=int)
-    if len(classes) < 2:
+    if len(classes) < 2 and isinstance(inputs, Features):  # no published model has the other classes of a table
         raise InputError(f"data.source: every row of {table.name} has the class '{classes[0]}', and it takes two.")
     groups = table.names(roles["group"]) if "group" in roles else None
     return Catalogue(

@@ -50,7 +50,7 @@ def read_features(
     if not columns:
         raise InputError(
             f"data.source: {table.name} has no column of numbers or categories to learn from. "
-            "If a column names images, set data.path_column."
+            "If a column names images, set data.path_column. If one holds texts, set data.text_column."
         )
 
     warnings = [
@@ -59,7 +59,8 @@ def read_features(
             (empty, "Left out empty columns: {}."),
             (
                 texts,
-                "Left out columns of text that are not a few categories: {}. data.category_columns brings them in.",
+                "Left out columns of text that are not a few categories: {}. data.category_columns brings them in, and "
+                "data.text_column classifies by one of them alone.",
             ),
             (telling, "Left out columns that give the label away: {}. data.category_columns brings them in."),
             (list(gaps), f"Filled {counted(sum(gaps.values()), 'gap')} with the training mean, in the columns {{}}."),

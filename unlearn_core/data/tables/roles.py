@@ -42,6 +42,7 @@ _USUAL: dict[Role, list[str]] = {
         f"email emailaddress {_of_people('email')}",
         _of_people("name"),
     ],
+    "text": [],  # it is told by its content
 }
 
 _PLAINLY_PEOPLE = " ".join(_USUAL["subject"][:2]).split()

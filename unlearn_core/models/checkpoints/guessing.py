@@ -31,7 +31,7 @@ def fit_by_name(state: State, architecture: str, classes: int, shape: tuple[int,
         except InputError:
             with torch.device("cpu"):
                 model = construct(architecture, classes, shape)
-    return fit(state, model.state_dict(), shape[0])
+    return fit(state, model.state_dict(), shape[0] if shape else 0)
 
 
 def output_count(state: State) -> int:
@@ -44,6 +44,8 @@ def output_count(state: State) -> int:
 def fitting_architectures(state: State, shape: tuple[int, ...]) -> list[str]:
     """Up to three of the first library that has any. Networks with equal tensors can still compute differently."""
     classes, deadline = max(1, output_count(state)), time.process_time() + _SEARCH_SECONDS
+    if not shape:  # only a model's own tokenizer says what it is
+        return []
     if len(shape) == 1:
         libraries = [chain(ARCHITECTURES, FLAT_ARCHITECTURES)]
     else:

@@ -1,5 +1,6 @@
 """From a file to its sets of named tensors, without running anything that the file names."""
 
+import hashlib
 import os
 import re
 import warnings
@@ -18,6 +19,7 @@ from safetensors import safe_open
 from torch import Tensor
 
 from unlearn_core.data import limits
+from unlearn_core.data.dataset import digest_of_file
 from unlearn_core.data.files import File, version_of
 from unlearn_core.errors import Ambiguous, InputError, suggest
 
@@ -94,27 +96,67 @@ class Checkpoint:
 
 def read_checkpoint(path: str, key: str) -> Checkpoint:
     """Recognised by its content. `key` is the setting that named it."""
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        path = _weights_in(Path(path), key)
+    if not os.path.isfile(path):  # noqa: PTH113
         raise InputError(f"{key}: {path} is not a file.")
+    if path.endswith(".index.json"):
+        return _from_shards(Path(path), key)
     try:
         return _read(Path(path), version_of(path))
     except InputError as error:
         raise InputError(f"{key}: {Path(path).name} {error}") from None
 
 
+def _weights_in(folder: Path, key: str) -> str:
+    if (folder / "adapter_config.json").exists():
+        raise InputError(f"{key}: {folder.name} is a LoRA adapter. Name its base model, hf/..., in model.architecture.")
+    for pattern in ("*.safetensors.index.json", "*.bin.index.json", "*.safetensors", "pytorch_model.bin"):
+        if len(found := list(folder.glob(pattern))) == 1:
+            return str(found[0])
+    raise InputError(f"{key}: {folder} is not a file, nor a folder with one file of weights or one index of shards.")
+
+
+def _from_shards(index: Path, key: str) -> Checkpoint:
+    try:
+        # Only files beside the index count, wherever it points.
+        shards = sorted({Path(name).name for name in loads(index.read_bytes())["weight_map"].values()})
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise InputError(f"{key}: {index.name} is no index of shards, which has a `weight_map`.") from None
+    state: State = {}
+    for shard in (index.with_name(name or index.name) for name in shards):
+        try:
+            state |= _content(shard)[0]
+        except Exception as error:  # a damaged pickle raises nearly anything
+            cause = error if isinstance(error, InputError) else _explanation(error)
+            raise InputError(f"{key}: the shard {shard.name} {cause}") from None
+    try:
+        return _checked(index.name, _chosen(dict(_states(state, "", 0))), {})
+    except InputError as error:
+        raise InputError(f"{key}: {index.name} {error}") from None
+
+
+def _content(path: Path) -> tuple[Any, dict[str, Any]]:
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError("is only Git LFS's pointer to the file. Fetch it with `git lfs pull`.")
+    return _safetensors(path) if start[8:9] == b"{" and start[6:8] == b"\0\0" else _pickled(path)
+
+
 @lru_cache(maxsize=1)
 def _read(path: Path, version: File) -> Checkpoint:
     try:
-        with path.open("rb") as file:
-            start = file.read(64)
-        if start.startswith(b"version https://git-lfs"):
-            raise InputError("is only Git LFS's pointer to the file. Fetch it with `git lfs pull`.")
-        content, notes = _safetensors(path) if start[8:9] == b"{" and start[6:8] == b"\0\0" else _pickled(path)
+        content, notes = _content(path)
         states = _chosen(dict(_states(content, "", 0)))
     except InputError:
         raise
     except Exception as error:  # a damaged pickle raises nearly anything
         raise InputError(_explanation(error)) from None
+    return _checked(path.name, states, notes)
+
+
+def _checked(file_name: str, states: dict[str, State], notes: dict[str, Any]) -> Checkpoint:
     if not states:
         raise InputError(f"holds no named tensors. {_REMEDY}")
     for state in states.values():
@@ -129,7 +171,7 @@ def _read(path: Path, version: File) -> Checkpoint:
                 or tensor.is_nested
             ):
                 raise InputError(f"holds '{name}' in a sparse, quantised or other special form. Save plain tensors.")
-    return Checkpoint(path.name, states, notes)
+    return Checkpoint(file_name, states, notes)
 
 
 def _explanation(error: Exception) -> str:
@@ -210,3 +252,12 @@ def _chosen(states: dict[str, State]) -> dict[str, State]:
     if len(plain) == len(averaged) == 1:
         return dict(zip(("plain", "ema"), (*plain.values(), *averaged.values()), strict=True))
     return {name or "plain": state for name, state in (plain | averaged).items()}
+
+
+def checkpoint_digest(path: str) -> str:
+    """A file's SHA-256. For a folder or an index of shards, that of the hashes of the weights' files, one a line."""
+    if Path(path).is_file() and not path.endswith(".index.json"):
+        return digest_of_file(path)
+    folder = Path(path) if Path(path).is_dir() else Path(path).parent
+    files = sorted(each for each in folder.iterdir() if each.suffix in (".safetensors", ".bin"))
+    return hashlib.sha256("".join(f"{digest_of_file(str(each))}\n" for each in files).encode()).hexdigest()

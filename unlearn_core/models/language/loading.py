@@ -2,16 +2,15 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from unlearn_core.data.files import folder_tree
 from unlearn_core.errors import InputError
 from unlearn_core.models.devices import CPU, seeded
+from unlearn_core.models.hub import loading as hub
 from unlearn_core.models.language.encoding import Codec
 from unlearn_core.models.language.network import LanguageModel
 from unlearn_core.spec.language import SMALL_TRANSFORMER, LanguageSpec
@@ -39,11 +38,7 @@ class Loader:
     """`vocabulary` is the built-in model's tokenizer."""
 
     def __init__(self, spec: LanguageSpec, max_tokens: int, vocabulary: str | None = None) -> None:
-        import transformers
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        self._library: Any = transformers
+        self._library = hub.library()
         self.spec, self.name = spec, str(spec.model)
         if vocabulary:
             from tokenizers import Tokenizer
@@ -56,8 +51,7 @@ class Loader:
         else:
             self._config = self.config_of(self.name, "language.model")
             name, key = (spec.tokenizer, "language.tokenizer") if spec.tokenizer else (self.name, "language.model")
-            with _explaining(name, key):
-                tokenizer = self._library.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            tokenizer = hub.tokenizer_of(name, key)
             if not len(tokenizer("Some words", add_special_tokens=False)["input_ids"]) > 0:
                 raise InputError(f"{key}: {name} has no tokenizer. Name the base model's in language.tokenizer.")
         self.shape = self._config.get_text_config()
@@ -67,27 +61,20 @@ class Loader:
         self.codec = Codec(tokenizer, spec, max_tokens, context)
 
     def config_of(self, name: str, key: str) -> Any:
-        with _explaining(name, key):
-            config = self._library.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        config = hub.config_of(name, key)
         if type(config) not in self._library.MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
             raise InputError(f"{key}: {name} is a {config.model_type} model, and not a causal language model.")
-        if getattr(config, "quantization_config", None):
-            raise InputError(f"{key}: {name} is quantised, so its weights cannot be trained. Use the full ones.")
         return config
 
     def version_of(self, name: str) -> str:
         """Changes when the files do."""
         if name == SMALL_TRANSFORMER:
             return str(self._config.to_json_string())
-        if Path(name).is_dir():
-            tree = folder_tree(Path(name))
-            return tree.stamp(sorted(tree.files))
-        with _explaining(name, "language.model"):
-            return Path(self._library.utils.cached_file(name, "config.json")).parent.name  # the commit
+        return hub.version_of(name, "language.model")
 
     def outline(self) -> LanguageModel:
         """Build the model with shapes and no weights."""
-        with torch.device("meta"), _explaining(self.name, "language.model"):
+        with torch.device("meta"), hub.explaining(self.name, "language.model"):
             return self._adapted(self._untrained())
 
     def load(self, name: str, seed: int, device: torch.device, key: str = "language.model") -> LanguageModel:
@@ -104,31 +91,17 @@ class Loader:
         self.codec.tokenizer.save_pretrained(folder)
 
     def _untrained(self) -> Any:
-        config = copy.deepcopy(self._config)
-        build = self._library.AutoModelForCausalLM.from_config
-        return build(config, dtype=self._stored_type(), attn_implementation=self._attention(config))
+        config, auto = copy.deepcopy(self._config), self._library.AutoModelForCausalLM
+        return auto.from_config(config, dtype=self._stored_type(), attn_implementation=hub.attention_of(auto, config))
 
     def _pretrained(self, name: str, key: str) -> Any:
         config = self.config_of(name, key)
         if config.get_text_config().vocab_size != self.shape.vocab_size:
             raise InputError(f"{key}: {name} has another vocabulary than {self.name}.")
-        with _explaining(name, key):
-            inner, found = self._library.AutoModelForCausalLM.from_pretrained(
-                name,
-                config=config,
-                dtype=self._stored_type(),
-                attn_implementation=self._attention(config),
-                trust_remote_code=False,
-                weights_only=True,
-                output_loading_info=True,
-            )
-        if missing := sorted(found["missing_keys"]):  # the library would go on with random ones
+        inner, missing = hub.published(self._library.AutoModelForCausalLM, name, config, self._stored_type(), key)
+        if missing:
             raise InputError(f"{key}: {name} lacks weights that a language model needs: {some_of(missing, 3)}.")
         return inner
-
-    def _attention(self, config: Any) -> str:
-        """Never the configuration's own choice, which can name a kernel to download."""
-        return "sdpa" if self._library.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]._supports_sdpa else "eager"
 
     def _stored_type(self) -> torch.dtype:
         return torch.bfloat16 if self.spec.lora_rank and self.spec.precision == "bf16" else torch.float32
@@ -157,21 +130,3 @@ def _is_causal(model: LanguageModel) -> bool:
     with torch.no_grad():
         one, other = model(tokens, first)
     return not (one - other).abs().max() > 0.01 * one.std()
-
-
-@contextmanager
-def _explaining(name: str, key: str) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # the hub, safetensors, JSON and the library each have their own
-        cause = " ".join(str(error).split())
-        if "trust_remote_code" in cause or "custom code" in cause:
-            cause = "it needs code of its own, and none is run here. Use a model that transformers itself knows."
-        elif "weights_only" in cause:
-            cause = "its file holds more than weights, and could run code. Save it as safetensors."
-        elif not Path(name[:200]).is_dir() and isinstance(error, OSError):
-            remedy = "Check the name and the network; a gated model also needs HF_TOKEN."
-            cause = f"it is no folder, and the Hugging Face hub did not give it. {remedy}"
-        raise InputError(f"{key}: {name} cannot be loaded: {cause[:400]}") from None

@@ -40,6 +40,7 @@ def _lists() -> dict[tuple[str, str | None], FigureList]:
         ("unlearn", None): unlearning.UnlearningFigures(),
         ("unlearn", "classification"): classifier.ClassifierFigures(),
         ("unlearn", "language"): language.LanguageFigures(),
+        ("explore", "classification"): classifier.ExplorationFigures(),
         ("compare", None): compare.ComparisonFigures(),
         ("tune", None): tuning.StudyFigures(),
         ("continual", None): continual.ContinualFigures(),

@@ -1,6 +1,9 @@
 """The figures of an unlearning run in any modality."""
 
 from collections.abc import Iterator
+from typing import Literal
+
+import pandas as pd
 
 from unlearn_core.plots import tables, traces
 from unlearn_core.plots.against_retraining import against_retraining
@@ -19,17 +22,22 @@ def measures(scene: Scene) -> Iterator[Panel]:
     wanted = _MAIN_MEASURES if scene.brief else run.measures
     keys = [key for key in wanted if run.metrics["unlearned"].get(key) is not None]
     figure = against_retraining(run, keys, SLIDE_HEIGHT) if scene.brief else against_retraining(run, keys)
-    yield Panel("Beside retraining", "The target is the green band.", figure)
+    text = "The target is the green band." if run.references else "There is no retrained model to set them beside."
+    yield Panel("Beside retraining" if run.references else "Before and after", text, figure)
 
 
-def curves(scene: Scene) -> Iterator[Panel]:
-    """The accuracy on forgotten and on retained data, step by step."""
-    figure = traces.curves(scene.run.traces, "accuracy", SLIDE_HEIGHT)
+def curves(scene: Scene, quantity: Literal["accuracy", "loss"] = "accuracy") -> Iterator[Panel]:
+    """The accuracy on forgotten and on retained data, step by step. Or the "loss"."""
+    if len(scene.run.traces.get("step", ())) < 2:
+        return
+    figure = traces.curves(scene.run.traces, quantity, SLIDE_HEIGHT)
     yield Panel("The forgetting", "On fixed samples of training and validation data.", figure)
 
 
 def multiplier(scene: Scene) -> Iterator[Panel]:
     """The forget loss, its target and the multiplier, step by step."""
+    if "forget_loss" not in scene.run.traces:
+        return
     found, figure = scene.run.traces, multiplier_chart(scene.run, [])
     if scene.brief:
         figure.for_each_yaxis(
@@ -39,7 +47,10 @@ def multiplier(scene: Scene) -> Iterator[Panel]:
         "peak": max(filter(None, found.get("forget_loss", [])), default=None),
         "forgetting": sum(map(bool, found.get("forgetting", []))),
     }
-    yield Panel("The forgetting", "The forget loss against its target, step by step.", figure, values)
+    if "multiplier" in found:
+        yield Panel("The multiplier", "The forget loss against its target, step by step.", figure, values)
+    else:
+        yield Panel("The losses", "This method has no multiplier.", figure, values)
 
 
 class UnlearningFigures(FigureList):
@@ -57,4 +68,14 @@ class UnlearningFigures(FigureList):
         return {"Forgotten": self.request(run), **self.setting(run), "Method": run.summary["method"]["method"]}
 
     def report_tables(self, scene: Scene) -> list[ResultTable]:
-        return [ResultTable("Every measure", tables.measures_table(scene.run), "")]
+        return [ResultTable("Every measure", *tables.measures_table(scene.run))]
+
+    def table(self, scene: Scene, by: str | None) -> pd.DataFrame:
+        run = scene.run
+        if by not in (None, "measure") or not run.metrics:
+            return super().table(scene, by)
+        table = pd.DataFrame(run.metrics, dtype=float).reindex(list(run.measures)).rename_axis("measure")
+        if len(run.references) > 1:
+            spread = pd.DataFrame(run.references, dtype=float)
+            table = table.assign(retrained_low=spread.min(), retrained_high=spread.max())
+        return table.dropna(how="all")

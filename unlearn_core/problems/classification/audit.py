@@ -17,6 +17,7 @@ from unlearn_core.evaluation.attack_scores import column
 from unlearn_core.evaluation.case import AuditCase
 from unlearn_core.evaluation.likelihood_ratio import log_ratio, plan
 from unlearn_core.evaluation.measures import ORIGINAL, ModelKey, Outputs
+from unlearn_core.evaluation.permutation_audit import PermutationAudit
 from unlearn_core.evaluation.verdict import Judgement
 from unlearn_core.methods.loop import run_steps
 from unlearn_core.models.architectures import Weights, weights_of
@@ -25,6 +26,7 @@ from unlearn_core.problems.classification.plans import training_on
 from unlearn_core.problems.problem import ModelSource, TrainedModel
 from unlearn_core.problems.recorder import Recorder
 from unlearn_core.seeds import derive_seed
+from unlearn_core.spec.audit import LEAST_REFERENCES
 from unlearn_core.stages import NO_CACHE, stage_key
 
 if TYPE_CHECKING:
@@ -38,7 +40,8 @@ class Auditor:
     def __init__(self, problem: "ClassificationProblem", case: AuditCase, recorder: Recorder) -> None:
         self._problem, self._case, self._recorder = problem, case, recorder
         spec, request, groups = problem.spec, problem.request, problem.data.groups
-        self._audit = full.FullAudit(case, problem.inputs.examples, spec.relearning_rate())
+        given, references = (case, problem.inputs.examples, spec.relearning_rate()), problem.reference_count
+        self._audit: full.FullAudit | PermutationAudit = full.FullAudit(*given)
         rows = (request.forget, request.retain, request.retain_test, case.forgotten, case.rivals)
         self._given = {
             "version": full.VERSION,
@@ -48,22 +51,27 @@ class Auditor:
             "rows": list(map(digest_of, rows)),
             "groups": None if groups is None else digest_of(groups),
         }
+        if references < LEAST_REFERENCES:
+            self._audit = PermutationAudit(*given, _unseen_pools(problem), needs_proxy=not references)
+            self._given |= {"permuted": digest_of(self._audit.rows), "proxy": not references}
         self._evidence: dict[ModelKey, full.Evidence] = {}
 
     def examine(self, key: ModelKey, trained: TrainedModel) -> None:
         """Collects what the verdict needs of one model besides its outputs. The model stays unchanged."""
         self._recorder.begin(f"Auditing retrained model {key[1]}" if key[1] else f"Auditing the {key[0]} model", 1)
-        examine = partial(self._audit.examine, trained.model, Relay(self._recorder))
+        examine = partial(self._audit.examine, key, trained.model, Relay(self._recorder))
         cache, stage = (
             self._problem.cache if trained.key else NO_CACHE,
             stage_key("audit", {**self._given, "weights": trained.key}),
         )
         self._evidence[key] = cache.arrays(stage, examine, self._recorder).value
 
-    def judgement(self, outputs: Mapping[ModelKey, Outputs], scores: pd.DataFrame, models: ModelSource) -> Judgement:
+    def judgement(
+        self, outputs: Mapping[ModelKey, Outputs], scores: pd.DataFrame, models: ModelSource | None
+    ) -> Judgement:
         """The verdict on the examined models. `scores` is the table of the membership attacks."""
-        self._save_case([plan.key for plan in self._problem.reference_plans(models.device_type)])
-        if self._problem.spec.audit.shadows:
+        self._save_case([plan.key for plan in self._problem.reference_plans(models.device_type)] if models else [])
+        if models and self._problem.spec.audit.shadows:
             scores = scores.join(self._ulira_scores(outputs, models), on="id")
             self._recorder.files.write_table("scores", scores)
         return self._audit.judgement(outputs, self._evidence, scores)
@@ -115,6 +123,15 @@ class Auditor:
             for key, each in outputs.items()
         }
         return pd.DataFrame(scores, index=problem.data.ids[targets])
+
+
+def _unseen_pools(problem: "ClassificationProblem") -> list[tuple[str, ...]]:
+    """A split that was cut here is surely of the training population, but a model from elsewhere may have seen it."""
+    data, spec = problem.data, problem.spec
+    given = tuple(split for split in ("val", "test") if split not in data.cut and len(data.splits[split]))
+    if data.cut and not (given and spec.model.is_from_elsewhere):
+        return [data.cut]
+    return [given, *((split,) for split in given if len(given) > 1)] if given else []
 
 
 def _confidence_after_unlearning(

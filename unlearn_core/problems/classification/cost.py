@@ -1,5 +1,7 @@
 """What unlearning a classifier will cost, before it starts. Free of torch."""
 
+import numpy as np
+
 from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.request import Request, resolve_request
 from unlearn_core.problems.classification.plans import original_training, reference_trainings
@@ -20,6 +22,7 @@ _WORK_PER_VALUE = {
     "mlp": 128,
     "linear": 10,
 }
+_WORK_PER_TOKEN = 2e7  # between MiniLM and DistilBERT
 # What the overhead of a step comes to.
 _LEAST_WORK = 50_000
 # In units of training on one example.
@@ -34,7 +37,8 @@ _USUAL_STEPS = {"forgotten": 50, "settled": 200}
 
 def speed_note(spec: Spec, data: SampleSet, device_type: str) -> str:
     """The name of the note of the seconds that training took for each example."""
-    return f"speed/{spec.model.architecture}/{data.inputs.shape[1]}/{device_type}"
+    size = _tokens(spec, data) if data.noun == "text" else data.inputs.shape[1]
+    return f"speed/{spec.model.architecture}/{size}/{device_type}"
 
 
 def work_note(spec: Spec, data: SampleSet) -> str:
@@ -62,7 +66,7 @@ def estimate_classification(spec: Spec, workspace: Workspace, device: DeviceSpee
         return sum(n * (len(one.subset) * epochs + evaluation) for n, one in zip(counts, trainings, strict=True))
 
     work = {}
-    if not spec.model.run and not spec.model.checkpoint:
+    if not spec.model.run and not spec.model.is_from_elsewhere:
         label = "Train the original" if originals == 1 else f"Train {originals} originals"
         work[label] = training([original_training(spec, data, device_type)], originals)
     if not runs:
@@ -93,8 +97,15 @@ def seconds_per_example(spec: Spec, data: SampleSet, workspace: Workspace, devic
 
 def forward_work(spec: Spec, data: SampleSet, workspace: Workspace) -> float:
     """The multiply-adds of a forward pass on one example."""
+    if data.noun == "text":
+        return _WORK_PER_TOKEN * _tokens(spec, data)
     usual = _WORK_PER_VALUE.get(spec.model.architecture, _WORK_PER_VALUE["resnet18"]) * data.inputs[0].size
     return float(max(workspace.note(work_note(spec, data)) or usual, _LEAST_WORK))
+
+
+def _tokens(spec: Spec, data: SampleSet) -> int:
+    """About how long a batch's longest text is, at four characters a token."""
+    return min(spec.data.max_tokens or 512, 2 + int(np.quantile(list(map(len, data.inputs[:2000])), 0.95)) // 4)
 
 
 def _work(settings: MethodSettings, spec: Spec, request: Request) -> float:

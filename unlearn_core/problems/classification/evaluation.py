@@ -23,13 +23,17 @@ from unlearn_core.evaluation.measures import (
     prediction_counts,
 )
 from unlearn_core.evaluation.membership import auc
+from unlearn_core.evaluation.outcome import Outcome
+from unlearn_core.evaluation.verdict import Judgement
 from unlearn_core.geometry.partition import entry_percent, purity
 from unlearn_core.geometry.trail import Trail
+from unlearn_core.methods.job import Preparation
 from unlearn_core.methods.loop import Observer, Stepped
 from unlearn_core.methods.watch import WATCHED_SAMPLES
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.task import Classification, score
 from unlearn_core.problems.classification.audit import Auditor
+from unlearn_core.problems.classification.drift import drift_elsewhere, drift_on_test
 from unlearn_core.problems.classification.outcome import outcome_of
 from unlearn_core.problems.classification.warnings import accuracy_warnings
 from unlearn_core.problems.problem import Evaluation, ModelSource, PreparedJob, TrainedModel
@@ -91,27 +95,31 @@ class ClassifierEvaluation(Evaluation):
         self._case = audit_case_of(problem.data, problem.request, derive_seed(problem.spec.seed, "audit"))
         self._auditor = Auditor(problem, self._case, recorder) if problem.spec.audit.level == "full" else None
         self._outputs: dict[ModelKey, Outputs] = {}
+        self._observer: StepObserver | None = None
 
     def add(self, key: ModelKey, model: TrainedModel) -> None:
         self._outputs[key] = self._problem.all_outputs(model)
         if key == ORIGINAL:
             self._original = model.model
             self._record_original()
-        elif key[1] <= 1:  # landscapes show the first retrained model
+        elif key[1] <= 1 and self._observer:  # landscapes show the first retrained model
             steps, reference = len(self._stepped.traces["step"]) - 1, model.model if key[1] else None
             self._files.write_table("trail", self._observer.trail.projected(steps, self._stepped.model, reference))
 
     def add_preparation(self, prepared: PreparedJob) -> None:
-        data, rows = self._data, self._request.forget
         self._preparation_seconds = prepared.seconds
+        self.record_samples(prepared.preparation)
+
+    def record_samples(self, preparation: Preparation) -> None:
+        data, rows = self._data, self._request.forget
         samples = pd.DataFrame({"id": data.ids[rows], "class": np.array(data.classes)[data.labels[rows]]})
         for column, names in (("group", data.groups), ("subject", data.subjects)):
             if names is not None:
                 samples[column] = names[rows]
-        samples = samples.assign(**prepared.preparation.samples)
+        samples = samples.assign(**preparation.samples)
         self._files.write_table("samples", samples)
-        if prepared.preparation.saliency:
-            self._record_pathways(prepared.preparation.saliency)
+        if preparation.saliency:
+            self._record_pathways(preparation.saliency)
         summary = _partition_summary(samples) if "sharpness" in samples else {}
         if "exact_sharpness" in samples:
             summary |= _estimate_summary(samples.dropna(subset="exact_sharpness"))
@@ -122,7 +130,7 @@ class ClassifierEvaluation(Evaluation):
         return self._observer
 
     def add_steps(self, stepped: Stepped) -> None:
-        self._stepped = stepped
+        self._stepped, self._drifts = stepped, drift_elsewhere(self._problem, self._original, stepped.model)
 
     def metrics(self) -> dict[ModelKey, Metrics]:
         own = {key: outputs.probabilities(self._request.forget_test) for key, outputs in self._outputs.items()}
@@ -140,7 +148,8 @@ class ClassifierEvaluation(Evaluation):
             summary["earlier_forget_accuracy"] = {role: float(np.mean(values)) for role, values in earlier.items()}
         self._files.write_table("movement", _movement(self._original, self._stepped.model))
         self._files.write_table("predictions", prediction_counts(outputs))
-        self._recorder.add(summary=summary | outcome_of(self._case, outputs, self._spec, self._stepped).to_summary())
+        drifts = [each.share for each in (drift_on_test(self._problem, outputs), *self._drifts) if each.samples]
+        self._recorder.add(summary={**summary, "drift": max(drifts, default=None), **self._outcome().to_summary()})
 
     def audit(self, key: ModelKey, model: TrainedModel) -> None:
         if self._auditor:
@@ -155,17 +164,24 @@ class ClassifierEvaluation(Evaluation):
                 "seconds": self._preparation_seconds + at.seconds if at.step else 0.0,
                 **self._metrics(at.outputs, at.outputs.probabilities(rows), retrained),
             }
-            for at in self._observer.path
+            for at in (self._observer.path if self._observer else ())
             if at.step < steps
         ]
 
-    def conclude(self, metrics: Mapping[str, Metrics], models: ModelSource) -> None:
+    def conclude(self, metrics: Mapping[str, Metrics], models: ModelSource | None) -> None:
         scores = score_table(self._data, self._request, self._outputs)
         self._files.write_table("scores", scores)
         if self._auditor:
             judgement = self._auditor.judgement(self._outputs, scores, models)
-            outcome = outcome_of(self._case, self._outputs, self._spec, self._stepped, judgement)
+            outcome = self._outcome(judgement)
             self._recorder.add(summary={**judgement.to_summary(), **outcome.to_summary()})
+
+    def _outcome(self, judgement: Judgement | None = None) -> Outcome:
+        """Two good trainings differ on many answers. So drift is damage only where accuracy cannot show that."""
+        problem, drifts = self._problem, self._drifts
+        if self._spec.model.is_from_elsewhere and problem.has_untested_outputs:
+            drifts = [drift_on_test(problem, self._outputs), *drifts]
+        return outcome_of(self._case, self._outputs, self._spec, self._stepped, drifts, judgement)
 
     def _metrics(self, outputs: Outputs, probabilities: Probabilities, retrained: list[Probabilities]) -> Metrics:
         return {
@@ -189,7 +205,7 @@ class ClassifierEvaluation(Evaluation):
                 **{f"original_accuracy_{group}": value for group, value in by_group.items()},
             }
         )
-        recorder.warn(accuracy_warnings(self._spec, data, accuracy or 0.0), "original")
+        recorder.warn([] if accuracy is None else accuracy_warnings(self._spec, data, accuracy), "original")
 
     def _record_pathways(self, saliency: Arrays) -> None:
         """Every mask that the slider can ask for, and their counts by layer, so that a screen never has to rank."""
@@ -229,7 +245,10 @@ def _purged_memory(earlier: Files, variant: str, forgotten: list[str]) -> tuple[
 
 
 def _movement(before: nn.Module, after: nn.Module) -> pd.DataFrame:
-    rows = []
+    """Empty for models of different architectures."""
+    rows: list[dict[str, Any]] = []
+    if [each.shape for each in before.parameters()] != [each.shape for each in after.parameters()]:
+        return pd.DataFrame(rows)
     for (name, old), new in zip(before.named_parameters(), after.parameters(), strict=True):
         change = (new - old).detach()
         rows.append(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from unlearn_core.data.sources import require_known
 from unlearn_core.errors import InputError
 from unlearn_core.problems.classification.cost import estimate_classification
-from unlearn_core.problems.classification.validation import outline, validate_classification
+from unlearn_core.problems.classification.validation import as_read, outline, validate_classification
 from unlearn_core.problems.modality import DeviceSpeed, Estimate, Modality, Workspace
 from unlearn_core.problems.recorder import Recorder
 from unlearn_core.spec.modalities import MODALITY_SCHEMAS
@@ -40,11 +40,15 @@ class ClassificationModality(Modality):
 
     def has_own_model(self, spec: Spec) -> bool:
         is_usual = spec.model.architecture in USUAL_ARCHITECTURES and spec.model.channels == 3
-        return bool(spec.checkpoints()) or not is_usual or spec.model.architecture in ARCHITECTURES
+        return (
+            bool(spec.checkpoints() or spec.model.pretrained)
+            or not is_usual
+            or spec.model.architecture in ARCHITECTURES
+        )
 
     def with_model_settings(self, spec: Spec, workspace: Workspace) -> Spec:
         if not spec.model.run:
-            outline(spec, workspace)  # wrong data is refused without waiting for torch
+            as_read(spec, workspace)  # wrong data is refused without waiting for torch
         from unlearn_core.problems.classification.model_checks import with_model_settings
 
         return with_model_settings(spec, workspace)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from unlearn_core.data.catalogue import Features
+from unlearn_core.data.catalogue import Features, Texts
 from unlearn_core.data.decoding import original_sizes
 from unlearn_core.data.sources import Source
 from unlearn_core.errors import Ambiguous, InputError
@@ -21,10 +21,11 @@ from unlearn_core.models.inputs import input_shape
 from unlearn_core.models.modes import evaluating, require_model
 from unlearn_core.problems.classification.cost import work_note
 from unlearn_core.problems.classification.networks import Network
-from unlearn_core.problems.classification.validation import outline
+from unlearn_core.problems.classification.published import with_hub_settings, with_timm_classes
+from unlearn_core.problems.classification.validation import as_read, outline
 from unlearn_core.problems.modality import Workspace
 from unlearn_core.spec.loading import filled_in, lookup
-from unlearn_core.spec.model import MADE_FOR_SIDE, OWN_ARCHITECTURES
+from unlearn_core.spec.model import MADE_FOR_SIDE, OWN_ARCHITECTURES, hub_name
 from unlearn_core.spec.plugin_loading import failure_in
 from unlearn_core.spec.plugins import ARCHITECTURES
 from unlearn_core.spec.run_spec import Spec
@@ -62,8 +63,31 @@ def model_settings(given: Spec, workspace: Workspace) -> dict[str, Any]:
     """Return the model's own values for keys that `given` leaves unset. Setup calls it before there is a request."""
     if given.model.run:
         return {}
-    source, spec = outline(given, workspace), given
-    checkpoint = read_checkpoint(given.model.checkpoint, "model.checkpoint") if given.model.checkpoint else None
+    data, name = as_read(given, workspace).data, hub_name(given.model.architecture)
+    if name:
+        spec = _of_hub_model(with_hub_settings(given, data, name), workspace)
+    else:
+        spec = _of_network(with_timm_classes(given, data) if given.model.pretrained else given, workspace)
+    before, after = given.written(), spec.written()
+    keys = [f"{table}.{key}" for table in ("model", "data") for key in after.get(table, {})]
+    return {key: lookup(after, key) for key in keys if lookup(before, key) != lookup(after, key)}
+
+
+def _of_hub_model(spec: Spec, workspace: Workspace) -> Spec:
+    source = outline(spec, workspace)
+    network = _network(spec, source)
+    if spec.model.checkpoint:
+        network.fitted(spec.model.checkpoint, "model.checkpoint")
+    if source.data.are_images:
+        workspace.set_note(work_note(spec, source.data), _try_out(network.new(0, CPU, load_start=False), spec, source))
+    return spec
+
+
+def _of_network(spec: Spec, workspace: Workspace) -> Spec:
+    source = outline(spec, workspace)
+    if source.data.noun == "text":  # validation says which models take it
+        return spec
+    checkpoint = read_checkpoint(spec.model.checkpoint, "model.checkpoint") if spec.model.checkpoint else None
     if checkpoint:
         spec = _with_notes(spec, checkpoint, source)
         source = outline(spec, workspace)
@@ -86,9 +110,7 @@ def model_settings(given: Spec, workspace: Workspace) -> dict[str, Any]:
         if size_question:
             raise size_question
     workspace.set_note(work_note(spec, source.data), _try_out(model, spec, source))
-    before, after = given.written(), spec.written()
-    keys = [f"{table}.{key}" for table in ("model", "data") for key in after.get(table, {})]
-    return {key: lookup(after, key) for key in keys if lookup(before, key) != lookup(after, key)}
+    return spec
 
 
 def _sizes(spec: Spec, source: Source) -> tuple[int, tuple[int, ...]]:
@@ -133,7 +155,11 @@ def _with_side(spec: Spec, checkpoint: Checkpoint | None, source: Source) -> tup
     if not checkpoint:
         return filled_in(spec, {"data.image_size": known}), None
     inputs = source.catalogue and source.catalogue.inputs
-    sizes = {(28, 28)} if not inputs or isinstance(inputs, Features) else original_sizes(inputs, len(source.data.ids))
+    sizes = (
+        {(28, 28)}
+        if not inputs or isinstance(inputs, Features | Texts)
+        else original_sizes(inputs, len(source.data.ids))
+    )
     own = min(max(8, *(min(size) for size in sizes)), 512)
     of_torchvision = name not in (*OWN_ARCHITECTURES, *ARCHITECTURES) and not known
     is_uniform = sizes == {(own, own)} and (own <= _SMALL_IMAGES or spec.model.inputs == "ready")

@@ -1,6 +1,8 @@
 """A spec's network: new, or filled from a checkpoint."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,12 +10,14 @@ import torch
 from torch import nn
 
 from unlearn_core.errors import Ambiguous, InputError
+from unlearn_core.models import zoo
 from unlearn_core.models.architectures import Weights, build_model, load_weights
 from unlearn_core.models.checkpoints.fitting import Fit
 from unlearn_core.models.checkpoints.guessing import fit_by_name, fitting_architectures, output_count
-from unlearn_core.models.checkpoints.reading import State, read_checkpoint
+from unlearn_core.models.checkpoints.reading import Checkpoint, State, read_checkpoint
+from unlearn_core.models.hub.classifiers import hub_classifier
 from unlearn_core.models.inputs import scaling_of
-from unlearn_core.spec.model import ModelSpec
+from unlearn_core.spec.model import ModelSpec, hub_name
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,19 @@ class Network:
     def holding(self, weights: Weights, device: torch.device) -> nn.Module:
         return load_weights(self.new(0, device, load_start=False), weights)
 
+    def published(self) -> Weights:
+        """The weights of `model.pretrained`."""
+        if name := hub_name(self.spec.architecture):
+            return as_arrays(hub_classifier(name).weights("model.pretrained"))
+        return as_arrays(zoo.timm_published(str(zoo.timm_name(self.spec.architecture)), self.shape))
+
     def fitted(self, path: str, key: str) -> Fit:
         """`key` is the setting that named the checkpoint."""
-        checkpoint = read_checkpoint(path, key)
+        if hub_name(self.spec.architecture) and os.path.isdir(path):  # noqa: PTH112
+            # The library knows what the names in its files are called in its models.
+            checkpoint = Checkpoint(Path(path).name, {"": hub_classifier(path).weights(key)}, {})
+        else:
+            checkpoint = read_checkpoint(path, key)
         state = checkpoint.state(self.spec.weights)
         found = fit_by_name(state, self.spec.architecture, self.classes, self.shape)
         if not found.fits:

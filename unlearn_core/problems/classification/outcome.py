@@ -1,6 +1,6 @@
 """The outcome of a run, from its test data and from whatever retrained models and verdict it has so far."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from unlearn_core.evaluation.measures import ORIGINAL, UNLEARNED, ModelKey, Outp
 from unlearn_core.evaluation.outcome import (
     EXACT,
     Check,
+    Drift,
     Leak,
     Outcome,
     change,
@@ -17,6 +18,7 @@ from unlearn_core.evaluation.outcome import (
     is_clearly_worse,
     retained_change,
     samples_gone,
+    with_drift,
 )
 from unlearn_core.evaluation.verdict import Judgement
 from unlearn_core.methods.loop import Stepped
@@ -34,9 +36,14 @@ def outcome_of(
     models: Mapping[ModelKey, Outputs],
     spec: Spec,
     stepped: Stepped,
+    drifts: Sequence[Drift],
     judgement: Judgement | None = None,
 ) -> Outcome:
     gone, intact = _gone(case, models, spec.method, stepped), _intact(case, models, spec)
+    if drifts:
+        intact = with_drift(intact if len(case.retained_test) else None, drifts)
+        if intact.holds is None and drifts[-1].is_stand_in:
+            intact = replace(intact, words=f"{intact.words}, but only a folder in data.unrelated can rule out damage")
     verdict = judgement.verdict if judgement else None
     if verdict == "damaged":
         intact = replace(intact, holds=False)
@@ -45,7 +52,8 @@ def outcome_of(
     elif verdict in _FAILING and gone.holds is not False:
         gone = Check(False, _FAILING[str(verdict)])
     elif verdict == "indistinguishable" and not stepped.notes.exact and not case.request.classes:
-        gone = Check(True, "no test of the audit tells it from retraining")
+        other = "retraining" if judgement and judgement.basis == "references" else "a model that never saw the data"
+        gone = Check(True, f"no test of the audit tells it from {other}")
     return Outcome(gone, intact)
 
 
@@ -81,6 +89,6 @@ def _intact(case: AuditCase, models: Mapping[ModelKey, Outputs], spec: Spec) -> 
         words += f" (retraining: {standard.mean():.1%})"
         # A loss that retraining shares is the price of the request, unless the recipe may not be the original's.
         if holds is False and not is_clearly_worse(right[UNLEARNED], standard, labels):
-            holds = None if spec.model.checkpoint else True
+            holds = None if spec.model.is_from_elsewhere else True
             words += ", so the recipe may be weaker than the one that trained the checkpoint" * (holds is None)
     return Check(holds, words)

@@ -1,12 +1,16 @@
 """The trainings that a spec calls for, and their cache keys. Free of torch, so that a screen can see what is cached."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from unlearn_core.data.dataset import Rows, SampleSet, digest_of
+from unlearn_core.data.files import folder_tree
 from unlearn_core.data.request import Request
 from unlearn_core.data.tasks import task_classes
 from unlearn_core.problems.modality import TrainingPlan
 from unlearn_core.seeds import derive_seed
+from unlearn_core.spec.model import hub_name
 from unlearn_core.spec.plugins import ARCHITECTURES
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.variants import Variant
@@ -69,5 +73,19 @@ def training_on(spec: Spec, data: SampleSet, device_type: str, label: str, rows:
 def model_identity(spec: Spec) -> dict[str, Any]:
     """Whatever, apart from its weights, decides what the model computes from the data."""
     name = spec.model.architecture
-    code = ARCHITECTURES[name].version if name in ARCHITECTURES else library_versions(("torchvision", "timm"))
+    code: object = ARCHITECTURES[name].version if name in ARCHITECTURES else library_versions(("torchvision", "timm"))
+    if published := hub_name(name):
+        code = [library_versions(("transformers",)), hub_version(published), spec.data.max_tokens]
     return {**spec.model.model_dump(include={"architecture", "channels", "inputs", "mean", "std"}), "code": code}
+
+
+def hub_version(name: str) -> str:
+    """Changes with a folder's files, or with the hub's commit once that has been fetched."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(name).is_dir():
+        tree = folder_tree(Path(name))
+        return tree.stamp(sorted(tree.files))
+    with suppress(ValueError):  # not a name that the hub allows
+        return Path(str(try_to_load_from_cache(name, "config.json"))).parent.name
+    return ""

@@ -13,7 +13,7 @@ from torch import nn
 
 from unlearn_core.continual.stream import Stream
 from unlearn_core.continual.training import StreamTraining
-from unlearn_core.data.dataset import Rows, SampleSet, digest_of, digest_of_file
+from unlearn_core.data.dataset import Rows, SampleSet, digest_of
 from unlearn_core.data.request import Request, resolve_request
 from unlearn_core.data.sources import source_name
 from unlearn_core.data.tasks import task_classes
@@ -24,11 +24,13 @@ from unlearn_core.methods.goal import Goal
 from unlearn_core.methods.job import TrainingSetup
 from unlearn_core.methods.loop import make_job, prepare
 from unlearn_core.models.architectures import Weights, weights_of
+from unlearn_core.models.checkpoints.reading import checkpoint_digest
 from unlearn_core.models.devices import CPU, clock
 from unlearn_core.models.inputs import Inputs, inputs_of
 from unlearn_core.models.pruning import attach_masks
 from unlearn_core.models.task import Classification, predict, score
 from unlearn_core.models.training import train
+from unlearn_core.models.zoo import TRANSFORMING_THEIR_INPUT
 from unlearn_core.monitor import SILENT, Monitor
 from unlearn_core.problems.classification.cost import speed_note
 from unlearn_core.problems.classification.evaluation import ClassifierEvaluation
@@ -103,8 +105,15 @@ class ClassificationProblem(Problem):
         self.inputs = inputs or inputs_of(data, spec, device)
         self.network = Network(spec.model, len(data.classes), self.inputs.shape, spec.recipe.start)
         self.forget_count, self.request_digest = len(request.forget), digest_of(request.retain)
+        self.reference_count = len(spec.reference.checkpoints) + spec.references_to_train()
         self.masks: Weights = {}  # of a pruned original
         self._correction = 0.0
+
+    @property
+    def has_untested_outputs(self) -> bool:
+        """Whether accuracy misses most of what the model can say."""
+        tested = {*self.data.labels[self.data.splits["test"]].tolist(), *self.request.so_far.classes}
+        return 2 * len(tested) < len(self.data.classes) or not len(self.request.retain_test)
 
     def portable(self) -> Callable[[torch.device, Cache, Monitor], Problem]:
         return partial(ClassificationProblem, self.spec, self.data, self.request)
@@ -145,12 +154,14 @@ class ClassificationProblem(Problem):
             original = replace(original, seconds=earlier.training_seconds)
         elif spec.model.checkpoint:
             fit = self.network.fitted(spec.model.checkpoint, "model.checkpoint")
-            recorder.add(provenance={"checkpoint_sha256": digest_of_file(spec.model.checkpoint)})
+            recorder.add(provenance={"checkpoint_sha256": checkpoint_digest(spec.model.checkpoint)})
             if fit.names or fit.extras:
                 files.write_arrays("export", as_arrays(fit.extras), fit.names)
             if fit.masks:
                 files.write_arrays("masks", as_arrays(fit.masks))
             original = self._holding(as_arrays(fit.weights), "Check model.checkpoint")
+        elif spec.model.pretrained:
+            original = self._holding(self.network.published(), "Check model.architecture")
         else:
             return None
         if files.has("masks"):
@@ -169,6 +180,7 @@ class ClassificationProblem(Problem):
             "architecture": self.spec.model.architecture,
             "classes": json.dumps(self.data.classes),
             **self.inputs.notes,
+            **({"start": self.spec.recipe.start} if self.spec.model.architecture in TRANSFORMING_THEIR_INPUT else {}),
         }
 
     def speed_notes(self, plan: TrainingPlan, seconds: float) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """What is settled and checked before a run on a classifier starts. Decodes no image, and is free of torch."""
 
+import os
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,7 +19,7 @@ from unlearn_core.methods.goal import check_method
 from unlearn_core.problems.modality import EarlierRun, Workspace
 from unlearn_core.spec.loading import apply_overrides, lookup, suggested_methods
 from unlearn_core.spec.method_settings import NEEDS, DescentSettings, MethodSettings, Need
-from unlearn_core.spec.model import FLAT_ARCHITECTURES, MADE_FOR_SIDE
+from unlearn_core.spec.model import FLAT_ARCHITECTURES, MADE_FOR_SIDE, USUAL_TEXT_ARCHITECTURE, ModelSpec, hub_name
 from unlearn_core.spec.plugins import ARCHITECTURES
 from unlearn_core.spec.run_spec import INHERITED, Spec
 from unlearn_core.spec.sections import ForgetSpec, RecipeSpec, usual_epochs
@@ -37,6 +38,10 @@ def validate_classification(given: Spec, workspace: Workspace) -> Spec:
         raise InputError(f"forget.classes: '{again[0]}' was already forgotten in run {spec.model.run}.")
     check_data(spec, data)
     request = resolve_request(spec.forget, data, spec.seed_for("request_seed"), forgotten_before(spec, data, earlier))
+    if not len(request.retain) and spec.references_to_train():
+        raise InputError(
+            "reference.seeds: the data holds only what is forgotten, so nothing can be retrained. Set it to 0."
+        )
     check_methods(spec, request, has_validation=True)  # whether any is of use shows once the images are decoded
     return spec
 
@@ -48,18 +53,27 @@ def with_data_defaults(given: Spec, workspace: Workspace) -> tuple[Spec, Source]
     source = outline(spec, workspace)
     spec = with_suggestions(spec, given, source)
     settled: dict[str, Any] = {"model.classes": source.data.classes} if spec.model.classes else {}
-    if spec.model.checkpoint and spec.reference.assumed_recipe is None:
+    if spec.model.is_from_elsewhere and spec.reference.assumed_recipe is None:
         is_guessed = "epochs" not in given.recipe.model_fields_set
         assumed = earlier.spec.get("reference", {}).get("assumed_recipe") if earlier else is_guessed
         settled["reference.assumed_recipe"] = assumed
+    # Models that are trained on the samples at hand say nothing of one that was trained on far more.
+    lacks_its_data = spec.model.pretrained or len(np.unique(source.data.labels[source.data.splits["train"]])) < 2
+    if lacks_its_data and lookup(given.written(), "reference.seeds") is None and "reference" in spec.base_schema.tables:
+        settled["reference.seeds"] = 0
     return Spec.parse(apply_overrides(spec.to_dict(), settled)), source
 
 
 def outline(spec: Spec, workspace: Workspace, decode: Decode = "never") -> Source:
     """The run's data, with its classes in the model's order. By default no image is decoded."""
+    source = as_read(spec, workspace, decode)
+    return replace(source, data=in_output_order(source.data, spec.model.classes))
+
+
+def as_read(spec: Spec, workspace: Workspace, decode: Decode = "never") -> Source:
     source = workspace.source(spec.data, spec.seed, kept_in_training(spec, workspace), decode)
     check_scaling(spec, source.data)
-    return replace(source, data=in_output_order(source.data, spec.model.classes))
+    return source
 
 
 def check_scaling(spec: Spec, data: SampleSet) -> None:
@@ -79,6 +93,13 @@ def check_data(spec: Spec, data: SampleSet) -> None:
             f"data.source: too few {data.noun}s to set a test split aside. Give two or more of each class"
             f"{'' if data.people is None else ', from different people'} that are not to be forgotten."
         )
+    if data.noun == "text" and not hub_name(spec.model.architecture):
+        raise InputError(
+            f"model.architecture: {spec.model.architecture} cannot read texts. Name a Hugging Face model, such as "
+            f"{USUAL_TEXT_ARCHITECTURE}."
+        )
+    if spec.data.unrelated and not (data.are_images and os.path.isdir(spec.data.unrelated)):  # noqa: PTH112
+        raise InputError("data.unrelated: should be a folder of images, beside data that is images too.")
     if data.features is not None and spec.model.architecture not in (*FLAT_ARCHITECTURES, *ARCHITECTURES):
         raise InputError(
             f"model.architecture: {spec.model.architecture} takes images. A table needs 'mlp' or 'linear'."
@@ -88,13 +109,18 @@ def check_data(spec: Spec, data: SampleSet) -> None:
         raise InputError(
             f"model.inputs: is 'ready', but the table has gaps in {names}. Fill them as your own code does."
         )
-    if data.features is not None and (spec.recipe.flip or spec.recipe.crop_padding):
+    if not data.are_images and (spec.recipe.flip or spec.recipe.crop_padding):
         raise InputError("recipe.flip, recipe.crop_padding: are for images, and the data is a table. Leave them out.")
 
 
 def check_methods(spec: Spec, request: Request, *, has_validation: bool) -> None:
     available: list[Need] = [need for need in NEEDS if request.classes or need != "classes"]
     for settings in spec.base_schema.method_runs(spec, 1):
+        if not len(request.retain) and settings.needs & {"retain", "recipe"}:
+            raise InputError(
+                f"method.name: {settings.name} needs retained data, and the data holds only what is forgotten. Add "
+                "other classes, or choose a method such as cupid or delete."
+            )
         check_method(settings, available, has_validation=has_validation)
 
 
@@ -166,13 +192,24 @@ _USUAL = RecipeSpec()
 _LINEAR_RATE = 1e-2
 # The methods' default rates suit convolutional networks. With fewer layers, each weight has further to go.
 _RATE_FACTORS = {"mlp": 3, "linear": 100}
+# A published model is large, and a rate that suits a small one wrecks what it knows.
+_HUB_RATE_FACTOR = 0.1
+_FINE_TUNING = {"start": "pretrained", "learning_rate": 1e-4, "batch_size": 32, "warmup_epochs": 0.3}
 
 
-def suggested_settings(source: Source, architecture: str | None = None, recipe: RecipeSpec = _USUAL) -> dict[str, Any]:
+def suggested_settings(source: Source, model: ModelSpec | None = None, recipe: RecipeSpec = _USUAL) -> dict[str, Any]:
     """Suggest settings by dotted key. The built-in data suits the recipe's own defaults."""
-    data, inputs = source.data, source.catalogue and source.catalogue.inputs
+    data, inputs, model = source.data, source.catalogue and source.catalogue.inputs, model or ModelSpec()
+    architecture, settings = model.architecture, dict[str, Any]()
+    if data.noun == "text":
+        settings["model.architecture"] = USUAL_TEXT_ARCHITECTURE
+    if (hub_name(architecture) or data.noun == "text") and not model.pretrained:
+        settings |= {f"recipe.{key}": value for key, value in _FINE_TUNING.items()}
+        recipe = recipe.model_copy(
+            update={key: v for key, v in _FINE_TUNING.items() if key not in recipe.model_fields_set}
+        )
     epochs = usual_epochs(len(data.splits["train"]), len(data.classes), recipe)
-    settings: dict[str, Any] = {"recipe.epochs": epochs if source.catalogue else _USUAL.epochs}
+    settings["recipe.epochs"] = epochs if source.catalogue and not model.pretrained else _USUAL.epochs
     if data.features is not None:
         rate = _LINEAR_RATE if architecture == "linear" else _USUAL.learning_rate
         return settings | {"model.architecture": "mlp", "recipe.learning_rate": rate}
@@ -181,8 +218,12 @@ def suggested_settings(source: Source, architecture: str | None = None, recipe: 
     return settings | ({"data.image_size": MADE_FOR_SIDE[architecture]} if architecture in MADE_FOR_SIDE else {})
 
 
+def rate_factor(architecture: str) -> float | None:
+    return _HUB_RATE_FACTOR if hub_name(architecture) else _RATE_FACTORS.get(architecture)
+
+
 def suggested_rates(method: type[MethodSettings], architecture: str) -> dict[str, float]:
-    factor = _RATE_FACTORS.get(architecture) if issubclass(method, DescentSettings) else None
+    factor = rate_factor(architecture) if issubclass(method, DescentSettings) else None
     rates = {key: field.default for key, field in method.model_fields.items() if key.endswith("learning_rate")}
     return {key: float(f"{rate * factor:.3g}") for key, rate in rates.items() if rate and factor}
 
@@ -190,11 +231,11 @@ def suggested_rates(method: type[MethodSettings], architecture: str) -> dict[str
 def with_suggestions(spec: Spec, given: Spec, source: Source) -> Spec:
     """`given` is `spec` as the user wrote it, before it inherited anything."""
     written = given.written()
-    suggested = {} if spec.model.run else suggested_settings(source, spec.model.architecture, spec.recipe)
+    suggested = {} if spec.model.run else suggested_settings(source, spec.model, spec.recipe)
     changes = {key: value for key, value in suggested.items() if lookup(written, key) is None}
     architecture = changes.get("model.architecture", spec.model.architecture)
 
     changes |= suggested_methods(given, partial(suggested_rates, architecture=architecture))
     if "compare.methods" in changes and lookup(written, "compare.budget_rate") is None:
-        changes["compare.budget_rate"] = spec.compare.budget_rate * _RATE_FACTORS.get(architecture, 1)
+        changes["compare.budget_rate"] = spec.compare.budget_rate * (rate_factor(architecture) or 1)
     return Spec.parse(apply_overrides(spec.to_dict(), changes))

@@ -11,16 +11,18 @@ _INPUT_SETTINGS = "model.classes, model.mean, model.std and data.image_size"
 
 def accuracy_warnings(spec: Spec, data: SampleSet, accuracy: float) -> list[str]:
     count, expected = len(data.splits["test"]), spec.model.expected_accuracy
-    chance = 1 / len(set(data.labels[data.splits["train"]].tolist()))
-    remedy = (
-        f"Check {_INPUT_SETTINGS}." if spec.model.checkpoint else "Raise recipe.epochs or change recipe.learning_rate."
-    )
+    # A model from elsewhere chooses among all its outputs, however few of them the data has.
+    is_given = spec.model.is_from_elsewhere
+    chance = 1 / len(data.classes if is_given else set(data.labels[data.splits["train"]].tolist()))
+    remedy = f"Check {_INPUT_SETTINGS}." if is_given else "Raise recipe.epochs or change recipe.learning_rate."
+    if data.noun == "sample":  # a program's own, with no spec behind it
+        remedy = "Check that the labels and the inputs are as in its training."
     warnings = []
     # Wrong inputs leave a little skill, and a wrong class order gets one class right on average.
-    if accuracy <= chance + (min(0.15, chance) if spec.model.checkpoint else 0.15 * chance):
+    if accuracy <= chance + (min(0.15, chance) if is_given else 0.15 * chance):
         warnings.append(
-            f"The original scores {accuracy:.0%} on test data, near chance ({chance:.0%}), so there is little to "
-            f"forget. {remedy}"
+            f"The original scores {accuracy:.0%} on test data, near chance ({100 * chance:.2g}%), so there is "
+            f"little to forget. {remedy}"
         )
     if expected is not None and not spec.model.run:
         leeway = max(0.01, 2 * math.sqrt(expected * (1 - expected) / count))

@@ -62,7 +62,7 @@ def stream_speed_note(spec: Spec, data: SampleSet, device_type: str) -> str:
 
 
 def check_stream(spec: Spec, data: SampleSet) -> None:
-    if data.features is not None:
+    if not data.are_images:
         raise InputError("data.source: a stream of tasks is made of images, and this is a table.")
     for classes in task_classes(data, spec.continual, spec.seed):
         for split, least in (("train", 2), ("test", 1)):

@@ -60,8 +60,10 @@ class HeadKind(RunKind):
         """The spec with the defaults that the data suggests, and that data, once the features are known to suit it."""
         spec = self._with_head_defaults(spec)
         source = read(spec)
+        if source.data.noun == "text":
+            raise InputError("data.source: holds texts, and a linear head needs images or a table of features.")
         if spec.head.features == "trained" or source.data.features is None:
-            suggested = suggested_settings(source, spec.model.architecture, spec.recipe)
+            suggested = suggested_settings(source, spec.model, spec.recipe)
             spec = filled_in(spec, suggested | ({} if spec.head.features == "trained" else {"recipe.epochs": None}))
         check_features(spec, source.data)
         return spec, source.data

@@ -1,6 +1,5 @@
 """A stored run's language models, brought back to be asked or exported. They need none of the run's data."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property, lru_cache
@@ -14,6 +13,7 @@ from unlearn_core.errors import InputError
 from unlearn_core.evaluation.text.damage import DamageJudge
 from unlearn_core.models.architectures import load_weights
 from unlearn_core.models.devices import CPU
+from unlearn_core.models.hub.loading import write_folder
 from unlearn_core.models.language.encoding import Encoded
 from unlearn_core.models.language.inference import continued, read
 from unlearn_core.models.language.loading import Loader, merged
@@ -100,21 +100,12 @@ def export(store: Store, run_id: str, role: str, out: str) -> None:
     from safetensors.torch import save_model
 
     path, opened = Path(out), ReopenedLanguageRun(store, run_id)
-    if path.suffix != ".safetensors" and path.exists() and (path.is_file() or any(path.iterdir())):
-        raise InputError(f"--out: {path} exists. Name a new folder, or a file that ends in .safetensors.")
-    model = opened.load(role, CPU)
-    partial = path.with_name(f".{path.name}.partial")
+    if path.suffix != ".safetensors":
+        write_folder(path, lambda folder: opened.loader.export(opened.load(role, CPU), folder))
+        return
     try:
-        if path.suffix == ".safetensors":
-            with replacing(path) as temporary:
-                temporary.touch()  # says plainly why a folder cannot be written to
-                save_model(merged(model), str(temporary), {"format": "pt"})
-            return
-        opened.loader.export(model, partial)
-        if path.exists():
-            path.rmdir()
-        partial.rename(path)
+        with replacing(path) as temporary:
+            temporary.touch()  # says plainly why a folder cannot be written to
+            save_model(merged(opened.load(role, CPU)), str(temporary), {"format": "pt"})
     except OSError as error:
         raise InputError(f"--out: {path} cannot be written: {error.strerror}.") from None
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)

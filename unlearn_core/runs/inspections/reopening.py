@@ -1,5 +1,8 @@
 """A stored run's data and models, brought back to look at them."""
 
+import json
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,9 +13,12 @@ from torch import nn
 from unlearn_core.data.class_order import in_output_order
 from unlearn_core.data.dataset import Rows, SampleSet
 from unlearn_core.errors import InputError
+from unlearn_core.evaluation.measures import ModelKey
+from unlearn_core.models.architectures import Weights
 from unlearn_core.models.devices import resolve_device
 from unlearn_core.models.inputs import Inputs, inputs_of
-from unlearn_core.problems.classification.networks import Network
+from unlearn_core.models.pruning import attach_masks
+from unlearn_core.problems.classification.networks import Network, as_arrays
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.store.datasets import data_of_run, open_dataset
@@ -23,20 +29,20 @@ from unlearn_core.store.result import Result
 
 @dataclass(frozen=True, eq=False)
 class ReopenedRun:
-    store: Store
     result: Result
     files: Folder
+    derived: Folder
     data: SampleSet
     inputs: Inputs
-    network: Network
     device: torch.device
+    load: Callable[[ModelKey], nn.Module | None]  # None for a retrained model that is no longer at hand
     _models: dict[str, nn.Module] = field(default_factory=dict)
 
     def model(self, role: str) -> nn.Module:
         if role not in self._models:
-            if not self.files.has(role):
+            if (model := self.load((role, int(role == "retrained")))) is None:
                 raise InputError(f"This run has no {role} model.")
-            self._models[role] = self.network.holding(self.files.read_arrays(role), self.device)
+            self._models[role] = model
         return self._models[role]
 
     def rows(self, ids: "list[str] | pd.Series[str]") -> Rows:
@@ -65,7 +71,29 @@ def reopen(store: Store, run_id: str) -> ReopenedRun:
     device = device_now(spec.device)
     inputs = inputs_of(data, spec, device)
     network = Network(spec.model, len(data.classes), inputs.shape, run.spec["recipe"]["start"])
-    return ReopenedRun(store, run, files, data, inputs, network, device)
+
+    def load(key: ModelKey) -> nn.Module | None:
+        if not (weights := _weights(store, run, network, key)):
+            return None
+        model = network.holding(weights, device)
+        attach_masks(model, files.read_arrays("masks") if files.has("masks") and not key[1] else {})
+        return model
+
+    return ReopenedRun(run, files, store.runs.derived(run_id), data, inputs, device, load)
+
+
+def _weights(store: Store, run: Result, network: Network, key: ModelKey) -> Weights | None:
+    """The run holds the first retrained model. The others count if they are still in the cache, or in their files."""
+    (role, number), files, paths = key, store.runs.files(run.id), run.spec["reference"]["checkpoints"]
+    if number <= 1:
+        return files.read_arrays(role) if files.has(role) else None
+    if number > len(paths):
+        return store.cache.arrays_if_whole(
+            json.loads(files.read_notes("audit_case")["references"])[number - 1 - len(paths)]
+        )
+    with suppress(InputError):
+        return as_arrays(network.fitted(paths[number - 1], "reference.checkpoints").weights)
+    return None
 
 
 def device_now(setting: str) -> torch.device:

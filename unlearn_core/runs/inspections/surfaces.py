@@ -61,7 +61,9 @@ def fill(run: ReopenedRun, surface: Surface, arrays: Arrays) -> Iterator[float]:
 def loss_sets(run: ReopenedRun, surface: Surface) -> dict[str, Examples]:
     """Training samples, the same for every view."""
     forget = run.forget() if surface.sample is None else run.rows([surface.sample])
-    sides = {"forget": forget, "retain": run.retain()}
+    if not len(retain := run.retain()):
+        raise InputError("A landscape needs retained data, and this run's data holds only what was forgotten.")
+    sides = {"forget": forget, "retain": retain}
     return {name: _some(run, rows, surface.samples) for name, rows in sides.items()}
 
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from unlearn_core.evaluation.measures import ORIGINAL, UNLEARNED, mean_metrics
+from unlearn_core.evaluation.measures import ORIGINAL, UNLEARNED, by_role
 from unlearn_core.methods.loop import controller_target, run_steps
 from unlearn_core.problems.problem import PreparedJob, TrainedModel
 from unlearn_core.runs.compare.leaderboard import method_summary
@@ -90,10 +90,7 @@ class _Unlearning:
         return self._publish()
 
     def _publish(self) -> dict[str, Metrics]:
-        every = self.evaluation.metrics()
-        metrics = {"original": every[ORIGINAL], "unlearned": every[UNLEARNED]}
-        if references := [each for (role, _), each in every.items() if role == "retrained"]:
-            metrics["retrained"] = mean_metrics(references)
+        metrics, references = by_role(self.evaluation.metrics())
         self.evaluation.publish(metrics)
         self._recorder.add(metrics=metrics, references=references)
         return metrics

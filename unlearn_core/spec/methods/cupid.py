@@ -59,11 +59,13 @@ class Settings(DescentSettings):
         description="`first-order` skips the pass at the moved weights, which saves about a third of the time. Its "
         "error is measured on some of the samples.",
     )
-    curvature: Literal["gauss-newton", "hutchinson", "empirical-fisher"] = Field(
-        "gauss-newton",
+    curvature: Literal["auto", "gauss-newton", "sampled", "hutchinson", "empirical-fisher"] = Field(
+        "auto",
         title="Curvature",
-        description="How the Hessian's diagonal is computed. `gauss-newton` is exact for a ReLU network. `hutchinson` "
-        "is a noisy estimate for any network. `empirical-fisher` is the mean squared gradient, a cheaper substitute.",
+        description="How the Hessian's diagonal is computed. `gauss-newton` is exact for a ReLU network, and "
+        "takes a pass for each class. `sampled` estimates it in 16 passes, and `auto` does so above 20 classes. "
+        "`hutchinson` is a noisy estimate for any network. `empirical-fisher` is the mean squared "
+        "gradient, a cheaper substitute.",
     )
     weighting: Literal["relative", "raw"] = Field(
         "relative",

@@ -20,6 +20,8 @@ _BUILT_IN: dict[str, tuple[Any, ...]] = {
     "data.source": (*BUILT_IN_SOURCES, SIMULATED, BIOGRAPHIES),
     "data.image_folder": (),
     "data.table": (),
+    "data.unrelated": (),
+    "model.pretrained": (),
     "model.architecture": USUAL_ARCHITECTURES,
     "model.checkpoint": (),
     "method.checkpoint": (),

@@ -30,7 +30,7 @@ def gallery(run: Result, samples: pd.DataFrame, measure: str, form: str, most: i
     rows = source.data.rows_of(samples["id"]) if source else None
     if source is None or rows is None:
         st.caption(f"The data has moved or changed since this run. The samples were: {plain(', '.join(samples['id']))}")
-    elif source.data.features is not None:
+    elif not source.data.are_images:
         table = rows_table(source.data, rows)
         table.insert(1, measure.capitalize(), values, allow_duplicates=True)
         st.dataframe(table, hide_index=True)
@@ -52,6 +52,8 @@ def rows_table(data: SampleSet, rows: Rows) -> pd.DataFrame:
         "Group": data.groups,
     }
     columns = {title: values[rows] for title, values in named.items() if values is not None}
+    if data.noun == "text":
+        return pd.DataFrame({**columns, "Text": data.inputs[rows]})
     names = (data.features or [])[:_MOST_FEATURES]
     features = {
         f"{name} " if name in (*named, "Sharpness", "Score") else name: data.inputs[rows, at]
@@ -65,7 +67,7 @@ def picker(source: Source, rows: Rows, ticked: Collection[str], choose: Callable
     data = source.data
     ids = data.ids[rows].tolist()
     before = [name in ticked for name in ids]
-    if data.features is not None:
+    if not data.are_images:
         table = rows_table(data, rows)
         fixed = list(table.columns)
         table.insert(0, "Forget?", before, allow_duplicates=True)

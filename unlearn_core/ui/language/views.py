@@ -9,7 +9,7 @@ from unlearn_core.plots.figures import language
 from unlearn_core.spec.language import MOST_QUESTION_CHARACTERS
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
-from unlearn_core.ui import rights, state
+from unlearn_core.ui import state
 from unlearn_core.ui.common import own_code, parts, run_views
 from unlearn_core.ui.common.text import plain
 
@@ -88,15 +88,3 @@ def attack(run: Result, files: Folder) -> None:
 
 def relearning(run: Result, files: Folder) -> None:
     run_views.panels(language.text_relearning(state.scene(run)))
-
-
-def export_button(run: Result) -> None:
-    if rights.is_visitor():
-        return
-    with st.popover("Unlearned model", icon=":material/download:"):
-        folder = state.store().runs.derived(run.id).path / "unlearned-model"
-        st.caption("A folder that `transformers` loads, with the tokenizer, and any adapters merged in.")
-        if not folder.exists() and st.button("Write the folder"):
-            with st.spinner("Writing…"):
-                own_code.ask_now("export_language", run_id=run.id, role="unlearned", out=str(folder))
-        st.code(str(folder) if folder.exists() else f"unlearn-lab weights {run.id} --out FOLDER", None, wrap_lines=True)

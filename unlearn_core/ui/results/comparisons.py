@@ -9,7 +9,7 @@ from unlearn_core.errors import InputError
 from unlearn_core.plots import tables
 from unlearn_core.plots.table_text import to_csv, to_latex
 from unlearn_core.plots.tables import RETAIN_MARK, marked
-from unlearn_core.plots.trade_offs import paths
+from unlearn_core.plots.trade_offs import bands_of, paths
 from unlearn_core.spec.audit import AuditSpec
 from unlearn_core.spec.compare import CompareSpec, Terms
 from unlearn_core.spec.loading import load_spec
@@ -62,10 +62,8 @@ def front_chart(points: pd.DataFrame, x: str, y: str, height: int = 500) -> None
     if (points := points.dropna(subset=[x, y])).empty:
         st.info("No run has both of these measures.")
         return
-    retrain = child.seconds["retrain"]
-    bands = {**{key: child.band(key) for key in child.axes}, "seconds": (retrain, retrain) if retrain else None}
     event = parts.chart(
-        paths(points, x, y, bands, child.axes, height), "front", on_select="rerun", selection_mode="points"
+        paths(points, x, y, bands_of(child), child.axes, height), "front", on_select="rerun", selection_mode="points"
     )
     for point in event.selection.points:
         if "customdata" in point:

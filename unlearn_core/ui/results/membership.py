@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from unlearn_core.evaluation.attack_scores import ATTACKS, models_in
+from unlearn_core.evaluation.attack_scores import ATTACKS, by_person, models_in
 from unlearn_core.plots import membership
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
@@ -54,13 +54,12 @@ def membership_view(run: Result, files: Folder) -> None:
     else:
         parts.section("The forgotten samples that look most like members")
         gallery(run, ranked[ranked["member"]].head(GALLERY_SIZE), "score", ".1f")
-    if "person" in scores:
-        parts.section("Person by person", "Each one's forgotten samples, against unseen people's by the loss attack.")
-        people = _people_table(files.table_path("scores"))
-        if people.empty:
-            st.caption("The forgotten samples are nobody's.")
-        else:
-            st.dataframe(people, hide_index=True)
+
+
+def people_view(files: Folder) -> None:
+    parts.chart(membership.exposures(files.read_table("scores"), named=True), "exposures")
+    st.dataframe(_people_table(files.table_path("scores")), hide_index=True)
+    st.caption(membership.PEOPLE_LEGEND)
 
 
 @st.cache_data(max_entries=16, show_spinner="Resampling…")
@@ -70,4 +69,4 @@ def _attack_table(path: Path, attack: str) -> tuple[pd.DataFrame, str]:
 
 @st.cache_data(max_entries=4, show_spinner=False)
 def _people_table(path: Path) -> pd.DataFrame:
-    return membership.people_table(pd.read_parquet(path))
+    return membership.people_table(by_person(pd.read_parquet(path)))

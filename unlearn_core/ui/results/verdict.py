@@ -6,6 +6,7 @@ import streamlit as st
 
 from unlearn_core.plots.figures.registry import figures_of
 from unlearn_core.report.page import report_html
+from unlearn_core.report.record import record_of
 from unlearn_core.spec.audit import LEAST_REFERENCES, LEAST_SHADOWS, VERDICTS, AuditSpec
 from unlearn_core.spec.loading import apply_overrides
 from unlearn_core.store.result import Result
@@ -60,7 +61,7 @@ def full_audit_launcher(run: Result, key: str = "audit") -> None:
         most = rights.most_for("audit.references") or 100
         references = st.number_input(
             "Retrained models",
-            3,
+            0,
             most,
             min(most, run.summary.get("references_needed") or audit["references"]),
             key=f"{key}/references/{run.id}",
@@ -86,10 +87,21 @@ def full_audit_launcher(run: Result, key: str = "audit") -> None:
 def report_button(run: Result) -> None:
     with st.popover("Report", icon=":material/description:", disabled=run.active):
         st.caption("One HTML file that opens without a network.")
-        if "verdict" in run.summary:
-            st.caption("It has those views of the Audit screen that have been opened.")
+        if run.kind == "unlearn":
+            st.caption("It has those landscapes and views of the Audit screen that have been opened.")
         with_samples = st.toggle(
             f"Include {figures_of(run, run.spec.get('tune', {}).get('of', 'unlearn')).samples}, ids and people's names"
         )
         content = partial(report_html, state.store(), run.id, with_samples=with_samples)
         st.download_button("Download the report", content, f"{run.id}.html", "text/html", on_click="ignore")
+        if run.kind == "unlearn":
+            record = partial(record_of, state.scene(run), with_names=with_samples)
+            advice = "One page with the request, the method, the verdict and the hashes."
+            st.download_button(
+                "Download the erasure record",
+                record,
+                f"{run.id}-record.html",
+                "text/html",
+                help=advice,
+                on_click="ignore",
+            )

@@ -67,7 +67,7 @@ def data_form() -> Source:
                 _column_controls(source)
         with classes:
             _class_controls(source)
-    st.session_state["is table"] = source.data.features is not None
+    st.session_state["noun"] = source.data.noun
     if st.session_state.pop("new data", False):
         fit_to_new_data(source)
     return source
@@ -107,6 +107,8 @@ def _source_controls() -> None:
             "perhaps inside `train`, `val` and `test`;\n"
             "- **a table of images**: their paths and labels, and perhaps a split, a group and a subject;\n"
             "- **a table of features** with a label column: CSV, TSV, xlsx, Parquet or npz;\n"
+            "- **a table of texts** with a label column;\n"
+            "- **a folder of one class**, named after it, for a published model to forget;\n"
             "- Waterbirds, BAR, NICO++, Tiny-ImageNet, or torchvision's MNIST and CIFAR files, as released."
         )
     if source in DOWNLOADS and not is_downloaded(source, state.store().downloads):
@@ -184,8 +186,9 @@ def _class_controls(source: Source | None) -> None:
 
 def _split_controls(name: str) -> None:
     table = state.draft()["data"]
-    names = ["train_per_class"] if st.session_state.get("is table") else ["image_size", "train_per_class"]
-    names += [] if name in BUILT_IN_SOURCES or len(names) == 1 else ["resize", "crop_share", "interpolation"]
+    noun = st.session_state.get("noun", "image")
+    names = [*{"image": ["image_size"], "text": ["max_tokens"]}.get(noun, []), "train_per_class"]
+    names += ["resize", "crop_share", "interpolation"] if noun == "image" and name not in BUILT_IN_SOURCES else []
     names += [] if name in BUILT_IN_SOURCES else ["validation_share", "test_share"]
     names += ["aligned_share"] if name == "fashion-shortcut" or table.get("pairing") else []
     forms.fields(DataSpec, "data", names, columns=2)

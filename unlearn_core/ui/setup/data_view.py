@@ -28,7 +28,7 @@ def data_view(source: Source) -> None:
     titles = ["Samples", "Counts", *(["Features"] if "features" in found else []), *(["Faults"] if data.faults else [])]
     tabs = dict(zip(titles, st.tabs(titles), strict=True))
     with tabs["Samples"]:
-        if data.features is None:
+        if data.are_images:
             parts.chart(samples_sheet(source, 10), "samples")
             if len(data.classes) > MOST_CLASSES:
                 st.caption(f"The first {MOST_CLASSES} classes are shown.")

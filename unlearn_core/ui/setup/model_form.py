@@ -13,10 +13,19 @@ from unlearn_core.data.sources import Source
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.problems.classification.validation import suggested_rates, suggested_settings
 from unlearn_core.runs.registry import needs_torch
+from unlearn_core.spec.data import DataSpec
 from unlearn_core.spec.loading import load_spec, lookup
 from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.methods import registered_methods
-from unlearn_core.spec.model import FLAT_ARCHITECTURES, MADE_FOR_SIDE, USUAL_ARCHITECTURES, ModelSpec
+from unlearn_core.spec.model import (
+    FLAT_ARCHITECTURES,
+    MADE_FOR_SIDE,
+    USUAL_ARCHITECTURES,
+    USUAL_TEXT_ARCHITECTURE,
+    ModelSpec,
+    ReferenceSpec,
+    hub_name,
+)
 from unlearn_core.spec.plugin_loading import load_plugins
 from unlearn_core.spec.plugins import ARCHITECTURES
 from unlearn_core.spec.run_spec import Spec
@@ -27,6 +36,11 @@ from unlearn_core.ui.common import forms, own_code
 from unlearn_core.ui.common.uploads import file_field
 
 _EXAMPLES = ("convnext_tiny", "vit_b_16", "timm/convnext_atto", "timm/vit_tiny_patch16_224")
+_PUBLISHED = {
+    "image": ("hf/microsoft/resnet-50", "hf/google/vit-base-patch16-224", "timm/resnet18.a1_in1k"),
+    "text": ("hf/distilbert/distilbert-base-uncased-finetuned-sst-2-english",),
+}
+_TRAINED, _FROM_A_FILE, _AS_PUBLISHED = "Train it here", "From a checkpoint", "As published"
 _FROM_THE_MODEL = ("model.mean", "model.std", "data.resize", "data.crop_share", "data.interpolation")
 _FOR_IMAGES = ("start", "crop_padding", "flip")
 
@@ -36,13 +50,15 @@ def model_form(source: Source) -> None:
     load_plugins(own_code.plugins())
     draft, is_table = state.draft(), source.data.features is not None
     checkpoint = draft["model"].get("checkpoint")
-    origins = ["Train it here", "From a checkpoint"]
-    origin = origins[0]
+    origins = [_TRAINED, _FROM_A_FILE, *([] if is_table else [_AS_PUBLISHED])]
+    origin = now = (
+        _AS_PUBLISHED if draft["model"].get("pretrained") else _TRAINED if checkpoint is None else _FROM_A_FILE
+    )
     if not rights.is_visitor():
         key = state.widget_key("origin")
-        origin = st.radio("The original", origins, int(checkpoint is not None), key=key, horizontal=True)
-    if (origin == origins[1]) != (checkpoint is not None):
-        _choose_checkpoint("" if checkpoint is None else None)
+        origin = st.radio("The original", origins, origins.index(now), key=key, horizontal=True)
+    if origin != now:
+        _choose_origin(origin, source)
         st.rerun()
     if checkpoint is not None:
         advice = "A .safetensors, .pt, .ckpt or .pth.tar file. No code in it is run."
@@ -51,23 +67,52 @@ def model_form(source: Source) -> None:
     _architecture_menu(source)
     with st.expander("Its inputs and outputs"):
         _class_order(source)
-        _inputs_menu(is_table=is_table)
-        names = ["mean", "std", *([] if is_table else ["channels"]), "expected_accuracy"]
+        names = []
+        if source.data.noun != "text":
+            _inputs_menu(is_table=is_table)
+            names = ["mean", "std", *([] if is_table else ["channels"])]
+        names.append("expected_accuracy")
         forms.fields(ModelSpec, "model", [*names, *(["weights"] if checkpoint else [])], columns=2)
-    with st.expander("How it was trained" if checkpoint else "How it is trained"):
+    if origin == _AS_PUBLISHED and source.data.are_images:
+        forms.fields(DataSpec, "data", ["unrelated"])
+    with st.expander("How it is trained" if origin == _TRAINED else "How it was trained"):
         st.caption("The retrained models follow the same recipe.")
         if checkpoint:
             reference, key = draft["reference"], state.widget_key("recipe known")
             is_known = st.toggle("This is the checkpoint's real recipe", reference.get("assumed_recipe") is False, key)
             reference["assumed_recipe"] = not is_known
-        names = [name for name in RecipeSpec.model_fields if not (is_table and name in _FOR_IMAGES)]
+        names = [name for name in RecipeSpec.model_fields if source.data.are_images or name not in _FOR_IMAGES]
         forms.fields(RecipeSpec, "recipe", names, columns=2)
         forms.fields(Spec, "", ["device"])
     if not rights.is_visitor():
         with st.expander("Retrained models of your own"):
             _reference_files()
     with question:
-        _take_what_the_model_knows()
+        _take_what_the_model_knows(source)
+
+
+def _choose_origin(origin: str, source: Source) -> None:
+    draft = state.draft()
+    before, was_published = draft["model"]["architecture"], draft["model"].get("pretrained")
+    _choose_checkpoint("" if origin == _FROM_A_FILE else None)
+    if origin == _AS_PUBLISHED:
+        has_weights = "/" in before and before != USUAL_TEXT_ARCHITECTURE
+        draft["model"].update(pretrained=True, architecture=before if has_weights else _PUBLISHED[source.data.noun][0])
+        _leave_to_the_model("data.image_size")
+    if was_published or origin == _AS_PUBLISHED:
+        state.change_draft({"reference.seeds": 0 if origin == _AS_PUBLISHED else ReferenceSpec().seeds})
+        _follow_recipe(source)
+        _follow_architecture(before)
+
+
+def _follow_recipe(source: Source) -> None:
+    """A Hugging Face model is fine-tuned, and any other starts afresh."""
+    draft = state.draft()
+    model = ModelSpec.model_construct(**{key: draft["model"].get(key) for key in ("architecture", "pretrained")})
+    draft["recipe"] = RecipeSpec().model_dump()
+    state.change_draft(
+        {key: value for key, value in suggested_settings(source, model).items() if key.startswith("recipe.")}
+    )
 
 
 def _choose_checkpoint(path: str | None) -> None:
@@ -86,9 +131,13 @@ def _leave_to_the_model(*keys: str) -> None:
 def _architecture_menu(source: Source) -> None:
     draft, field = state.draft(), ModelSpec.model_fields["architecture"]
     before = draft["model"]["architecture"]
-    usual = FLAT_ARCHITECTURES if source.data.features is not None else (*USUAL_ARCHITECTURES, *_EXAMPLES)
+    noun, is_published = source.data.noun, draft["model"].get("pretrained")
+    trained = {"row": FLAT_ARCHITECTURES, "text": (USUAL_TEXT_ARCHITECTURE,)}.get(
+        noun, (*USUAL_ARCHITECTURES, *_EXAMPLES)
+    )
+    usual = _PUBLISHED[noun] if is_published else (*trained, *ARCHITECTURES)
     only = rights.choices_for("model.architecture")
-    options = list(dict.fromkeys([*(only or (*usual, *ARCHITECTURES)), before]))
+    options = list(dict.fromkeys([*(only or usual), before]))
     key, advice = state.widget_key("model.architecture"), None if only else f"{field.description} Type any such name."
     after = st.selectbox(
         str(field.title), options, options.index(before), key=key, help=advice, accept_new_options=not only
@@ -96,7 +145,12 @@ def _architecture_menu(source: Source) -> None:
     if after != before:
         draft["model"]["architecture"] = after
         _follow_architecture(before)
-        old, new = (suggested_settings(source, name).get("recipe.learning_rate") for name in (before, after))
+        if bool(hub_name(before)) != bool(hub_name(str(after))):
+            _follow_recipe(source)
+        if is_published:
+            draft["model"]["classes"] = []
+        models = (ModelSpec.model_construct(architecture=str(name)) for name in (before, after))
+        old, new = (suggested_settings(source, each).get("recipe.learning_rate") for each in models)
         rate = {"recipe.learning_rate": new} if old != new and draft["recipe"].get("learning_rate") == old else {}
         state.change_draft({**dict.fromkeys(_FROM_THE_MODEL), **rate})
         _leave_to_the_model("data.image_size")
@@ -137,7 +191,7 @@ def _reference_files() -> None:
         file_field(f"Retrained model {number + 1}", f"reference.{number}", path, choose, limits.UPLOAD_BYTES, advice)
 
 
-def _take_what_the_model_knows() -> None:
+def _take_what_the_model_knows(source: Source) -> None:
     draft = state.draft()
     values = {key: deepcopy(draft[key]) for key in ("seed", "data", "model")}
     for dotted, before in st.session_state.get("unsettled", {}).items():
@@ -158,8 +212,14 @@ def _take_what_the_model_knows() -> None:
             st.rerun()
         raise InputError("The checkpoint cannot be used yet. Answer the question beside this.") from None
     _leave_to_the_model()
+    if len(source.data.classes) < 2 and not (
+        spec.model.pretrained or spec.model.classes or settings.get("model.classes")
+    ):
+        raise InputError(f"The data has only one class. Choose “{_AS_PUBLISHED}”, or a checkpoint with its classes.")
     if changes := {key: value for key, value in settings.items() if lookup(draft, key) != value}:
         before = draft["model"]["architecture"]
+        if changes.get("model.pretrained"):  # the model turned out to know these classes already
+            changes |= {"recipe.start": "random", "reference.seeds": 0}
         state.change_draft(changes)
         _follow_architecture(before)
         st.rerun()
@@ -169,8 +229,16 @@ def fit_to_new_data(source: Source) -> None:
     """A table and images call for different models, and each starts from its own recipe."""
     draft = state.draft()
     before = draft["model"]["architecture"]
-    if source.data.features is not None or before in FLAT_ARCHITECTURES:
+    if (
+        not source.data.are_images
+        or before in FLAT_ARCHITECTURES
+        or hub_name(before)
+        or draft["model"].get("pretrained")
+    ):
+        if draft["model"].get("pretrained"):
+            draft["reference"] = ReferenceSpec().model_dump()
         draft.update(model=ModelSpec().model_dump(), recipe=RecipeSpec().model_dump())
+        state.change_draft(dict.fromkeys(_FROM_THE_MODEL))
     draft["model"]["classes"] = []
     state.change_draft(suggested_settings(source))
     _follow_architecture(before)

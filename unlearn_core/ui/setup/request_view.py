@@ -56,7 +56,7 @@ def request_view(form: str, source: Source) -> bool:
     elif listed.rows:
         _people(source, listed)
     elif not listed.unknown:
-        stands_for = "a class" if source.data.features is None else "a row"
+        stands_for = "a class" if source.data.are_images else "a row"
         whose = f"The data has no subjects, so a name stands for {stands_for}. " * (source.data.subjects is None)
         st.info(f"{whose}Type or upload the names, and each person's samples appear here.")
     return True
@@ -72,7 +72,7 @@ def _people(source: Source, listed: Listed) -> None:
         classes = some_of([data.classes[label] for label in np.unique(data.labels[rows]) if label >= 0], 4)
         with shown, st.container(border=True):
             st.markdown(f"**{plain(name)}** &nbsp; :gray[:small[{counts} · {plain(classes)}]]")
-            if data.features is None:
+            if data.are_images:
                 pictures(source, rows[:_SAMPLES_A_PERSON], side=56)
             else:
                 st.dataframe(rows_table(data, rows[:100]), hide_index=True, height=min(38 + 35 * len(rows), 143))
@@ -91,7 +91,7 @@ def _choosing(source: Source, listed: Listed) -> None:
     )
     rows: Rows = data.of_classes("train", [shown]) if isinstance(shown, int) else listed.all_rows()
     place = st.container()
-    rows = rows[_page(len(rows), _SAMPLES_A_PAGE if data.features is None else 200, f"samples/{shown}")]
+    rows = rows[_page(len(rows), _SAMPLES_A_PAGE if data.are_images else 200, f"samples/{shown}")]
     with place:
         picker(source, rows, listed.rows, partial(_tick, [*listed.rows, *listed.unknown]))
 

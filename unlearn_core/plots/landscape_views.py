@@ -1,17 +1,15 @@
-"""The views of the Landscape screen: each one's own controls, what it asks for, and the words that go with it."""
+"""The views of a landscape: what each asks to have worked out, and the words that go with it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
-import streamlit as st
+import plotly.graph_objects as go
 
-from unlearn_core.plots.landscape import TITLES, Places
-from unlearn_core.spec.inspections import ROLES, Role, Surface
+from unlearn_core.plots.landscape import TITLES, Places, Slice, known_stride, slices, surface
+from unlearn_core.spec.inspections import GRID, ROLES, Surface, View
 from unlearn_core.stages import Arrays
 from unlearn_core.store.files import Folder
-
-OPENED_SAMPLE = "landscape/sample"
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,30 @@ class Layout:
     titles: tuple[str, str] = TITLES
     samples: pd.DataFrame | None = None  # to be shown below
 
+    def asked(self, as_slices: bool) -> list[Surface]:
+        return [self.plane] if self.plane and not as_slices else [line.asked for line in self.lines]
+
+    def drawn(self, found: Sequence[Arrays], *, log: bool, solid: bool = False) -> tuple[go.Figure, str]:
+        """The figure and its caption, from the arrays of what was `asked`."""
+        points, (forgotten, retained) = len(range(0, GRID, common_stride(found) or 1)), found[0]["samples"]
+        if len(found[0]["axes"]) == 2:
+            figure = surface(found[0], self.axes, self.places, self.trail, log=log, solid=solid)
+            grid = f"{points} × {points}"
+        else:
+            curves = [
+                Slice(each.name, each.colour, arrays, each.places)
+                for each, arrays in zip(self.lines, found, strict=True)
+            ]
+            figure, grid = slices(curves, self.across, log, self.titles), str(points)
+        size = f"{grid} points, on {forgotten:,} forgotten and {retained:,} retained training samples."
+        return figure, f"{self.caption(found)} {size}"
+
+
+def common_stride(found: Sequence[Arrays]) -> int | None:
+    """That of the coarsest, if all have one."""
+    strides = list(map(known_stride, found))
+    return max(filter(None, strides)) if all(strides) else None
+
 
 def between_models(base: Surface, files: Folder, as_slices: bool) -> Layout:
     base = _with(base, zoom=1.0)
@@ -51,7 +73,11 @@ def between_models(base: Surface, files: Folder, as_slices: bool) -> Layout:
             f"The scales differ: unlearning moved the weights by {lengths[0]:.3g}, and the retrained "
             f"model is {lengths[1]:.3g} away, at a cosine of {found[-1]['cosine']:z.2f}. A barrier between separately "
             "trained networks is normal, and says nothing about forgetting."
-            + ("" if as_slices else " The path is projected onto the plane, so the loss beneath it is not its own.")
+            + (
+                ""
+                if as_slices or not files.has("trail")
+                else " The path is projected onto the plane, so the loss beneath it is not its own."
+            )
         )
 
     return Layout(
@@ -65,9 +91,8 @@ def between_models(base: Surface, files: Folder, as_slices: bool) -> Layout:
     )
 
 
-def random_directions(base: Surface, files: Folder, as_slices: bool) -> Layout:
-    centre = "original" if as_slices else _centre(files)
-    base = _with(base, seed=st.number_input("Draw", 1, 999, help="Another number draws other directions.", width=130))
+def random_directions(base: Surface, files: Folder) -> Layout:
+    centre = base.centre
     roles = [role for role in ROLES if files.has(role)]
     lines = [Line(role.capitalize(), role, _with(base, centre=role, direction=0), {}) for role in roles]
     caption = (
@@ -75,10 +100,10 @@ def random_directions(base: Surface, files: Folder, as_slices: bool) -> Layout:
         "BatchNorm stay as they are (Li et al., 2018). A random direction mostly misses the few that matter."
     )
     axes = ("First direction", "Second direction")
-    return Layout(lines, "Along the direction", lambda _: caption, _with(base, centre=centre), axes, {centre: (0, 0)})
+    return Layout(lines, "Along the direction", lambda _: caption, base, axes, {centre: (0, 0)})
 
 
-def cupids_directions(base: Surface, files: Folder, as_slices: bool) -> Layout:
+def cupids_directions(base: Surface) -> Layout:
     axes = ("Causal direction", "Bias direction")
     lines = [
         Line(name, colour, _with(base, direction=number), {"original": (0,)})
@@ -92,12 +117,8 @@ def cupids_directions(base: Surface, files: Folder, as_slices: bool) -> Layout:
     return Layout(lines, "Distance in the weights", lambda _: caption, base, axes, {"original": (0, 0)})
 
 
-def eigenvectors(base: Surface, files: Folder, as_slices: bool) -> Layout:
-    centre = _centre(files)
-    loss = st.segmented_control(
-        "Hessian of", ["forget", "retain"], default="forget", required=True, format_func="{} loss".format
-    )
-    base, axes = _with(base, centre=centre, curvature_of=loss), ("First eigenvector", "Second eigenvector")
+def eigenvectors(base: Surface) -> Layout:
+    centre, loss, axes = base.centre, base.curvature_of, ("First eigenvector", "Second eigenvector")
     lines = [
         Line(name, colour, _with(base, direction=number), {centre: (0,)})
         for number, (name, colour) in enumerate(zip(axes, ("aligned", "conflicting"), strict=True))
@@ -110,27 +131,40 @@ def eigenvectors(base: Surface, files: Folder, as_slices: bool) -> Layout:
     return Layout(lines, "Distance in the weights", caption, base, axes, {centre: (0, 0)})
 
 
-def two_samples(base: Surface, files: Folder, as_slices: bool) -> Layout:
-    ranked = files.read_table("samples").sort_values("sharpness", ascending=False, ignore_index=True)
-    count, opened = len(ranked), ranked.index[ranked["id"] == st.session_state.get(OPENED_SAMPLE)]
-    starts = {"Sharp sample": 1, "Flat sample": count}
-    if len(opened):
-        starts["Sharp sample" if opened[0] < count / 2 else "Flat sample"] = int(opened[0]) + 1
-    advice = f"Its rank by sharpness, from 1, the sharpest, to {count:,}."
-    pair = ranked.iloc[[st.number_input(name, 1, count, at, help=advice, width=150) - 1 for name, at in starts.items()]]
+def two_samples(base: Surface, pair: pd.DataFrame) -> Layout:
+    """`pair` has the rows of a sharp and of a flat sample."""
     lines = [
         Line(f"{name}, ω = {omega:.1e}", colour, _with(base, direction=0, sample=sample), {})
-        for name, colour, sample, omega in zip(starts, ("causal", "bias"), pair["id"], pair["sharpness"], strict=True)
+        for name, colour, sample, omega in zip(
+            ("Sharp sample", "Flat sample"), ("causal", "bias"), pair["id"], pair["sharpness"], strict=True
+        )
     ]
     caption = "The original's weights move along each sample's own gradient. Sharpness is the rise in the first 0.001."
     titles = ("The sample's own loss", TITLES[1])
     return Layout(lines, "Distance along its gradient", lambda _: caption, titles=titles, samples=pair)
 
 
-def _centre(files: Folder) -> Role:
-    roles = [role for role in ROLES if files.has(role)]
-    return st.segmented_control("Around", roles, default=roles[0], required=True, format_func=str.capitalize)
-
-
 def _with(surface: Surface, **changes: object) -> Surface:
     return surface.model_copy(update=changes)
+
+
+# Each view's title, and the file of the run that it needs.
+VIEWS: dict[View, tuple[str, str]] = {
+    "models": ("Between the models", "unlearned"),
+    "random": ("Random directions", "original"),
+    "cupid": ("Causal against bias", "saliency"),
+    "hessian": ("Hessian eigenvectors", "original"),
+    "samples": ("A sharp and a flat sample", "saliency"),
+}
+
+
+def layout_of(base: Surface, files: Folder, as_slices: bool) -> Layout:
+    if base.view == "samples":
+        return two_samples(base, files.read_table("samples").sort_values("sharpness").iloc[[-1, 0]])
+    if base.view == "models":
+        return between_models(base, files, as_slices)
+    return (
+        random_directions(base, files)
+        if base.view == "random"
+        else (cupids_directions if base.view == "cupid" else eigenvectors)(base)
+    )
