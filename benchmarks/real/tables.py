@@ -26,13 +26,17 @@ def _by_method(lines: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def _row(method: str, runs: pd.DataFrame) -> dict[str, str]:
-    counts, powered = runs["verdict"].value_counts(), runs[runs["has_power"]]
-    gap, cost = runs["gap"], runs["cost"]
+    powered, gap, cost = runs[runs["has_power"]], runs["gap"], runs["cost"]
     return {
         "Method": f"`{method}`",
         "Accuracy (worst)": f"{gap.mean():+.1f} ({gap.min():+.1f})",
         "Attack": f"{runs['attack'].mean():.2f}",
         "Cost (most)": f"{cost.mean():.2f} ({cost.max():.2f})",
         "Cleared": f"{(powered['verdict'] == 'indistinguishable').sum()} of {len(powered)}",
-        "Verdicts": ", ".join(f"{counts[name]} {name}" for name in (*VERDICTS, "failed") if name in counts),
+        "Verdicts": counts_of(runs["verdict"]),
     }
+
+
+def counts_of(verdicts: pd.Series) -> str:
+    counts = verdicts.value_counts()
+    return ", ".join(f"{counts[name]} {name}" for name in (*VERDICTS, "failed") if name in counts)

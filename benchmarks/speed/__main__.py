@@ -18,7 +18,7 @@ from unlearn_core.models.devices import device_name, full_precision, resolve_dev
 COMPARED = ("sharpness", "curvature", "landscape")
 ON_EACH_NETWORK = (*COMPARED, "training")
 ONCE = ("scale", "screens", "commands")
-ON_REQUEST = ("cupid",)
+ON_REQUEST = ("cupid", "sampling")
 
 
 def cells(row: Row) -> dict[str, str]:

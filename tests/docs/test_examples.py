@@ -156,7 +156,7 @@ def test_the_commands_beside_the_results_exist():
     assert {name for name in benchmarks if find_spec(name)} == benchmarks != set()
 
 
-@pytest.mark.parametrize("name", ["sharpness", "hessian_diagonal", "unlearn", "forget_source_free"])
+@pytest.mark.parametrize("name", ["sharpness", "hessian_diagonal", "unlearn", "audit", "forget_source_free"])
 def test_docstring(name):
     torch.manual_seed(0)
     outcome = doctest.testmod(sys.modules[getattr(unlearn_core, name).__module__])

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch import nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -76,3 +77,15 @@ def test_gauss_newton_with_two_classes_a_sure_one_and_masked_ones(bias):
     others = (1 - torch.eye(len(bias))).double() @ p
     found = hessian_diagonal(model, torch.zeros(2, 1), torch.tensor([0, 1]))["bias"]
     torch.testing.assert_close(found.double(), p * others, rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize("sureness", [1, 20])
+def test_sampled_averages_to_gauss_newton_and_is_the_default_for_many_classes(sureness):
+    torch.manual_seed(0)
+    model, inputs = nn.Sequential(nn.Linear(5, 8), nn.ReLU(), nn.Linear(8, 40)), torch.randn(30, 5) * sureness
+    labels = model(inputs).argmax(1)
+    exact = flat(hessian_diagonal(model, inputs, labels, estimator="gauss-newton").values())
+    draws = [flat(hessian_diagonal(model, inputs, labels, estimator="sampled", seed=n).values()) for n in range(40)]
+    errors = [float((each - exact).norm() / exact.norm()) for each in (draws[0], sum(draws) / 40)]
+    assert errors[1] < 0.03 and errors[1] < errors[0] / 2
+    assert torch.equal(flat(hessian_diagonal(model, inputs, labels).values()), draws[0])

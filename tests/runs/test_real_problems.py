@@ -5,11 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from benchmarks.real import __main__ as real
 from benchmarks.real import problems
 from benchmarks.real.measuring import CONTROLS
+from benchmarks.real.references import print_agreement
 from benchmarks.real.tables import print_tables
 from tests.support import FULL
 from unlearn_core.spec.loading import apply_overrides, load_spec
@@ -32,6 +34,18 @@ def test_it_goes_on_from_its_record(shared_home, tmp_path, monkeypatch, capsys):
     assert first["method"].tolist() == ["none", "short-retrain"]
     print_tables(first)
     assert "| 0 of 1 | 1 remembered |" in capsys.readouterr().out
+
+
+def test_the_agreement_counts_catches_only_where_all_references_catch(capsys):
+    rows = [
+        ("none", "remembered", "inconclusive"),
+        ("none", "inconclusive", "remembered"),
+        ("retrain", "indistinguishable", "hidden"),
+        ("retrain", "indistinguishable", "indistinguishable"),
+    ]
+    table = pd.DataFrame(rows, columns=["method", "all", "0"]).assign(case="toy")
+    print_agreement(table.assign(**{"1": table["all"], "3": table["all"]}))
+    assert "| 0 | 1 of 4 | 0 of 1 | 1 of 2 | 1 of 2 (0.10) |" in capsys.readouterr().out
 
 
 @needs_data

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
-from unlearn_core.api.stored_run import Run
+from unlearn_core.api.stored_run import Run, run_in
 from unlearn_core.errors import RunError
 from unlearn_core.executors.cluster.address import check_address
 from unlearn_core.monitor import TerminalMonitor
@@ -94,7 +94,7 @@ def _carry_out(
     with own() as run_id, TerminalMonitor() as display:
         started(run_id)
         execute(workspace.store, run_id, display, ray=ray, workspace=workspace)
-    result = Run.of(workspace.store, run_id)
+    result = run_in(workspace.store, run_id)
     if result.status != "done":
         raise RunError(f"Run {run_id} was {result.status}.")
     return result

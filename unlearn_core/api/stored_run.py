@@ -22,12 +22,6 @@ class Run(Result, Findings):
 
     _home: Path = PrivateAttr()
 
-    @classmethod
-    def of(cls, store: Store, run_id: str) -> "Run":
-        run = cls.model_construct(**dict(store.runs.get(run_id)))
-        run._home = store.home
-        return run
-
     def model(self, role: str = "unlearned") -> "nn.Module":
         """Return the `unlearned`, the `original` or the first `retrained` model, on the CPU and in eval mode.
 
@@ -56,6 +50,12 @@ class Run(Result, Findings):
         return reopen(Store(self._home), self.id)
 
 
+def run_in(store: Store, run_id: str) -> Run:
+    run = Run.model_construct(**dict(store.runs.get(run_id)))
+    run._home = store.home
+    return run
+
+
 def load_run(run_id: str) -> Run:
     """Return a stored run, as `run` does. `run_id` may be the start of its id.
 
@@ -64,7 +64,7 @@ def load_run(run_id: str) -> Run:
 
     >>> load_run("r3f9a1c2").figure("sharpness")  # doctest: +SKIP
     """
-    return Run.of(Store(), str(run_id))
+    return run_in(Store(), str(run_id))
 
 
 def load_model(path: str | os.PathLike[str]) -> "nn.Module":
