@@ -142,7 +142,7 @@ PROBLEMS = {
     "intents": Problem(
         _intents,
         {"a class": _a_class(*_INTENTS[::3]), "200 messages": lambda place, seed: {"fraction": 0.2}},
-        rivals=("gradient-ascent", "cupid"),
+        rivals=("delete", "cupid"),
     ),
     "shortcut": Problem(
         _shortcut,

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, IterableDataset, SubsetRandomSampler, T
 from tests.networks import Wired, blobs, snapshot
 from unlearn_core import InputError, audit, hessian_diagonal, sharpness, unlearn
 
-FEW_STEPS = {"settings": {"steps": 3, "learning_rate": 0.01}}
+FEW_STEPS = {"settings": {"steps": 3, "stop": "budget", "learning_rate": 0.01}}
 
 
 class Stream(IterableDataset):

@@ -42,7 +42,7 @@ def test_from_a_lowered_bias_to_its_verdict_and_its_report_offline(open_tab, bui
     page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
     page.goto(path.as_uri(), timeout=240_000)
     expect(page.locator("#verdict")).to_contain_text(store.runs.get(run_id).summary["evidence"][1])
-    expect(page.locator(".js-plotly-plot .cartesianlayer")).to_have_count(12)
+    expect(page.locator(".js-plotly-plot .cartesianlayer")).to_have_count(17)
     assert (requests, errors) == ([path.as_uri()], [])
     offline.close()
 

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from safetensors.torch import load
 
 from tests.heads import write_table
+from tests.published import save_image_model, save_photographs
 from tests.runs.test_own_model import accuracy, their_model, theirs  # noqa: F401 (a fixture)
 from tests.support import TOY, change_row, coloured_classes, write_files, zipped
 from tests.texts import PAIRS, json_lines
@@ -162,3 +163,22 @@ def test_a_run_is_exported_and_imported(open_tab, built, store, tmp_path):
     assert tab.run_id == run_id
     expect(tab.sidebar.get_by_text("onerror=alert(1)")).to_be_visible()
     expect(tab.page.locator('img[src="x"], img[src="b"]')).to_have_count(0)
+
+
+@pytest.mark.slow(in_ci=True)
+def test_a_published_model_forgets_a_folder_of_one_class(open_tab, tmp_path, store):
+    model, photographs = save_image_model(tmp_path / "model"), save_photographs(tmp_path / "photos" / "tench").parent
+    tab = open_tab("setup")
+    tab.choose("Data", "My own data")
+    tab.fill("Folder, archive or table", photographs)
+    tab.sees("The data has only one class")
+    tab.choose("Architecture", str(model))
+    tab.sees("Unrelated images")
+    result = tab.forget(store)
+    assert (result.spec["model"]["pretrained"], result.spec["method"]["name"], result.references) == (
+        True,
+        "delete",
+        [],
+    )
+    tab.visit("Compare")
+    tab.sees("stand-in images")

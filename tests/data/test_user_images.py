@@ -119,7 +119,8 @@ def test_a_phones_rotation_is_applied():
     ("members", "words"),
     [
         ({"notes.txt": b"x"}, "holds no images"),
-        ({"a.png": b"", "b.png": b""}, "fewer than two classes"),
+        ({"a.png": b"", "b.png": b""}, "no readable training image"),
+        ({"train/a.png": b"", "test/b.png": b""}, "fewer than two classes"),
         ({**{f"train/{name}": file for name, file in CLEAN.items()}, "test/c/1.png": b""}, "training image: c\\."),
         ({**CLEAN, "fox/1.png": b"not an image"}, "no readable training image: fox"),
     ],

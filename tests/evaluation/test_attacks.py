@@ -72,12 +72,15 @@ def test_each_person_is_set_against_the_unseen():
         {
             "person": ["Ana", "Ana", "Bo", "Cy", "Di"],
             "member": [True, True, True, False, False],
+            "id": list("abcde"),
             "stratum": "0",
             "loss/original/0": [5.0, 1.5, 0.0, 1.0, 2.0],
             "right/original/0": [True, False, False, True, True],
+            "loss/unlearned/0": [0.0, 0.0, 1.5, 1.0, 2.0],
+            "right/unlearned/0": [False, False, True, True, True],
         }
     )
-    assert by_person(table).to_numpy().tolist() == [["Ana", 2, "original", 0.5, 0.75], ["Bo", 1, "original", 0, 0]]
+    assert by_person(table).to_numpy().tolist() == [["Bo", 1, 0, 0.5, 0.5, 0, 1], ["Ana", 2, 0.75, 0, 1, 0.5, 0]]
 
 
 def test_shadows_have_the_real_requests_mix_and_each_target_half_the_time():

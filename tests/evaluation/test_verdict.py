@@ -27,8 +27,6 @@ def verdict(accuracy=0.0, margin=0.75, retained=0.8, *, original=(0.9, 0.97, 0.7
         ({"accuracy": 0.9, "margin": 0.97}, "remembered"),
         ({"accuracy": 0.9, "retained": 0.6}, "damaged"),
         ({"retained": 0.73}, "indistinguishable"),  # clearly below retraining, but not below the original
-        ({"retained": 0.6, "count": 2}, "inconclusive"),
-        ({"count": 0}, "inconclusive"),
         ({"original": (0.9, 0.97, 0.9)}, "inconclusive"),
         ({"retained": 0.6, "original": (0.9, 0.97, 0.9)}, "damaged"),
         ({"retained": 0.3, "original": (0.0, 0.76, 0.8)}, "damaged"),  # whether or not the data left a trace

@@ -86,7 +86,7 @@ def test_the_callers_context_does_not_matter(context):
     [
         (lambda m, x, y: (m, x, y[:-1]), "labels of shape"),
         (lambda m, x, y: (m, x, y + 5), "from 0 to 2"),
-        (lambda m, x, y: (m, x, y.float()), "whole class number"),
+        (lambda m, x, y: (m, x, y + 0.5), "whole class number"),
         (lambda m, x, y: (m, x[:, :2], y), "cannot take"),
         (lambda m, x, y: (m, x * torch.nan, y), "NaN"),
         (lambda m, x, y: (m, x[:0], y[:0]), "no examples"),

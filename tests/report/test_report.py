@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support import TOY, coloured_classes, people_photos, write_files
-from unlearn_core import InputError, run
+from unlearn_core import run
 from unlearn_core.cli.main import main
 from unlearn_core.report.page import report_html
 from unlearn_core.store.files import arrays_content
@@ -86,13 +86,13 @@ def test_users_text_stays_text(tmp_path, store):
     assert all(html.escape(name) in page and name not in page for name in names[:2])
 
 
-def test_a_comparison_has_its_tables_and_a_look_inside_has_no_report(shared_home, tmp_path, capsys):
+def test_a_comparison_has_its_tables_and_a_look_inside_has_its_figures(shared_home, tmp_path, capsys):
     table = {"compare.methods": ["none", "head-only"], "compare.terms": "own", "compare.seeds": 1}
     page = body(Store(), run("compare-fashion", {**TOY, **table}).id)
     assert (page.count("The exported weights"), "Retrained (the target)" in page) == (2, True)
     look = run("cupid-fashion", {**TOY, "kind": "explore"})
-    with pytest.raises(InputError, match="has no report"):
-        report_html(Store(), look.id)
+    page = body(Store(), look.id)
+    assert ("The pathway mask" in page, "No verdict" in page) == (True, False)
     assert main(["report", look.id, "--out", str(tmp_path / "r.pdf")]) == 2
     assert "end the name r.pdf with .html" in capsys.readouterr().err
 

@@ -62,7 +62,7 @@ def test_samples_of_a_model_that_overfits_and_shadow_models(shared_home):
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
-        ({"reference.seeds": 0}, "this run has none"),
+        ({"reference.seeds": 0, "method.name": "retrain"}, "so it cannot be cleared"),
         ({"forget.fraction": 0.004}, "No test tells even the original"),
     ],
 )

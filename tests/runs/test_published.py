@@ -17,11 +17,12 @@ def forgetting(model, photographs, name, **more):
     return run(spec, more)
 
 
-def check_losses(result, store, model, photographs, output):
-    """The run's own figures for the original are those of the library, from the files."""
-    samples = store.runs.files(result.id).read_table("samples")
-    logits = their_logits(model, [photographs / name for name in samples["id"]])
-    assert samples["loss_original"].to_numpy() == pytest.approx(-logits.log_softmax(1)[:, output].numpy(), abs=2e-3)
+def check_log_odds(result, store, model, photographs, output):
+    """The run's own figures for the original are those that the library gives for the files."""
+    scores = store.runs.files(result.id).read_table("scores")
+    logits = their_logits(model, [next(photographs.glob(f"*/{name}")) for name in scores["id"]])
+    expected = logits.double().softmax(1)[:, output].logit().numpy()
+    assert scores["loss/original/0"].to_numpy() == pytest.approx(expected, abs=2e-3)
 
 
 @pytest.mark.parametrize(("kind", "saving"), [("resnet", {}), ("vit", {"max_shard_size": "5KB"})])
@@ -34,7 +35,7 @@ def test_a_folder_of_one_class_is_forgotten_and_exported(kind, saving, tmp_path,
         model, photographs, "Golden_Retriever", **{"data.unrelated": unrelated, "method.name": "head-only"}
     )
     assert result.spec["model"]["pretrained"] and len(result.provenance["classes"]) == len(LABELS)
-    check_losses(result, store, model, photographs, 1)
+    check_log_odds(result, store, model, photographs, 1)
 
     assert main(["weights", result.id, "--out", str(tmp_path / "out")]) == 0
     files = sorted(photographs.glob("*/*"))
@@ -45,7 +46,7 @@ def test_a_folder_of_one_class_is_forgotten_and_exported(kind, saving, tmp_path,
 
 def test_answers_that_change_on_unrelated_images_are_damage(tmp_path):
     model, photographs = save_image_model(tmp_path / "model", "vit"), save_photographs(tmp_path / "photos" / "1").parent
-    wrecking = {"name": "gradient-ascent", "learning_rate": 0.5}
+    wrecking = {"name": "gradient-ascent", "learning_rate": 0.5, "stop": "budget", "steps": 3}
     unrelated = save_photographs(tmp_path / "other", 20)
     result = forgetting(model, photographs, "1", **{"data.unrelated": str(unrelated), "method": wrecking})
     assert main(["weights", result.id, "--out", str(tmp_path / "out")]) == 0
@@ -63,7 +64,7 @@ def test_a_lora_adapter_is_merged_into_its_model(tmp_path, store):
     adapted.merge_and_unload().save_pretrained(save_image_model(tmp_path / "merged", "vit"))
     photographs = save_photographs(tmp_path / "photos" / "tench").parent
     result = forgetting(tmp_path / "adapter", photographs, "tench", **{"method.name": "none"})
-    check_losses(result, store, tmp_path / "merged", photographs, 0)
+    check_log_odds(result, store, tmp_path / "merged", photographs, 0)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +99,7 @@ def test_every_general_method_takes_a_text_classifier(method, of_messages, share
 
 
 def test_a_text_classifier_is_looked_into_audited_and_exported(of_messages, shared_home, tmp_path):
-    result = run(of_messages, {"audit.level": "full", "audit.references": 3, "method.steps": 1})
+    result = run(of_messages, {"audit.level": "full", "audit.references": 3, "method": {"name": "cupid", "steps": 1}})
     assert result.summary["verdict"] == "remembered" and result.provenance["noun"] == "text"
     assert "fee" in result.figure("attributions").to_json()
     assert {"sharpness", "pathways", "landscape"} <= set(result.figures)
@@ -114,7 +115,7 @@ def test_deleting_the_run_leaves_none_of_its_texts(of_messages, home):
     result = run(of_messages, {"method.name": "none", "reference.seeds": 0})
     result.figure("attributions")
     assert any(b"said" in content for content in contents_of(home).values())
-    assert main(["delete", result.id]) == 0
+    assert main(["delete", result.id, "--yes"]) == 0
     assert [name for name, content in contents_of(home).items() if b"said" in content] == []
 
 
@@ -128,7 +129,7 @@ def test_a_published_model_gives_its_librarys_logits(name, tmp_path, store):
     for number, size in enumerate([(640, 427), (2560, 1708), (300, 451)]):
         Image.fromarray(load_sample_image("flower.jpg")).resize(size).save(folder / f"{number}.jpg")
     result = forgetting(f"hf/{name}", folder.parent, "daisy", **{"method.name": "none"})
-    check_losses(result, store, name, folder.parent, 985)
+    check_log_odds(result, store, name, folder.parent, 985)
 
 
 @pytest.mark.slow

@@ -52,7 +52,8 @@ def test_a_list_of_people_is_forgotten(setup, tmp_path):
     setup.sees("Zoë")
     setup.visit("Audit")
     setup.sees("resampling people")
-    setup.sees("Person by person")
+    setup.pick("Each person")
+    setup.sees("Person 07")
 
 
 def test_a_table_asks_for_its_label_and_gets_a_model_that_fits(setup, tmp_path):

@@ -17,6 +17,7 @@ PRIVATE = {
     ),
     **dict.fromkeys(["method.checkpoint", "source_free.weights", "language.model", "language.tokenizer"], "/secret"),
     **{key: ["/secret"] for key in ("reference.checkpoints", "language.retrained")},
+    "data.unrelated": "/secret",
     "method.name": "secret",
     "model.architecture": "secret",
     "compare.methods": [{"name": "external", "checkpoint": "/secret"}],

@@ -114,7 +114,8 @@ def unlearn(
     Args:
         forget, retain, validation: `(inputs, labels)`, a `Dataset` or a `DataLoader`, as docs/python.md describes.
             `retain` is the rest of the training data, and `validation` is data that the model never saw.
-        method, settings: Unset, the method is `cupid` for classes and `auto` for samples.
+        method, settings: Unset, the method is `auto` for samples. For classes it is `cupid`, or `delete` if the model
+            is from `transformers`.
         request: Unset, it is for samples if `retain` has a class of `forget`, or if there is `validation` alone.
         recipe: How the model was trained, with the keys of a spec's `[recipe]`. `start` may also be the module or
             the state dict that a fine-tuned model started from.
@@ -137,7 +138,7 @@ def unlearn(
         given = GivenProblem.of(model, "model", request, forget=forget, retain=retain, validation=validation)
         own, model, data, kind, task = model, given.model, given.examples, given.kind, Classification()
         labels = {name: set(each.tolist()) for name, each in given.labels.items()}
-        chosen = _method(own, method or default_method(of_samples=kind == "samples"), settings or {})
+        chosen = _method(own, kind, method, settings or {})
         goal = _goal(model, data) if kind == "samples" else Goal()
         training = data.get("retain", data["forget"])
         training_setup = training_setup_for(recipe, model, training, len(given.classes))
@@ -185,13 +186,14 @@ def unlearn(
         )
 
 
-def _method(model: nn.Module, name: str, settings: Mapping[str, Any]) -> MethodSettings:
-    """A model of `transformers` gets the lower rates that a spec would give it."""
+def _method(model: nn.Module, kind: RequestKind, name: str | None, settings: Mapping[str, Any]) -> MethodSettings:
+    """A model of `transformers` gets the method and the lower rates that a spec would give it."""
+    published = hasattr(model, "save_pretrained")
+    name = name or default_method(of_samples=kind == "samples", is_published=published)
     chosen = parse_method({**settings, "name": name})
-    if not hasattr(model, "save_pretrained"):
-        return chosen
-    rates = suggested_rates(type(chosen), HUB + type(model).__name__)
-    return parse_method(dict(chosen) | {key: rate for key, rate in rates.items() if key not in chosen.model_fields_set})
+    rates = suggested_rates(type(chosen), HUB + type(model).__name__) if published else {}
+    unset = {key: rate for key, rate in rates.items() if key not in chosen.model_fields_set}
+    return parse_method(dict(chosen) | unset) if unset else chosen
 
 
 def _evaluated(

@@ -44,11 +44,8 @@ def rendered(template: str, **values: Any) -> str:
 def report_of(scene: Scene, *, with_samples: bool = False) -> str:
     stored = scene.run
     has_a_choice = not stored.active and stored.summary.get("chosen")  # a study that was stopped has one too
-    if (stored.status != "done" and not has_a_choice) or stored.kind == "explore":
-        raise InputError(
-            f"Run {stored.id} has no report: it is a {stored.status} run of kind {stored.kind}. A report is of a "
-            "finished run of another kind than explore."
-        )
+    if stored.status != "done" and not has_a_choice:
+        raise InputError(f"Run {stored.id} has no report: it is {stored.status}. A report is of a finished run.")
     scene = shown(scene, named=with_samples)
     run, figures = scene.run, figures_of(scene.run)
     panels = list(figures.panels(scene))

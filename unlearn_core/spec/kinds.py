@@ -323,7 +323,7 @@ def base_kind_of(values: Values) -> Any:
 def usual_method(values: Values) -> str:
     """The method of a spec that names none. The spec need not be valid."""
     of_samples = base_kind_of(values) == "unlearn" and any(map(table_of(values, "forget").get, ForgetSpec.sample_forms))
-    return modality_schema(values).default_method(of_samples=of_samples)
+    return modality_schema(values).default_method(values, of_samples=of_samples)
 
 
 def tables_unused_by(*kinds: str) -> list[str]:

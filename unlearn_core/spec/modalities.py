@@ -9,6 +9,7 @@ from unlearn_core.spec.language import BIOGRAPHIES, SHARED_KEYS, SMALL_TRANSFORM
 from unlearn_core.spec.measures import MEASURES, Measure
 from unlearn_core.spec.method_settings import Subject
 from unlearn_core.spec.methods import DEFAULT_TEXT_METHOD, default_method
+from unlearn_core.spec.model import is_published
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.spec.text_measures import text_measures
 
@@ -42,8 +43,8 @@ class ModalitySchema:
         if spec.data.source == BIOGRAPHIES or (spec.language, spec.text) != (LanguageSpec(), TextSpec()):
             raise InputError(f"language.model: a run on text needs one, such as '{SMALL_TRANSFORMER}'.")
 
-    def default_method(self, *, of_samples: bool) -> str:
-        return default_method(of_samples=of_samples)
+    def default_method(self, values: Values, *, of_samples: bool) -> str:
+        return default_method(of_samples=of_samples, is_published=is_published(table_of(values, "model")))
 
     def request_words(self, spec: "Spec") -> str:
         """What is forgotten, for a run's name."""
@@ -77,7 +78,7 @@ class LanguageSchema(ModalitySchema):
         if spec.base_kind not in ("unlearn", "compare"):
             raise InputError("kind: a run on text is of kind 'unlearn' or 'compare', or a study of the first.")
 
-    def default_method(self, *, of_samples: bool) -> str:
+    def default_method(self, values: Values, *, of_samples: bool) -> str:
         return DEFAULT_TEXT_METHOD
 
     def request_words(self, spec: "Spec") -> str:

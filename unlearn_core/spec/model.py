@@ -1,7 +1,8 @@
 """The `[model]` and `[reference]` tables: the network, and where its weights come from."""
 
+from collections.abc import Mapping
 from pathlib import PureWindowsPath
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -17,6 +18,11 @@ MADE_FOR_SIDE = {"resnet18-cifar": 32}
 FLAT_ARCHITECTURES = ("mlp", "linear")
 HUB = "hf/"
 USUAL_TEXT_ARCHITECTURE = f"{HUB}sentence-transformers/all-MiniLM-L6-v2"
+
+
+def is_published(model: Mapping[str, Any]) -> bool:
+    """Whether a `[model]` table, which need not be valid, is of a published model, as it is or fine-tuned."""
+    return model.get("pretrained") is True or hub_name(str(model.get("architecture"))) is not None
 
 
 def hub_name(architecture: str) -> str | None:

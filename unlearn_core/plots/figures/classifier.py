@@ -289,3 +289,15 @@ class ExplorationFigures(ClassifierFigures):
 
     reported = (groups, sharpness, pathways, landscape, attributions)
     others = (data, ranked_samples, layer_mask)
+
+    def facts(self, scene: Scene) -> dict[str, str]:
+        return {"Looked at": self.request(scene.run), **self.setting(scene.run)}
+
+    def report_tables(self, scene: Scene) -> list[ResultTable]:
+        return []
+
+    def sample_pictures(self, scene: Scene) -> list[tuple[str, str]]:
+        return []
+
+    def lacks_verdict(self, run: Result) -> bool:
+        return False

@@ -14,9 +14,12 @@ DEFAULT_METHOD, DEFAULT_TEXT_METHOD = "cupid", "saul"
 RECOMMENDED_METHOD = "auto"
 
 
-def default_method(*, of_samples: bool) -> str:
-    """Choose a classifier's method. CUPID makes forgotten data wrong, which wrecks the classes that stay."""
-    return RECOMMENDED_METHOD if of_samples else DEFAULT_METHOD
+def default_method(*, of_samples: bool, is_published: bool) -> str:
+    """Choose a classifier's method. CUPID makes forgotten data wrong, which wrecks the classes that stay.
+
+    On a published model it also changes many unrelated answers, which DELETE keeps (docs/results/real.md).
+    """
+    return RECOMMENDED_METHOD if of_samples else "delete" if is_published else DEFAULT_METHOD
 
 
 def registered_methods() -> dict[str, type[MethodSettings]]:

@@ -14,6 +14,7 @@ from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.problems.classification.validation import suggested_rates, suggested_settings
 from unlearn_core.runs.registry import needs_torch
 from unlearn_core.spec.data import DataSpec
+from unlearn_core.spec.kinds import usual_method
 from unlearn_core.spec.loading import load_spec, lookup
 from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.methods import registered_methods
@@ -25,6 +26,7 @@ from unlearn_core.spec.model import (
     ModelSpec,
     ReferenceSpec,
     hub_name,
+    is_published,
 )
 from unlearn_core.spec.plugin_loading import load_plugins
 from unlearn_core.spec.plugins import ARCHITECTURES
@@ -93,13 +95,14 @@ def model_form(source: Source) -> None:
 
 def _choose_origin(origin: str, source: Source) -> None:
     draft = state.draft()
-    before, was_published = draft["model"]["architecture"], draft["model"].get("pretrained")
+    before = dict(draft["model"])
     _choose_checkpoint("" if origin == _FROM_A_FILE else None)
     if origin == _AS_PUBLISHED:
-        has_weights = "/" in before and before != USUAL_TEXT_ARCHITECTURE
-        draft["model"].update(pretrained=True, architecture=before if has_weights else _PUBLISHED[source.data.noun][0])
+        name = before["architecture"]
+        has_weights = "/" in name and name != USUAL_TEXT_ARCHITECTURE
+        draft["model"].update(pretrained=True, architecture=name if has_weights else _PUBLISHED[source.data.noun][0])
         _leave_to_the_model("data.image_size")
-    if was_published or origin == _AS_PUBLISHED:
+    if before.get("pretrained") or origin == _AS_PUBLISHED:
         state.change_draft({"reference.seeds": 0 if origin == _AS_PUBLISHED else ReferenceSpec().seeds})
         _follow_recipe(source)
         _follow_architecture(before)
@@ -131,11 +134,11 @@ def _leave_to_the_model(*keys: str) -> None:
 def _architecture_menu(source: Source) -> None:
     draft, field = state.draft(), ModelSpec.model_fields["architecture"]
     before = draft["model"]["architecture"]
-    noun, is_published = source.data.noun, draft["model"].get("pretrained")
+    noun, as_it_is = source.data.noun, draft["model"].get("pretrained")
     trained = {"row": FLAT_ARCHITECTURES, "text": (USUAL_TEXT_ARCHITECTURE,)}.get(
         noun, (*USUAL_ARCHITECTURES, *_EXAMPLES)
     )
-    usual = _PUBLISHED[noun] if is_published else (*trained, *ARCHITECTURES)
+    usual = _PUBLISHED[noun] if as_it_is else (*trained, *ARCHITECTURES)
     only = rights.choices_for("model.architecture")
     options = list(dict.fromkeys([*(only or usual), before]))
     key, advice = state.widget_key("model.architecture"), None if only else f"{field.description} Type any such name."
@@ -144,10 +147,10 @@ def _architecture_menu(source: Source) -> None:
     )
     if after != before:
         draft["model"]["architecture"] = after
-        _follow_architecture(before)
+        _follow_architecture({**draft["model"], "architecture": before})
         if bool(hub_name(before)) != bool(hub_name(str(after))):
             _follow_recipe(source)
-        if is_published:
+        if as_it_is:
             draft["model"]["classes"] = []
         models = (ModelSpec.model_construct(architecture=str(name)) for name in (before, after))
         old, new = (suggested_settings(source, each).get("recipe.learning_rate") for each in models)
@@ -217,7 +220,7 @@ def _take_what_the_model_knows(source: Source) -> None:
     ):
         raise InputError(f"The data has only one class. Choose “{_AS_PUBLISHED}”, or a checkpoint with its classes.")
     if changes := {key: value for key, value in settings.items() if lookup(draft, key) != value}:
-        before = draft["model"]["architecture"]
+        before = dict(draft["model"])
         if changes.get("model.pretrained"):  # the model turned out to know these classes already
             changes |= {"recipe.start": "random", "reference.seeds": 0}
         state.change_draft(changes)
@@ -228,14 +231,9 @@ def _take_what_the_model_knows(source: Source) -> None:
 def fit_to_new_data(source: Source) -> None:
     """A table and images call for different models, and each starts from its own recipe."""
     draft = state.draft()
-    before = draft["model"]["architecture"]
-    if (
-        not source.data.are_images
-        or before in FLAT_ARCHITECTURES
-        or hub_name(before)
-        or draft["model"].get("pretrained")
-    ):
-        if draft["model"].get("pretrained"):
+    before = dict(draft["model"])
+    if not source.data.are_images or before["architecture"] in FLAT_ARCHITECTURES or is_published(before):
+        if before.get("pretrained"):
             draft["reference"] = ReferenceSpec().model_dump()
         draft.update(model=ModelSpec().model_dump(), recipe=RecipeSpec().model_dump())
         state.change_draft(dict.fromkeys(_FROM_THE_MODEL))
@@ -245,13 +243,16 @@ def fit_to_new_data(source: Source) -> None:
     st.rerun()
 
 
-def _follow_architecture(before: str) -> None:
-    """Drops the methods' rates that the user did not choose, so that the new architecture's take their place."""
+def _follow_architecture(before: Mapping[str, Any]) -> None:
+    """Drops the method and the rates that the user did not choose, so that the new model's take their place."""
     draft = state.draft()
+    old, new = (usual_method({**draft, "model": model}) for model in (before, draft["model"]))
+    if old != new and draft["method"]["name"] == old:
+        draft["method"] = {"name": new}
     for table in (draft["method"], *draft.get("compare", {}).get("methods", [])):
         method = registered_methods().get(table["name"], MethodSettings)
         usual = {key: method.model_fields[key].default for key in suggested_rates(method, FLAT_ARCHITECTURES[0])}
-        for key, rate in {**usual, **suggested_rates(method, before)}.items():
+        for key, rate in {**usual, **suggested_rates(method, before["architecture"])}.items():
             if table.get(key) == rate:
                 del table[key]
 

@@ -11,6 +11,7 @@ from unlearn_core.data.id_lists import typed_names
 from unlearn_core.data.listed import id_index, owners, people_index
 from unlearn_core.spec.data import BUILT_IN_SOURCES
 from unlearn_core.spec.methods import default_method
+from unlearn_core.spec.model import is_published
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.ui import state
 from unlearn_core.ui.common.uploads import file_field
@@ -40,7 +41,8 @@ def request_form(data: SampleSet) -> str:
     form = st.radio("What to forget", offered, offered.index(drafted[0]), _REQUESTS.__getitem__, key, horizontal=True)
 
     # The method follows the kind of request, unless another than the usual one was chosen.
-    before, now = (default_method(of_samples=each != "classes") for each in (drafted[0], form))
+    published = is_published(draft["model"])
+    before, now = (default_method(of_samples=each != "classes", is_published=published) for each in (drafted[0], form))
     if before != now and draft.get("method", {}).get("name") == before:
         draft["method"] = {"name": now}
 
