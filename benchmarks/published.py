@@ -4,31 +4,52 @@ python -m benchmarks.published --data FOLDER [--models NAME...] [--methods NAME.
 """
 
 import argparse
+import io
 import sys
 import tempfile
 import zipfile
+from functools import cache
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+import timm
+import torch
+from PIL import Image
 
 from benchmarks.common import own_store, print_table
 from unlearn_core import run
 
-# An ImageNet class, and the action of BAR whose training photographs often show it.
-_ACTIONS = {"racer": "racing", "scuba diver": "diving"}
+# ImageNet classes that BAR shows often. The defaults were chosen on others: racer and cliff.
+_CLASSES = {"scuba diver": 983, "ballplayer": 981, "go-kart": 573}
 _MODELS = ["hf/microsoft/resnet-50", "hf/google/vit-base-patch16-224"]
-_PHOTOGRAPHS, _UNRELATED = 10, 60
+_GIVEN, _HELD_OUT, _UNRELATED, _LABELLED = 10, 20, 60, 1000
+
+
+@cache
+def labelled(data: Path) -> list[tuple[bytes, int]]:
+    """BAR's photographs in a random order, each with the ImageNet class that a third model, ResNet-18, sees in it."""
+    with zipfile.ZipFile(data / "bar-128.zip") as archive:
+        names = np.random.default_rng(0).permutation(sorted(f for f in archive.namelist() if "train/" in f[:-1]))
+        files = [archive.read(name) for name in names[:_LABELLED]]
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    transform = timm.data.create_transform(160)  # type: ignore[attr-defined]
+    with torch.no_grad():
+        images = (transform(Image.open(io.BytesIO(file)).convert("RGB")) for file in files)
+        return [(file, int(model(image[None]).argmax())) for file, image in zip(files, images, strict=True)]
 
 
 def unpack(data: Path, name: str, folder: Path) -> None:
-    with zipfile.ZipFile(data / "bar-128.zip") as archive:
-        files = np.random.default_rng(0).permutation(sorted(f for f in archive.namelist() if "train/" in f[:-1]))
-        is_own = np.array([Path(file).name.startswith(_ACTIONS[name]) for file in files])
-        for place, chosen in ((f"photos/{name}", files[is_own][:_PHOTOGRAPHS]), ("other", files[~is_own][:_UNRELATED])):
-            (folder / place).mkdir(parents=True)
-            for file in chosen:
-                (folder / place / Path(file).name).write_bytes(archive.read(file))
+    own = [file for file, label in labelled(data) if label == _CLASSES[name]]
+    places = {
+        f"photos/train/{name}": own[:_GIVEN],
+        f"photos/test/{name}": own[_GIVEN : _GIVEN + _HELD_OUT],
+        "other": [file for file, label in labelled(data) if label != _CLASSES[name]][:_UNRELATED],
+    }
+    for place, files in places.items():
+        (folder / place).mkdir(parents=True)
+        for number, file in enumerate(files):
+            (folder / place / f"{number}.jpg").write_bytes(file)
 
 
 def measured(data: Path, model: str, name: str, method: str) -> dict[str, str]:
@@ -58,7 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder with bar-128.zip")
     parser.add_argument("--models", nargs="+", default=_MODELS)
-    parser.add_argument("--classes", nargs="+", choices=_ACTIONS, default=list(_ACTIONS))
+    parser.add_argument("--classes", nargs="+", choices=_CLASSES, default=list(_CLASSES))
     parser.add_argument("--methods", nargs="+", default=["delete", "cupid"])
     args = parser.parse_args()
     with own_store():

@@ -106,7 +106,7 @@ def test_a_weak_recipe_does_not_excuse_the_damage_to_a_checkpoint(shared_home):
 
 
 def test_what_the_original_never_knew_is_not_called_forgotten():
-    assert class_gone(0.02, 0.02, load_spec({}).method, None).holds is None
+    assert class_gone(0.02, 0.02, np.empty(0), load_spec({}).method, None).holds is None
     same = {
         "forget_success": 1.0,
         "forget_damage": 0.0,
@@ -233,3 +233,11 @@ def test_a_run_of_the_first_releases_auto_can_be_repeated():
     with pytest.raises(InputError, match="a new method has replaced"):
         load_spec({"method": old})
     assert load_spec(with_todays_methods({"method": old})).method.label() == "Auto"
+
+
+def test_a_class_is_not_gone_while_its_other_samples_are_recognised():
+    model, inputs = torch.nn.Linear(2, 2, bias=False), torch.eye(2)
+    model.weight.data = torch.tensor([[0.1, 5.0], [0.0, 0.0]])
+    forget, other = ((inputs[[row] * 4], [0] * 4) for row in (0, 1))
+    done = unlearn(model, forget, validation=other, request="classes", method="delete", settings={"learning_rate": 0.1})
+    assert done.forgotten is False and "0% of the forgotten data, but still 4 of 4 other samples" in done.outcome

@@ -145,4 +145,4 @@ def test_distilbert_forgets_sentences_with_no_wrapper():
         before, after = (each(**sentences).logits for each in (model, done.model))
     assert type(done.model) is type(model) and np.array_equal([before.argmax(1), after.argmax(1)], [[1, 1], [0, 0]])
     loss = torch.nn.functional.cross_entropy(before, torch.ones(2, dtype=torch.long))
-    assert done.table().loc["forget_loss", "original"] == pytest.approx(float(loss), rel=1e-2)
+    assert done.traces["forget_loss"][0] == pytest.approx(float(loss), rel=1e-2)

@@ -271,7 +271,10 @@ def _judged(
     if stepped.notes.exact:
         gone = EXACT
     elif kind == "classes":
-        gone = class_gone(float(forgotten[0].right.mean()), float(forgotten[1].right.mean()), chosen, stepped.shortfall)
+        others = data.get("validation", nothing)
+        others = others.subset(np.flatnonzero(np.isin(given.labels.get("validation", []), given.labels["forget"])))
+        was, now = (float(each.right.mean()) for each in forgotten)
+        gone = class_gone(was, now, answers(others)[1].right, chosen, stepped.shortfall)
     else:
         gone = samples_gone(*map(leak_of, forgotten, (before, after) if is_unseen else answers(nothing)))
     what = "retained accuracy" if is_unseen else "accuracy on retained training data"

@@ -113,6 +113,7 @@ class Framing(NamedTuple):
     resize: str = "crop"
     crop_share: float = 1.0
     interpolation: str = "bilinear"
+    resizer: str | None = None
 
     @classmethod
     def of(cls, spec: DataSpec) -> "Framing":
@@ -131,11 +132,7 @@ class Decoded:
 
 
 def decode_image(content: bytes | Pixels, framing: Framing, levels: Levels | None = None) -> Pixels:
-    image = (
-        _opened(content, round(framing.side / framing.crop_share))
-        if isinstance(content, bytes)
-        else Image.fromarray(content)
-    )
+    image = _opened(content, framing) if isinstance(content, bytes) else Image.fromarray(content)
     if is_deep(image):
         image = (levels or Levels([image].copy)).in_eight_bits(image)
     if image.has_transparency_data:
@@ -151,8 +148,18 @@ def _squared(image: Image.Image, framing: Framing) -> Image.Image:
     ):  # scaled whole, it could fill the memory
         image = _centre(image, min(image.width, _LONGEST_RATIO * short), min(image.height, _LONGEST_RATIO * short))
     width, height = (scaled if framing.resize == "stretch" else int(scaled * each / short) for each in image.size)
-    image = image.resize((width, height), Image.Resampling[framing.interpolation.upper()])
+    image = _resized(image, width, height, framing)
     return _centre(image, side, side, math.floor if framing.resize == "crop-floor" else round)
+
+
+def _resized(image: Image.Image, width: int, height: int, framing: Framing) -> Image.Image:
+    if framing.resizer != "torchvision":
+        return image.resize((width, height), Image.Resampling[framing.interpolation.upper()])
+    from torchvision.transforms.v2 import InterpolationMode, functional
+
+    mode = InterpolationMode(framing.interpolation.replace("nearest", "nearest-exact"))
+    resized = functional.resize(functional.pil_to_tensor(image), [height, width], mode)
+    return Image.fromarray(resized.permute(1, 2, 0).numpy())
 
 
 def _centre(image: Image.Image, width: int, height: int, whole: Callable[[float], int] = round) -> Image.Image:
@@ -183,9 +190,10 @@ def _header(content: bytes) -> Image.Image:
     return image
 
 
-def _opened(content: bytes, side: int) -> Image.Image:
-    image = _header(content)
-    image.draft("RGB", (2 * side, 2 * side))  # JPEG decodes much faster at a fraction of its size
+def _opened(content: bytes, framing: Framing) -> Image.Image:
+    image, side = _header(content), round(framing.side / framing.crop_share)
+    if not framing.resizer:
+        image.draft("RGB", (2 * side, 2 * side))  # JPEG decodes much faster at a fraction of its size
     ImageOps.exif_transpose(image, in_place=True)
     return image
 

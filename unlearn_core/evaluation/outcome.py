@@ -116,8 +116,11 @@ def with_drift(accuracy: Check | None, drifts: Sequence[Drift]) -> Check:
     return Check(False if False in found else None if None in found else True, words)
 
 
-def class_gone(before: float, accuracy: float, method: MethodSettings, shortfall: str | None) -> Check:
-    """Judge by the accuracies on the forgotten training data. `shortfall` is the stop rule's, which may watch parts."""
+def class_gone(before: float, accuracy: float, unseen: Array, method: MethodSettings, shortfall: str | None) -> Check:
+    """Judge by the accuracies on the forgotten training data. `shortfall` is the stop rule's, which may watch parts.
+
+    `unseen` says which other samples of the class are still recognised: a method can unlearn a few samples by heart.
+    """
     mark = dict(method).get("stop_accuracy", StoppingSettings.model_fields["stop_accuracy"].default)
     # The stop rule watches a sample, so the whole set may be a little above its mark. A lax mark proves nothing.
     most = min(mark + CLEAR_LOSS, _MOST_RECOGNISED)
@@ -125,6 +128,9 @@ def class_gone(before: float, accuracy: float, method: MethodSettings, shortfall
         return Check(False, f"it still recognises {accuracy:.0%} of the forgotten data")
     if shortfall:
         return Check(False, f"it ended with {shortfall}")
+    if len(unseen) and unseen.mean() > _MOST_RECOGNISED:
+        others = f"{unseen.sum()} of {counted(len(unseen), 'other sample')}"
+        return Check(False, f"it recognises {accuracy:.0%} of the forgotten data, but still {others} of the class")
     if before <= most:
         return Check(None, f"even the original recognised only {before:.0%} of the forgotten data")
     return Check(True, f"it recognises {accuracy:.0%} of the forgotten data")

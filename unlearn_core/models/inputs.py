@@ -108,7 +108,7 @@ def inputs_of(data: SampleSet, spec: Spec, device: torch.device) -> Inputs:
     if not data.are_images:
         return _tokenized(data, spec, device)
     mean, deviation = scaling_of(spec.model)
-    _, *framing = Framing.of(spec.data)._asdict().items()
+    _, *framing = (each for each in Framing.of(spec.data)._asdict().items() if each[1])
     notes = {"image_size": spec.data.image_size, "channels": spec.model.channels, "mean": mean, "std": deviation}
     texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in (*notes.items(), *framing)}
     black, white = (

@@ -112,6 +112,10 @@ class ReadOptions(Section):
         return name
 
 
+# The keys of `[data]` that say how an image becomes a square.
+FRAMING = ("image_size", "resize", "crop_share", "interpolation", "resizer")
+
+
 class DataSpec(ReadOptions):
     image_size: int = Field(
         28, ge=8, le=512, title="Image size", description="Images are resized to a square with this side, in pixels."
@@ -134,6 +138,12 @@ class DataSpec(ReadOptions):
         None,
         title="Interpolation",
         description="The filter for resizing. If unset, it is the model's own filter, or else `bilinear`.",
+    )
+    resizer: Literal["pillow", "torchvision"] | None = Field(
+        None,
+        title="Resized by",
+        description="The library whose very pixels the model gets. If unset, it is a published model's own. Other "
+        "models get a large JPEG file decoded at a lower size first, which is much faster.",
     )
     max_tokens: int | None = Field(
         None,

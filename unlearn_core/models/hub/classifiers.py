@@ -15,6 +15,7 @@ from unlearn_core.data.decoding import Framing, decode_image
 from unlearn_core.errors import InputError
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.hub import loading as hub
+from unlearn_core.spec.data import FRAMING
 from unlearn_core.wording import some_of
 
 _KEY = "model.architecture"
@@ -122,15 +123,17 @@ class HubClassifier:
         theirs = processor(picture, return_tensors="pt")["pixel_values"][0].permute(1, 2, 0).numpy() * deviation + mean
         side, sizes = len(theirs), {key: value for key, value in dict(processor.size).items() if value}
         shares = (getattr(processor, "crop_pct", None), side / sizes.get("shortest_edge", sizes.get("height", side)), 1)
-        for share, resize in product(filter(None, shares), ("crop-floor", "stretch")):
-            framing = Framing(side, resize, float(share), _FILTERS.get(int(processor.resample), "bicubic"))
+        interpolation, errors = _FILTERS.get(int(processor.resample), "bicubic"), {}
+        for share, resize, resizer in product(
+            filter(None, shares), ("crop-floor", "stretch"), ("pillow", "torchvision")
+        ):
+            framing = Framing(side, resize, float(share), interpolation, resizer)
             ours = decode_image(np.asarray(picture), framing) / 255
-            if share <= 1 and ours.shape == theirs.shape and np.abs(ours - theirs).mean() < _MOST_PIXEL_ERROR:
-                keys = ("data.image_size", "data.resize", "data.crop_share", "data.interpolation")
-                return dict(zip(keys, framing, strict=True)) | {
-                    "model.mean": mean.tolist(),
-                    "model.std": deviation.tolist(),
-                }
+            if share <= 1 and ours.shape == theirs.shape:
+                errors[framing] = np.abs(ours - theirs).mean()
+        if errors and errors[best := min(errors, key=errors.__getitem__)] < _MOST_PIXEL_ERROR:
+            scaling = {"model.mean": mean.tolist(), "model.std": deviation.tolist()}
+            return {f"data.{key}": value for key, value in zip(FRAMING, best, strict=True)} | scaling
         raise InputError(
             f"{_KEY}: {self.name} prepares its images in a way that a spec cannot express. Use it from Python, with "
             "its own image processor and unlearn()."

@@ -24,6 +24,7 @@ from unlearn_core.problems.classification.networks import Network
 from unlearn_core.problems.classification.published import with_hub_settings, with_timm_classes
 from unlearn_core.problems.classification.validation import as_read, outline
 from unlearn_core.problems.modality import Workspace
+from unlearn_core.spec.data import FRAMING
 from unlearn_core.spec.loading import filled_in, lookup
 from unlearn_core.spec.model import MADE_FOR_SIDE, OWN_ARCHITECTURES, hub_name
 from unlearn_core.spec.plugin_loading import failure_in
@@ -36,7 +37,7 @@ _NOTED = {
     "channels": "model.channels",
     "mean": "model.mean",
     "std": "model.std",
-    **{key: f"data.{key}" for key in ("image_size", "resize", "crop_share", "interpolation")},
+    **{key: f"data.{key}" for key in FRAMING},
 }
 _SMALL_IMAGES = 128
 _USUAL_SIDES = (224, 28, 32, 64, 384)
@@ -208,6 +209,7 @@ def _timm_inputs(spec: Spec) -> dict[str, Any]:
     architecture = spec.model.architecture
     name = None if architecture in (*OWN_ARCHITECTURES, *ARCHITECTURES) else zoo.timm_name(architecture)
     own = zoo.timm_inputs(name) if name else {}
+    own |= {"data.resizer": "pillow"} if own and spec.model.pretrained else {}
     # A checkpoint may have been trained with any scaling, whatever the published weights were.
     is_published = spec.model.inputs == "imagenet" or not (spec.model.inputs or spec.model.checkpoint)
     has_scaling = is_published and spec.model.channels == 3

@@ -63,7 +63,8 @@ def _gone(case: AuditCase, models: Mapping[ModelKey, Outputs], method: MethodSet
         return EXACT
     if request.classes:
         before, after = (models[key].accuracy(request.forget) or 0 for key in (ORIGINAL, UNLEARNED))
-        return class_gone(before, after, method, stepped.shortfall)
+        unseen = models[UNLEARNED].predictions(request.forget_test) == case.data.labels[request.forget_test]
+        return class_gone(before, after, unseen, method, stepped.shortfall)
 
     def leak(outputs: Outputs) -> Leak | None:
         sides = (

@@ -9,7 +9,7 @@ from unlearn_core.data import fashion, limits
 from unlearn_core.data.downloads import DOWNLOADS, is_downloaded
 from unlearn_core.data.sources import Source, chosen_classes
 from unlearn_core.errors import Ambiguous
-from unlearn_core.spec.data import BUILT_IN_SOURCES, NICO_ALIGNED_SHARE, NICO_PAIRING, DataSpec, Role
+from unlearn_core.spec.data import BUILT_IN_SOURCES, FRAMING, NICO_ALIGNED_SHARE, NICO_PAIRING, DataSpec, Role
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.ui import rights, state
@@ -84,8 +84,7 @@ def inherited_data() -> Source:
 
 def _switch_to(source: str) -> None:
     draft = state.draft()
-    framing = ("image_size", "resize", "crop_share", "interpolation")
-    data = {"source": source, **{key: value for key, value in draft["data"].items() if key in framing}}
+    data = {"source": source, **{key: value for key, value in draft["data"].items() if key in FRAMING}}
     state.replace_draft({**draft, "data": data, "forget": {}})
     st.session_state["new data"] = True
 
@@ -188,7 +187,7 @@ def _split_controls(name: str) -> None:
     table = state.draft()["data"]
     noun = st.session_state.get("noun", "image")
     names = [*{"image": ["image_size"], "text": ["max_tokens"]}.get(noun, []), "train_per_class"]
-    names += ["resize", "crop_share", "interpolation"] if noun == "image" and name not in BUILT_IN_SOURCES else []
+    names += list(FRAMING[1:]) if noun == "image" and name not in BUILT_IN_SOURCES else []
     names += [] if name in BUILT_IN_SOURCES else ["validation_share", "test_share"]
     names += ["aligned_share"] if name == "fashion-shortcut" or table.get("pairing") else []
     forms.fields(DataSpec, "data", names, columns=2)

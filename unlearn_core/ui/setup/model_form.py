@@ -13,7 +13,7 @@ from unlearn_core.data.sources import Source
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.problems.classification.validation import suggested_rates, suggested_settings
 from unlearn_core.runs.registry import needs_torch
-from unlearn_core.spec.data import DataSpec
+from unlearn_core.spec.data import FRAMING, DataSpec
 from unlearn_core.spec.kinds import usual_method
 from unlearn_core.spec.loading import load_spec, lookup
 from unlearn_core.spec.method_settings import MethodSettings
@@ -43,7 +43,7 @@ _PUBLISHED = {
     "text": ("hf/distilbert/distilbert-base-uncased-finetuned-sst-2-english",),
 }
 _TRAINED, _FROM_A_FILE, _AS_PUBLISHED = "Train it here", "From a checkpoint", "As published"
-_FROM_THE_MODEL = ("model.mean", "model.std", "data.resize", "data.crop_share", "data.interpolation")
+_FROM_THE_MODEL = ("model.mean", "model.std", *(f"data.{key}" for key in FRAMING[1:]))
 _FOR_IMAGES = ("start", "crop_padding", "flip")
 
 
