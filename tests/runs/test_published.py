@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers as hf
+from PIL import Image
 
 from tests.published import LABELS, save_image_model, save_photographs, their_logits, toy_on_messages
 from tests.support import METHODS, contents_of
@@ -42,6 +43,15 @@ def test_a_folder_of_one_class_is_forgotten_and_exported(kind, saving, tmp_path,
     before, after = (their_logits(folder, files) for folder in (model, tmp_path / "out"))
     assert (after[:, 1] < before[:, 1] - 1).all() and torch.allclose(after[:, 2:], before[:, 2:], atol=1e-5)
     assert hf.AutoConfig.from_pretrained(tmp_path / "out").id2label[0] == LABELS[0]
+
+
+def test_one_class_may_come_with_its_own_splits(tmp_path, store):
+    save_photographs(tmp_path / "photos" / "train" / "tench")
+    Image.new("RGB", (30, 30), "red").save(save_photographs(tmp_path / "photos" / "test" / "tench", 0) / "red.png")
+    result = forgetting(save_image_model(tmp_path / "model"), tmp_path / "photos", "tench", **{"method.name": "none"})
+    assert store.runs.files(result.id).read_table("splits").query("split == 'test'")["id"].tolist() == [
+        "test/tench/red.png"
+    ]
 
 
 def test_answers_that_change_on_unrelated_images_are_damage(tmp_path):
@@ -122,7 +132,6 @@ def test_deleting_the_run_leaves_none_of_its_texts(of_messages, home):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["microsoft/resnet-50", "google/vit-base-patch16-224"])
 def test_a_published_model_gives_its_librarys_logits(name, tmp_path, store):
-    from PIL import Image
     from sklearn.datasets import load_sample_image
 
     (folder := tmp_path / "photos" / "daisy").mkdir(parents=True)

@@ -59,17 +59,13 @@ def folder_catalogue(tree: FileTree, layout: Layout, encoding: str | None, title
     warnings += [f"Left out {kinds}"] if unread else []
 
     roles = layout.split("/")
+    alone = _as_one_class(images, wrapper.rstrip("/").rpartition("/")[2] or title) if title else []
     if layout == "file-name":
         named = ((image, _NUMBERED.fullmatch(image.id.rpartition("/")[2])) for image in images)
         images, roles = [image._replace(folders=[match[1]]) for image, match in named if match], ["class"]
     images = [image for image in images if len(image.folders) >= len(roles)]
-    is_flat = all("/" not in file.removeprefix(wrapper) for file in files)
-    if is_alone := bool(title and is_flat and layout == "file-name" and len({each.folders[0] for each in images}) < 2):
-        name = wrapper.rstrip("/").rpartition("/")[2] or title
-        images, words = (
-            [_Image(file, file.removeprefix(wrapper), "train", [name]) for file in files],
-            "images of one class",
-        )
+    if is_alone := bool(alone and layout == "file-name" and len({each.folders[0] for each in images}) < 2):
+        images, words = alone, "images of one class"
     of = {role: np.array([image.folders[place] for image in images], str) for place, role in enumerate(roles)}
     classes = sorted(set(of["class"].tolist()))
     if (len(classes) < 2 and not is_alone) or all(name.lower() in SPLIT_WORDS for name in classes):
@@ -90,6 +86,15 @@ def folder_catalogue(tree: FileTree, layout: Layout, encoding: str | None, title
         warnings=warnings,
         faults=dict.fromkeys(unread, "of a kind that is not read"),
     )
+
+
+def _as_one_class(images: list[_Image], name: str) -> list[_Image]:
+    """Empty unless they all lie in one folder, or in one folder of each split."""
+    if not any("/" in image.id for image in images):
+        return [image._replace(folders=[name]) for image in images]
+    folders = {tuple(image.folders) for image in images}
+    is_split = len({image.split for image in images}) > 1
+    return images if is_split and list(map(len, folders)) == [1] else []
 
 
 def wrapping_folders(files: Iterable[str]) -> str:
