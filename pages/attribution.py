@@ -12,6 +12,7 @@ from unlearn_core.spec.model import FLAT_ARCHITECTURES
 from unlearn_core.stages import Arrays
 from unlearn_core.ui.common import parts
 from unlearn_core.ui.common.datasets import preview_of_run
+from unlearn_core.ui.common.gallery import follow_menu
 from unlearn_core.ui.inside.inspecting import work_out
 from unlearn_core.ui.shell import ensure_shell
 
@@ -82,9 +83,11 @@ def draw(found: list[Arrays]) -> None:
     if not data.are_images:
         tokens = attribution.text_in(found[0]["tokens"])[: len(shown)]
         parts.chart(attribution.token_sheet(tokens, maps[: len(shown)], roles, names[shown], answers), "tokens")
+        follow_menu(data.ids[shown].tolist(), "tokens")
         st.caption("Each row is one model. A token is switched off by scaling its embedding to zero.")
         return
     parts.chart(attribution.heat_sheet(pictures(shown), maps[: len(shown)], roles, headings, answers), "sheet")
+    follow_menu(data.ids[shown].tolist(), "sheet")
     st.caption(f"{EXPLANATIONS[method]} All maps share one colour scale. The class's own bias does not change them.")
     parts.section(
         "The object, or only its background?", "The share of the absolute attribution that lies on the object."

@@ -5,6 +5,7 @@ from unlearn_core.spec.audit import TESTS
 from unlearn_core.spec.inspections import AUDIT_VIEWS, AuditView, AuditViewName
 from unlearn_core.ui import state
 from unlearn_core.ui.common import parts
+from unlearn_core.ui.common.gallery import follow_points
 from unlearn_core.ui.inside.inspecting import work_out
 from unlearn_core.ui.results import verdict
 from unlearn_core.ui.results.membership import membership_view, people_view
@@ -19,15 +20,14 @@ parts.heading(
 run, files = parts.require_run("scores", "This run looked inside the original, and forgot nothing.")
 scene, is_full = state.scene(run), "verdict" in run.summary
 parts.outcome(run)
+verdict.audit_progress(run)
 if is_full:
     verdict.banner(run, brief=True)
-elif verdict.is_auditing(run):
-    st.caption("The verdict is on its way.")
-else:
+elif not verdict.is_auditing(run):
     with st.container(border=True):
         parts.section("Did it forget, or only hide?")
         st.caption(
-            "A full audit repeats this run with more tests, and gives a verdict. With no retrained models it is "
+            "A full audit tests this run's models further, and gives a verdict. With no retrained models it is "
             "far quicker, and can clear people and samples, but not a class."
         )
         verdict.full_audit_launcher(run)
@@ -37,7 +37,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     views += ["Membership", "Each person", "Relearning", "Representations", "Robustness"]
     view = st.segmented_control("Tests", views, default=views[0], required=True, label_visibility="collapsed")
     st.space("stretch")
-    if is_full:
+    if is_full and not verdict.is_auditing(run):
         with st.popover("Audit again", icon=":material/replay:", on_change="rerun") as again:
             if again.open:
                 verdict.full_audit_launcher(run)
@@ -57,7 +57,8 @@ def draw(name: AuditViewName) -> None:
         parts.section(panel.title)
         st.caption(panel.text)
         if panel.figure:
-            parts.chart(panel.figure, f"{name}-{number}")
+            has_samples = any(getattr(trace, "customdata", None) is not None for trace in panel.figure.data)
+            parts.chart(panel.figure, f"{name}-{number}", **follow_points(f"{name}-{number}") if has_samples else {})
     if (shown := scene.read(AUDIT_VIEWS[name][0]).query("role == 'retrained'")["number"].nunique()) < len(
         run.references
     ):
@@ -67,7 +68,7 @@ def draw(name: AuditViewName) -> None:
 if view == "Membership":
     membership_view(run, files)
 elif view == "Each person":
-    people_view(files)
+    people_view(run, files)
 elif not is_full:
     st.info("This is part of a full audit." + (" It is on its way." if verdict.is_auditing(run) else " Run one above."))
 elif view == "The verdict's tests":

@@ -4,9 +4,10 @@ from unlearn_core.convex.trade_off import DELTA, classic_epsilon_for, largest_ga
 from unlearn_core.plots.figures import heads as figures
 from unlearn_core.plots.heads import certified, tables
 from unlearn_core.ui import rights, state
-from unlearn_core.ui.common import parts, run_views
+from unlearn_core.ui.common import forms, parts, run_views
 from unlearn_core.ui.heads.run_forms import scaling_form, stream_form
 from unlearn_core.ui.shell import ensure_shell
+from unlearn_core.ui.workspace.heads import choose_head_scope, head_scope
 
 ensure_shell()
 
@@ -17,10 +18,15 @@ parts.heading(
     "A Newton step brings a linear head within a radius r of retraining, and Gaussian noise of size r/ε hides the "
     "rest. Then no test can tell the two apart better than ε allows.",
 )
-opened = state.open_run()
-start = opened.kind if opened and opened.kind in STUDIES else "certified-scaling"
-study = st.segmented_control(
-    "Study", list(STUDIES), default=start, required=True, format_func=STUDIES.__getitem__, label_visibility="collapsed"
+study = head_scope("certified-scaling")
+st.segmented_control(
+    "Study",
+    list(STUDIES),
+    default=study,
+    required=True,
+    format_func=STUDIES.__getitem__,
+    label_visibility="collapsed",
+    **forms.bound("study", study, choose_head_scope),
 )
 
 if study == "certified-stream":

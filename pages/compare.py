@@ -5,6 +5,7 @@ import tomli_w
 
 from unlearn_core.plots.against_retraining import against_retraining
 from unlearn_core.plots.tables import measures_table
+from unlearn_core.spec.loading import apply_overrides
 from unlearn_core.spec.model import hub_name
 from unlearn_core.store.run_files import ID_LISTS, exported_ids
 from unlearn_core.ui import state
@@ -14,6 +15,7 @@ from unlearn_core.ui.results import verdict
 from unlearn_core.ui.results.exporting import export_button
 from unlearn_core.ui.results.measures import classes_and_destinations, headline, missing_measures
 from unlearn_core.ui.shell import ensure_shell
+from unlearn_core.ui.workspace import drafts
 from unlearn_core.wording import counted
 
 ensure_shell()
@@ -27,13 +29,12 @@ missing = "This run looked inside the original, and forgot nothing."
 run, files = parts.require_run(None, missing)
 
 parts.outcome(run)
+verdict.audit_progress(run)
 if "verdict" in run.summary:
     verdict.banner(run)
 elif files.has("answers"):
     parts.link("language", "Hear the answers behind these figures", icon="chat")
-elif verdict.is_auditing(run):
-    st.caption("The verdict is on its way.")
-else:
+elif not verdict.is_auditing(run):
     parts.link("audit", "These figures cannot tell hiding from forgetting. Get a verdict", icon="fact_check")
 headline(run)
 if earlier := run.summary.get("earlier_forget_accuracy"):
@@ -55,6 +56,7 @@ with table:
     if table.open:
         st.table(measures_table(run)[0].map(plain), border="horizontal", hide_index=True)
 missing_measures(run)
+parts.notes(run)
 
 if files.has("predictions"):
     classes_and_destinations(run, files)
@@ -75,9 +77,10 @@ with st.container(horizontal=True, vertical_alignment="center"):
             ids = partial(exported_ids, files, which)
             st.download_button(f"The {words} samples", ids, f"{run.id}-{which}.txt", type="tertiary", on_click="ignore")
     if "forgotten_classes" in run.provenance and st.button("Forget more from this model", icon=":material/add:"):
-        state.replace_draft({**run.spec_to_repeat, "model": {**run.spec["model"], "run": run.id}, "forget": {}})
-        state.change_draft({"reference.checkpoints": []})
+        drafts.replace(apply_overrides(drafts.start(), {"model.run": run.id}))
+        drafts.change({"forget": None, "reference.checkpoints": None})
         parts.go_to("setup", run.id)
+    parts.link("side_by_side", "Set it beside other runs", icon="compare", add=run.id)
     if run.parent and (parent := state.store().runs.get(run.parent)).kind == "tune":
         parts.link("tune", "Back to the study", parent, "arrow_back")
     elif run.parent:

@@ -2,18 +2,16 @@ import streamlit as st
 
 from unlearn_core.data.limits import UPLOAD_BYTES
 from unlearn_core.plots.traces import curves
-from unlearn_core.problems.classification.validation import suggested_rates
-from unlearn_core.spec.audit import AuditSpec
 from unlearn_core.spec.methods import RECOMMENDED_METHOD
 from unlearn_core.spec.model import ReferenceSpec
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
-from unlearn_core.ui.common import forms, own_code, parts, status
+from unlearn_core.ui.common import forms, parts, status
 from unlearn_core.ui.common.launching import launcher
 from unlearn_core.ui.common.text import plain
-from unlearn_core.ui.common.uploads import file_field
 from unlearn_core.ui.homes import home_of
 from unlearn_core.ui.shell import ensure_shell
+from unlearn_core.ui.workspace import drafts
 from unlearn_core.wording import duration
 
 ensure_shell()
@@ -22,28 +20,17 @@ parts.heading("Forget", "Choose a method, launch it, and watch the forgotten dat
 controls, pictures = st.columns([2, 3], gap="large")
 
 
-def choose_checkpoint(path: str) -> None:
-    state.change_draft({"method.checkpoint": path})
-
-
 with controls:
-    draft, methods = state.draft(), own_code.offered_methods()
+    methods = forms.offered_methods()
     parts.request_line()
-    name = st.selectbox(
-        "Method",
-        list(methods),
-        list(methods).index(draft["method"]["name"]),
-        format_func=lambda name: methods[name].title + " (recommended)" * (name == RECOMMENDED_METHOD),
-        **forms.resetting("method.name", draft["method"]["name"]),
-    )
-    settings = methods[name]
+    settings = forms.method_menu(methods, RECOMMENDED_METHOD)
     if "checkpoint" in settings.needs:
         st.caption(plain(settings.about))
-        path, advice = draft["method"].get("checkpoint", ""), "Of the original's architecture. No code in it is run."
-        file_field("Unlearned checkpoint", "method.checkpoint", path, choose_checkpoint, UPLOAD_BYTES, advice)
+        advice = "Of the original's architecture. No code in it is run."
+        forms.file_setting("Unlearned checkpoint", "method.checkpoint", UPLOAD_BYTES, help=advice)
     else:
         st.caption(f"{plain(settings.about)} It uses {'' if 'retain' in settings.needs else 'no '}retained data.")
-    if name != RECOMMENDED_METHOD:
+    if settings is not methods[RECOMMENDED_METHOD]:
         advice = "It is as good as retraining in our measurements, for less time, untuned. It needs the retained data."
         change = ({"method.name": RECOMMENDED_METHOD},)
         st.button(
@@ -51,18 +38,15 @@ with controls:
             type="tertiary",
             icon=":material/auto_awesome:",
             help=advice,
-            on_click=state.change_draft,
+            on_click=forms.in_scope(drafts.change),
             args=change,
         )
     launching = st.container()  # above the settings, where a laptop's screen shows it
-    rates = suggested_rates(settings, draft["model"]["architecture"])
-    draft["method"] = {**rates, **settings.implied_by(draft["method"]), **draft["method"]}
-    main, rare = forms.main_and_rare(settings, draft["method"])
+    main, rare = forms.main_and_rare(settings, drafts.shown().get("method", {}))
     forms.fields(settings, "method", main, columns=2)
     with st.expander("More settings"):
         forms.fields(settings, "method", rare, columns=2)
         forms.fields(ReferenceSpec, "reference", ["seeds"])
-        forms.fields(AuditSpec, "audit", AuditSpec.model_fields, columns=2)
     with launching:
         launcher("unlearn", "Launch")
     parts.link("tune", "Or let a study find the settings", icon="target")
@@ -89,6 +73,8 @@ with pictures:
             paused = status.pause_toggle(run)
             if "unlearned" in run.metrics:
                 parts.link("compare", "Compare with retraining")
+            if run.status == "done" and run.kind == "unlearn":
+                parts.link("replay", "Replay")
             if "multiplier" in run.traces:
                 parts.link("multiplier", "Multiplier")
         status.progress(run)
@@ -100,3 +86,4 @@ with pictures:
             "of training and validation data; Compare measures on test data."
         )
     parts.warnings(run)
+    parts.notes(run)

@@ -7,8 +7,10 @@ from unlearn_core.ui.common import parts, status
 from unlearn_core.ui.common.datasets import preview
 from unlearn_core.ui.common.launching import device_line
 from unlearn_core.ui.common.run_list import run_row
+from unlearn_core.ui.homes import DEMONSTRATION
 from unlearn_core.ui.results.tour import tour
 from unlearn_core.ui.shell import ensure_shell
+from unlearn_core.ui.workspace import guide
 
 ensure_shell()
 
@@ -18,11 +20,13 @@ parts.heading(
     "**did it really forget, and what did it cost?**",
 )
 run = state.open_run()
+with st.container():
+    if not (run and run.active):
+        guide.purposes()
 with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
     if run and run.active:
         status.progress(run)
     else:
-        parts.preset_button()
         parts.preset_button("Erase some samples", "erase-samples", "secondary")
     with st.container():
         device_line()
@@ -38,10 +42,9 @@ if run is None:
             "3. CUPID makes the network forget sneakers, while you watch.\n"
             "4. Three networks are trained again without sneakers, to show what real forgetting looks like."
         )
-        parts.link("lessons", "New to unlearning? Take the lessons", icon="school")
         parts.link("setup", "Or choose the data and the model yourself", icon="tune")
     with pictures:
-        demonstration = load_spec(state.DEMONSTRATION)
+        demonstration = load_spec(DEMONSTRATION)
         parts.chart(samples_sheet(preview(demonstration.data, demonstration.seed), 10), "demonstration")
 else:
     with st.container():

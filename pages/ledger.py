@@ -32,7 +32,9 @@ if (made := st.session_state.pop(ledger_forms.MADE, None)) or st.session_state.g
     wanted = made or st.query_params.get("ledger")
     st.session_state["ledger"] = wanted if wanted in names else names[0]
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    name = st.query_params["ledger"] = st.selectbox("Ledger", names, key="ledger", width=280, persist_state="session")
+    name = st.query_params["ledger"] = st.selectbox(
+        "Ledger", names, key="ledger", width=280, persist_state="session", on_change=ledger_forms.clear_notices
+    )
     folder = LedgerFolder(state.store().ledgers, name)
     ledger_forms.verify_button(name)
     if st.button("Discard", type="tertiary", icon=":material/delete_forever:"):

@@ -5,10 +5,12 @@ from unlearn_core.plots.traces import multiplier_chart
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
-from unlearn_core.ui.common import parts, status
+from unlearn_core.ui.common import forms, parts, status
 from unlearn_core.ui.common.launching import submit
+from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.shell import ensure_shell
+from unlearn_core.ui.workspace import memory
 
 ensure_shell()
 
@@ -34,11 +36,11 @@ if not controlled:
 def add_twin(changes: dict[str, object]) -> None:
     assert run
     try:
-        twin = submit(load_spec(run.spec_to_repeat, changes))
+        twin = submit(load_spec(run.spec_to_repeat, {**changes, "audit": {}}))
     except InputError as error:  # a callback runs outside the shell, which shows other errors
-        st.error(plain(error))
+        st.error(worded(error))
     else:
-        st.session_state[overlay_key] = [*st.session_state.get(overlay_key, []), twin]
+        memory.remember(overlay_key, [*memory.recalled(overlay_key, []), twin])
 
 
 same_length = {"method.stop": "budget", "method.steps": max(1, run.summary.get("steps", 1)), "method.epochs": None}
@@ -55,12 +57,13 @@ if controlled and method["forget_while"] == "violated":
 
 others = {each.id: each for each in state.store().runs.newest(300) if each.kind == "unlearn" and each.id != run.id}
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    overlaid = st.multiselect(
+    overlaid = [run_id for run_id in dict.fromkeys(memory.recalled(overlay_key, [])) if run_id in others]
+    st.multiselect(
         "Overlay other runs",
         others,
+        overlaid,
         format_func=lambda run_id: f"{others[run_id].name} · {run_id}",
-        key=overlay_key,
-        persist_state="session",
+        **forms.bound(overlay_key, overlaid, lambda chosen: memory.remember(overlay_key, chosen or None)),
     )
     for label, changes in twins.items():
         explanation = "Launches one more run, which costs about as much as this one's forgetting."
@@ -74,7 +77,7 @@ def draw(now: Result, *beside: Result) -> None:
     if not now.traces:
         st.caption("The curves start as soon as the original is trained." if now.active else "It took no step.")
         return
-    parts.chart(multiplier_chart(now, beside), "multiplier")
+    parts.live_chart(multiplier_chart(now, beside), "multiplier", is_live=any(each.active for each in (now, *beside)))
     facts = [f"{len(now.traces['step']) - 1} steps"]
     if "multiplier" in now.traces:
         facts.append(f"{sum(map(bool, now.traces['forgetting']))} of them forgetting")

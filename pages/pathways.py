@@ -1,9 +1,9 @@
 import streamlit as st
 
 from unlearn_core.plots import pathways
-from unlearn_core.ui import state
 from unlearn_core.ui.common import parts
 from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.inside.shares import ShareSlider
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()
@@ -34,16 +34,17 @@ view = viewing.segmented_control(
     help="Movement is how far forgetting changed the weights." + ("" if has_moved else " It needs a run that forgot."),
 )
 used = max(1, round(100 * run.spec["method"].get("mask_share", 0.5)))
+drafted = ShareSlider(run, "mask_share", used)
+percent = max(1, round(drafted.percent))
 share = slider.slider(
     "Causal share of the weights",
     1,
     100,
-    used,
+    percent,
     format="%d%%",
     help=f"The paper's mask m: the weights with the highest saliency, ½ θ² H. This run used {used}%.",
     disabled=view == "Movement",
-    key=f"mask/{run.id}",
-    persist_state="session",
+    **drafted.widget(percent),
 )
 
 layer_key = f"layer/{run.id}"
@@ -93,7 +94,5 @@ with of_weights:
     parts.chart(by_weight, "weights")
     st.caption(f"{count:,} of its {values[channel].size:,} weights {what}.")
 
-if view == "Pathways" and st.button("Forget with this share"):
-    state.replace_draft(run.spec)
-    state.change_draft({"method.name": "cupid", "method.mask_share": share / 100})
-    parts.go_to("forget", run.id)
+if view == "Pathways":
+    drafted.forget_button()

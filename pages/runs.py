@@ -5,8 +5,9 @@ import streamlit as st
 from unlearn_core.store.result import ACTIVE, Status
 from unlearn_core.ui import gate, state
 from unlearn_core.ui.common import parts
-from unlearn_core.ui.common.run_list import redraw_when_any_ends, run_row
+from unlearn_core.ui.common.run_list import BESIDE, redraw_when_any_ends, run_row
 from unlearn_core.ui.shell import ensure_shell
+from unlearn_core.ui.workspace import memory
 
 ensure_shell()
 
@@ -40,6 +41,8 @@ shown = [
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.caption(f"{len(shown):,} of {len(runs):,} runs, newest first.")
+    if len(beside := store.several(memory.recalled(BESIDE, []))) > 1:
+        parts.link("side_by_side", f"See the {len(beside)} ticked runs side by side", icon="compare")
     if others:
         st.toggle("Include other people's runs" if gate.is_classroom() else "Include the lessons' runs", key="others")
     st.toggle("Include the runs inside comparisons and studies", key="children")

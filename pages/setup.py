@@ -1,25 +1,30 @@
+from contextlib import suppress
+
 import streamlit as st
 
 from unlearn_core.errors import InputError
 from unlearn_core.plots.accuracy import original_by_group
+from unlearn_core.spec.loading import lookup
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.ui import state
-from unlearn_core.ui.common import parts, status
+from unlearn_core.ui.common import forms, parts, status
 from unlearn_core.ui.common.launching import launcher
-from unlearn_core.ui.common.text import percent, plain
-from unlearn_core.ui.setup.data_form import NeedsData, data_form, inherited_data
+from unlearn_core.ui.common.messages import worded
+from unlearn_core.ui.common.text import percent
+from unlearn_core.ui.setup.data_form import NeedsData, data_form, inherited_data, requested_data
 from unlearn_core.ui.setup.data_view import data_view
 from unlearn_core.ui.setup.model_form import model_form, run_with_drafted_original
 from unlearn_core.ui.setup.request_form import request_form
 from unlearn_core.ui.setup.request_view import request_view
 from unlearn_core.ui.shell import ensure_shell
+from unlearn_core.ui.workspace import drafts
 
 ensure_shell()
 
 parts.heading("Setup", "Choose the data, the model and what it should forget, and see what the model learns from them.")
 controls, pictures = st.columns([2, 3], gap="large")
 
-further = bool(state.draft()["model"].get("run"))
+further = bool(lookup(drafts.given(), "model.run"))
 with controls:
     try:
         source = inherited_data() if further else data_form()
@@ -28,7 +33,9 @@ with controls:
         pictures.info(str(step))
         st.stop()
     except InputError as error:
-        pictures.error(plain(error))
+        with pictures:
+            st.error(worded(error))
+            forms.remedies([error], None, "data")
         st.stop()
     fault = None
     try:
@@ -42,23 +49,25 @@ with pictures:
     is_clear = True
     with st.container():
         if fault:
-            st.error(plain(fault))
+            st.error(worded(fault))
         if form in ("ids", "subjects"):
             parts.section("To be forgotten")
-            is_clear = request_view(form, source)
+            is_clear = request_view(form)
     parts.section("The data")
+    with suppress(InputError):  # the request says what is wrong with it
+        source = requested_data()
     data_view(source)
 
-    if fault or not is_clear or state.draft()["model"].get("checkpoint") == "":
+    if fault or not is_clear or lookup(drafts.given(), "model.checkpoint") == "":
         st.stop()
     parts.section("The original's accuracy", "The original is the model trained on all the data, before it forgets.")
     run = run_with_drafted_original()
     if run and "original_accuracy" in run.summary:
         st.caption(f"Right on {percent(run.summary['original_accuracy'])} of the test data, in run {run.id}.")
         for warning in run.warnings_about("original"):
-            st.warning(plain(warning))
+            (st.caption if warning in run.notes else st.warning)(worded(warning))
         parts.chart(original_by_group(state.store().runs.files(run.id).read_table("predictions")), "original")
-        if ForgetSpec.model_construct(**run.spec["forget"]) == ForgetSpec.model_construct(**state.draft()["forget"]):
+        if ForgetSpec.model_construct(**run.spec["forget"]) == ForgetSpec.model_construct(**drafts.given()["forget"]):
             parts.link("sharpness", "Look inside it", run)
         else:
             launcher("explore", "Look inside it")
@@ -70,5 +79,6 @@ with pictures:
             status.progress(opened)
         st.caption("No run has measured this model yet.")
         launcher(
-            "explore", "Look inside it" if further or state.draft()["model"].get("checkpoint") else "Train the original"
+            "explore",
+            "Look inside it" if further or lookup(drafts.given(), "model.checkpoint") else "Train the original",
         )

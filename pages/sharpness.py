@@ -4,13 +4,13 @@ import streamlit as st
 from unlearn_core.data.dataset import CONFLICTING
 from unlearn_core.geometry.partition import knee_count, purity, top_count, top_mask
 from unlearn_core.plots.sharpness import histogram, log_sharpness
-from unlearn_core.ui import state
 from unlearn_core.ui.common import parts
 from unlearn_core.ui.common.gallery import GALLERY_SIZE, gallery
-from unlearn_core.ui.common.reporting import reporting
 from unlearn_core.ui.common.text import percent
 from unlearn_core.ui.inside.landscape_controls import OPENED_SAMPLE
+from unlearn_core.ui.inside.shares import ShareSlider
 from unlearn_core.ui.shell import ensure_shell
+from unlearn_core.ui.workspace import drafts
 
 ensure_shell()
 
@@ -33,22 +33,17 @@ dragged = parts.RangeOf("histogram", run.id)
 selected = dragged.ends
 
 
-@st.fragment
-@reporting()
 def partition() -> None:
-    """The slider leaves the galleries alone, and a new range does not."""
-    if parts.RangeOf("histogram", run.id).ends != selected:
-        st.rerun()
     slider, colouring = st.columns([3, 2], gap="large", vertical_alignment="center")
     k_used = round(100 * used / len(omega), 1)
+    share = ShareSlider(run, "causal_share", k_used, {"method.partition": "top"})
     k = slider.select_slider(
         "Causal share of the samples",
-        sorted({0.2, 0.5, 1.5, 2.5, *range(1, 21), *range(25, 101, 5), k_used}),
-        k_used,
+        sorted({0.2, 0.5, 1.5, 2.5, *range(1, 21), *range(25, 101, 5), share.percent}),
+        share.percent,
         format_func=lambda value: f"{value:g}%",
         help=f"The paper's k. This run used {k_used:g}%. The knee of the distribution is at {knee / len(omega):.1%}.",
-        key=f"k/{run.id}",
-        persist_state="session",
+        **share.widget(share.percent),
     )
     colour_by = colouring.segmented_control(
         "Colour by",
@@ -75,12 +70,7 @@ def partition() -> None:
             st.metric("Conflicting found", percent(recall), help="The share of conflicting samples in the causal set.")
         else:
             st.caption("Purity needs aligned and conflicting groups, as in fashion-shortcut.")
-        if st.button("Forget with this share"):
-            state.replace_draft(run.spec)
-            state.change_draft(
-                {"method.name": "cupid", "method.partition": "top", "method.causal_share": max(k, 0.1) / 100}
-            )
-            parts.go_to("forget", run.id)
+        share.forget_button()
 
 
 def landscape_button(label: str, ids: list[str]) -> None:
@@ -104,7 +94,8 @@ if selected:
         parts.section(f"{len(chosen):,} samples from {10 ** selected[0]:.1e} to {10 ** selected[1]:.1e}")
         dragged.clear_button()
         if st.button("Forget only these", icon=":material/ink_eraser:", disabled=chosen.empty):
-            state.replace_draft({**run.spec, "forget": {"ids": chosen["id"].tolist()}})
+            drafts.take_up(run)
+            drafts.change({"forget": {"ids": chosen["id"].tolist()}})
             parts.go_to("forget", run.id)
         landscape_button("Landscape of the sharpest of these", chosen["id"].head(1).tolist())
     gallery(run, chosen, "sharpness", ".1e", 3 * GALLERY_SIZE)
@@ -113,6 +104,6 @@ else:
     with st.container(horizontal=True, vertical_alignment="center"):
         parts.section("The sharpest")
         landscape_button("See a sharp and a flat sample's landscape", sharpest_first["id"].head(1).tolist())
-    gallery(run, sharpest_first.head(GALLERY_SIZE), "sharpness", ".1e")
+    gallery(run, sharpest_first.head(GALLERY_SIZE), "sharpness", ".1e", place="sharp")
     parts.section("The flattest")
     gallery(run, sharpest_first.tail(GALLERY_SIZE).iloc[::-1], "sharpness", ".1e")

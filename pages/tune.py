@@ -29,7 +29,7 @@ parts.heading(
 offer = "The preset gives SAUL 30 trials to forget sneakers and keep the most, in a few minutes."
 shown = run_views.run_with_settings(TUNE, study_form, offer, "setting_titles", "Set up a study")
 if shown is None:
-    if unfinished := run_views.shown_run(TUNE):
+    if unfinished := state.shown_run(TUNE):
         views.go_on(unfinished)
     else:
         parts.preset_button("Or see which of CUPID's settings matter", "cupid-sensitivity", "secondary")

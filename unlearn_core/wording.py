@@ -3,6 +3,12 @@
 from collections.abc import Sequence
 
 
+class Note(str):
+    """A warning that only states a routine fact, such as how a split was cut. Screens show it quietly."""
+
+    __slots__ = ()
+
+
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 

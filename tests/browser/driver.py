@@ -129,6 +129,8 @@ class Tab:
 
     def visit(self, title):
         heading = "Unlearn Lab" if title == "Home" else title
+        if not self.link_to(title).count():
+            self.page.get_by_test_id("stSidebarNavViewButton").click()
         for _ in range(3):  # Streamlit drops a click that meets a live run's own redraw
             with self.redrawing():
                 self.link_to(title).click()

@@ -16,7 +16,7 @@ from unlearn_core.errors import InputError, suggest
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.data import DataSpec
 from unlearn_core.spec.sections import ForgetSpec
-from unlearn_core.wording import counted, some_of
+from unlearn_core.wording import Note, counted, some_of
 
 _WORDS = {"train": "train", "val": "validation", "test": "test"}
 
@@ -99,13 +99,13 @@ def with_listed_splits(data: SampleSet, spec: DataSpec) -> SampleSet:
     taken = np.concatenate(list(listed.values()))
     splits = {split: listed.get(split, np.setdiff1d(rows, taken)) for split, rows in data.splits.items()}
     spare = np.setdiff1d(np.concatenate([data.splits[split] for split in listed]), taken)
-    warnings = []
+    warnings: list[str] = []
     if len(spare):
         unlisted = counted(len(spare), data.noun)
         missing = [split for split in ("test", "val") if not len(splits[split]) and "train" in listed]
         if missing:
             splits[missing[0]] = spare
-            warnings.append(f"The {unlisted} that no list names serve as the {_WORDS[missing[0]]} split.")
+            warnings.append(Note(f"The {unlisted} that no list names serve as the {_WORDS[missing[0]]} split."))
         else:
             warnings.append(f"Left out {unlisted} that no list of ids names: {some_of(data.ids[spare].tolist(), 5)}.")
     return replace(data, splits=splits, warnings=[*data.warnings, *warnings])
@@ -128,9 +128,8 @@ def _with_cuts(data: SampleSet, spec: DataSpec, seed: int, needed: splitting.Mas
         staying[cut] = False
         by_class = [rows[staying[rows]] for rows in by_class]
         outcome = f"so one was cut from training: {counted(len(cut), data.noun)}{whose}"
-        warnings.append(
-            f"The data has no {_WORDS[split]} split, {outcome if len(cut) else 'and too little to cut one'}."
-        )
+        lacking = f"The data has no {_WORDS[split]} split"
+        warnings.append(Note(f"{lacking}, {outcome}.") if len(cut) else f"{lacking}, and too little to cut one.")
 
     groups, most = data.groups, spec.train_per_class
     if spec.pairing:
@@ -139,8 +138,10 @@ def _with_cuts(data: SampleSet, spec: DataSpec, seed: int, needed: splitting.Mas
         kept = [splitting.biased(rows, aligned, spec.aligned_share, most, needed) for rows in by_class]
         train = np.concatenate(kept)
         warnings.append(
-            f"The pairing keeps {len(train):,} of {sum(map(len, by_class)):,} training {data.noun}s, and "
-            f"{aligned[train].mean():.1%} of those are aligned."
+            Note(
+                f"The pairing keeps {len(train):,} of {sum(map(len, by_class)):,} training {data.noun}s, and "
+                f"{aligned[train].mean():.1%} of those are aligned."
+            )
         )
     else:
         train = np.concatenate([splitting.at_most(rows, most, needed) for rows in by_class])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 from PIL import Image
+from plotly.subplots import make_subplots
 
 from unlearn_core.plots.bands import add_bars
 from unlearn_core.plots.images import Pictures, as_source, enlarged
@@ -17,6 +18,7 @@ from unlearn_core.wording import shortened
 _TILE, _GAP, _CAPTION = 56, 4, 13
 # Clear at zero, so that the picture shows through.
 _SCALE = [(0, "rgba(33,102,172,1)"), (0.5, "rgba(255,255,255,0)"), (1, "rgba(200,24,43,1)")]
+_BAR = {"title": {"text": "Against the class ← → for it", "side": "right"}, "thickness": 14}
 _MOST_FEATURES = 15
 _TOKENS_A_LINE, _MOST_LINES = 14, 6
 
@@ -33,7 +35,7 @@ def heat_sheet(
         tile, left = enlarged(picture, _TILE), column * across
         canvas.paste(tile, (left, 0))
         for row, values in enumerate(maps[column], 1):
-            canvas.paste(tile.convert("L").point(lambda level: 140 + level * 115 // 255), (left, row * down))
+            canvas.paste(_faded(tile), (left, row * down))
             heat[row * down :, left:][:_TILE, :_TILE] = np.asarray(enlarged(values, _TILE))
         for row, text in enumerate([headings[column], *(f"says {name}" for name in answers[column])]):
             short = literal(shortened(text, 19))
@@ -43,12 +45,28 @@ def heat_sheet(
     # A few extreme pixels would otherwise leave the rest blank.
     top = float(np.quantile(np.abs(maps), 0.995)) or 1.0
     figure.add_image(source=as_source(canvas), hoverinfo="skip")
-    bar = {"title": {"text": "Against the class ← → for it", "side": "right"}, "thickness": 14, "len": 0.75}
-    figure.add_heatmap(z=heat, zmin=-top, zmax=top, colorscale=_SCALE, colorbar=bar, hoverinfo="skip")
+    figure.add_heatmap(z=heat, zmin=-top, zmax=top, colorscale=_SCALE, colorbar=_BAR | {"len": 0.75}, hoverinfo="skip")
     bare = {"showgrid": False, "zeroline": False, "fixedrange": True}
     middles = [row * down + _TILE / 2 for row in range(len(roles) + 1)]
     figure.update_yaxes(tickvals=middles, ticktext=["Image", *map(str.capitalize, roles)], **bare)
     return figure.update_xaxes(showticklabels=False, **bare).update_layout(margin_t=4)
+
+
+def heat_row(picture: Pictures, maps: np.ndarray, roles: Sequence[str]) -> go.Figure:
+    """One picture under each model's map."""
+    side, top = 2 * _TILE, float(np.quantile(np.abs(maps), 0.995)) or 1.0
+    figure = make_subplots(1, len(roles), subplot_titles=list(map(str.capitalize, roles)), horizontal_spacing=0.02)
+    for column, values in enumerate(maps, 1):
+        figure.add_image(source=as_source(_faded(enlarged(picture, side))), hoverinfo="skip", row=1, col=column)
+        figure.add_heatmap(
+            z=np.asarray(enlarged(values, side)), coloraxis="coloraxis", hoverinfo="skip", row=1, col=column
+        )
+    figure.update_layout(coloraxis={"colorscale": _SCALE, "cmin": -top, "cmax": top, "colorbar": _BAR})
+    return styled(figure, height=270).update_xaxes(visible=False).update_yaxes(visible=False)
+
+
+def _faded(tile: Image.Image) -> Image.Image:
+    return tile.convert("L").point(lambda level: 140 + level * 115 // 255)
 
 
 def object_shares(maps: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -120,7 +138,7 @@ def token_sheet(
         hovertemplate="%{text}: %{z:.2f}<extra></extra>",
         hoverongaps=False,
         colorscale=[(0, "#7fb0dd"), (0.5, "#f4f4f4"), (1, "#ee8a8f")],
-        colorbar={"title": {"text": "Against the class ← → for it", "side": "right"}, "thickness": 14},
+        colorbar=_BAR,
         zmin=-top,
         zmax=top,
         xgap=2,

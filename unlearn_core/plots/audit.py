@@ -85,7 +85,7 @@ def relearning_panels(tables: Tables) -> list[Panel]:
     return panels
 
 
-def representation_panels(tables: Tables, mapped_by: str = "PCA") -> list[Panel]:
+def representation_panels(tables: Tables, mapped_by: str = "PCA", *, named: bool = False) -> list[Panel]:
     layers, title = tables("cka"), "Likeness by layer (CKA), on the forgotten data"
     if layers.empty:
         likeness = Panel(title, "It needs three or more forgotten samples.", None)
@@ -107,7 +107,7 @@ def representation_panels(tables: Tables, mapped_by: str = "PCA") -> list[Panel]
             "The embeddings",
             f"Each model's last layer, by {mapped_by}, turned to match the original's. Retained test samples are "
             "coloured by class. A retrained model also keeps an unseen class together, so a cluster proves nothing.",
-            _embedding_maps(tables("embeddings"), mapped_by),
+            _embedding_maps(tables("embeddings"), mapped_by, named),
         ),
         Panel(
             "A linear probe",
@@ -152,7 +152,7 @@ def _pair(table: pd.DataFrame, x: str, titles: Mapping[str, str]) -> go.Figure:
     return titled(figure, _HEIGHT + 30)
 
 
-def _embedding_maps(table: pd.DataFrame, by: str) -> go.Figure:
+def _embedding_maps(table: pd.DataFrame, by: str, named: bool) -> go.Figure:
     models = dict(list(table.groupby("role", sort=False)))
     figure = make_subplots(
         1, len(models), subplot_titles=[str(role).capitalize() for role in models], horizontal_spacing=0.02
@@ -177,6 +177,7 @@ def _embedding_maps(table: pd.DataFrame, by: str) -> go.Figure:
                 if colour
                 else {"color": COLOURS["forget"], "symbol": "x", "size": 7},
                 hovertext=list(map(literal, names[chosen])),
+                customdata=rows[["id"]][chosen] if named else None,
                 hoverinfo="text",
                 legendgroup=f"{colour}",
                 showlegend=column == 1,

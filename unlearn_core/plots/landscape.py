@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from unlearn_core.plots.bands import named
-from unlearn_core.plots.style import COLOURS, GUIDE, SYMBOLS, literal, titled
+from unlearn_core.plots.style import COLOURS, GUIDE, LOG_AXIS, SYMBOLS, literal, titled
 from unlearn_core.spec.inspections import STRIDES
 from unlearn_core.stages import Arrays
 
@@ -59,7 +59,7 @@ def slices(curves: Sequence[Slice], across: str, log: bool, titles: Sequence[str
             for role, (x,) in curve.places.items():
                 loss = curve.arrays[f"at/{role}"][side]
                 figure.add_scatter(x=[x], y=[loss], **_mark(figure, role, loss), **place)
-    scale = {"type": "log", "exponentformat": "power", "minorloglabels": "complete"} if log else {"rangemode": "tozero"}
+    scale = LOG_AXIS if log else {"rangemode": "tozero"}
     return titled(figure, _HEIGHT - 60).update_xaxes(title=literal(across)).update_yaxes(**scale)
 
 

@@ -21,6 +21,8 @@ COLOURS = {
 SERIES = ("#D55E00", "#0072B2", "#E69F00", "#CC79A7", "#56B4E9", "#999933", "#AA4499")
 SYMBOLS = {"original": "circle", "unlearned": "diamond", "retrained": "square"}
 GUIDE = "#8A8F98"
+# Plotly's own labels between the decades are a bare "2", or "2×10" with a tiny exponent.
+LOG_AXIS = {"type": "log", "tickformat": "~g", "minorloglabels": "complete"}
 
 
 def literal(text: object) -> str:

@@ -1,13 +1,14 @@
 """The curves of an unlearning, step by step: accuracy, loss and the multiplier."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import cycle, groupby
-from typing import Literal
+from typing import Any, Literal
 
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from unlearn_core.plots.style import COLOURS, GUIDE, SERIES, faint, literal, styled
+from unlearn_core.plots.style import COLOURS, GUIDE, LOG_AXIS, SERIES, faint, literal, styled
 from unlearn_core.store.result import Result
 
 Traces = Mapping[str, Sequence[float | None]]
@@ -40,6 +41,7 @@ def curves(traces: Traces, quantity: Literal["accuracy", "loss"], height: int = 
     return figure.update_xaxes(title="Step").update_layout(hovermode="x unified", showlegend=True)
 
 
+_DWARFING = 5
 _ROWS = {"forget_loss": "Forget loss", "multiplier": "Multiplier λ", "retain_validation_loss": "Retain loss"}
 
 
@@ -77,11 +79,31 @@ def multiplier_chart(run: Result, others: Sequence[Result]) -> go.Figure:
             )
     if (target := run.summary.get("forget_target")) is not None:
         line = {"color": GUIDE, "dash": "dash"}
-        figure.add_hline(target, line=line, name=f"Target α = {target:.3g}", showlegend=True, row=1, col=1)
+        ends = [0, max(each.traces["step"][-1] or 0 for each in shown)]
+        figure.add_scatter(
+            name=f"Target α = {target:.3g}",
+            x=ends,
+            y=[target] * 2,
+            mode="lines",
+            line=line,
+            hoverinfo="skip",
+            row=1,
+            col=1,
+        )
     _draw_rests(figure, resting(run.traces))
     for number, key in enumerate(rows, 1):
-        figure.update_yaxes(title=_ROWS[key], hoverformat=".3g", rangemode="tozero", row=number)
+        figure.update_yaxes(
+            title=_ROWS[key], hoverformat=".3g", **_scale([each.traces for each in shown], key), row=number
+        )
     return figure.update_xaxes(title="Step", row=len(rows)).update_layout(hovermode="x unified")
+
+
+def _scale(runs: Sequence[Traces], key: str) -> dict[str, Any]:
+    """Logarithmic where one run would flatten the others."""
+    peaks = [peak for traces in runs if (peak := max(filter(None, traces.get(key, [])), default=0)) > 0]
+    if not peaks or max(peaks) < _DWARFING * min(peaks):
+        return {"rangemode": "tozero"}
+    return {**LOG_AXIS, "range": [math.log10(min(peaks) / 100), math.log10(2 * max(peaks))]}
 
 
 def _draw_spread(figure: go.Figure, traces: Traces) -> None:

@@ -16,6 +16,7 @@ from unlearn_core.store.result import Result
 Bands = Mapping[str, tuple[float, float] | None]
 Axes = Mapping[str, Measure]
 
+_MARK_SIZE = 0.03  # as a share of the axes
 _SYMBOLS = ("diamond", "square", "triangle-up", "hexagon", "triangle-down", "star", "pentagon", "cross")
 
 
@@ -59,6 +60,14 @@ def paths(points: pd.DataFrame, x: str, y: str, bands: Bands, axes: Axes, height
         shape = {"title": axes[key].label, "tickformat": ".2~%" if axes[key].is_share else None, "zeroline": False}
         figure.update_layout({axis: shape})
     return figure.update_layout(legend={"orientation": "v", "x": 1.01, "yanchor": "top"}, dragmode="zoom")
+
+
+def runs_near(points: pd.DataFrame, x: str, y: str, across: float, up: float) -> pd.DataFrame:
+    """One point of each run whose mark covers that place. Where runs end, the paths through it do not count."""
+    drawn = points[points["final"] | ~points["is_control"]]
+    gaps = [(drawn[key] - at).abs() / (np.ptp(points[key]) or 1) for key, at in ((x, across), (y, up))]
+    near = drawn[np.hypot(gaps[0], gaps[1]) <= _MARK_SIZE]
+    return (near[near["final"]] if near["final"].any() else near).drop_duplicates("run")
 
 
 def _clickable(points: pd.DataFrame, x: str, y: str, axes: Axes) -> dict[str, object]:

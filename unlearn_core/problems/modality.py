@@ -120,6 +120,10 @@ class Modality(ABC):
     ) -> "Problem":
         """Reads the data, and records what it is. `previous` is an open problem that may share the same data."""
 
+    def with_defaults(self, spec: Spec, workspace: Workspace) -> Spec:
+        """The defaults that `validate` adds, for a spec that is not complete yet."""
+        return spec
+
     def has_own_model(self, spec: Spec) -> bool:
         """Whether the model is the user's, so that the next two methods apply. Only those may load torch."""
         return False

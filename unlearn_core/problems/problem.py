@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 from torch import nn
 
+from unlearn_core.errors import InputError
 from unlearn_core.evaluation.measures import ModelKey
 from unlearn_core.methods.job import Job, Preparation
 from unlearn_core.methods.loop import Observer, Stepped
@@ -17,7 +18,7 @@ from unlearn_core.models.architectures import Weights
 from unlearn_core.models.devices import device_name
 from unlearn_core.monitor import SILENT, Monitor
 from unlearn_core.problems.modality import TrainingPlan
-from unlearn_core.problems.recorder import Recorder
+from unlearn_core.problems.recorder import Files, Recorder
 from unlearn_core.spec.measures import Metrics
 from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.run_spec import Spec
@@ -182,6 +183,10 @@ class Problem(ABC):
     def given_original(self, recorder: Recorder) -> TrainedModel | None:
         """The original, if the user supplies it and so it is not trained here."""
         return None
+
+    def stored_model(self, files: Files, role: str) -> TrainedModel:
+        """A model of a finished run of this problem."""
+        raise InputError("Only a classifier can be audited after its run.")
 
     def given_references(self) -> Iterator[TrainedModel]:
         """The retrained models that the user supplies."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from unlearn_core.monitor import Monitor
 from unlearn_core.stages import Arrays
+from unlearn_core.wording import Note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,9 +56,10 @@ class Recorder(Monitor):
     def warn(self, warnings: list[str], about: Topic | None = None) -> None:
         """Adds those warnings that the run does not have yet."""
         new = [warning for warning in warnings if warning not in self.findings.get("warnings", [])]
+        notes = [*self.found("provenance").get("notes", []), *(each for each in new if isinstance(each, Note))]
         if about:
             self._topics.setdefault(about, []).extend(new)
-        self.add(warnings=new, provenance={"warnings_about": self._topics})
+        self.add(warnings=new, provenance={"warnings_about": self._topics, "notes": notes})
 
     def found(self, field: str) -> dict[str, Any]:
         return dict(self.findings.get(field, {}))

@@ -11,6 +11,7 @@ from unlearn_core.problems.recorder import Recorder
 from unlearn_core.runs.context import RunContext
 from unlearn_core.runs.recorder import recording
 from unlearn_core.runs.registry import kind_named
+from unlearn_core.runs.unlearn.run import run_audit
 from unlearn_core.spec.plugin_loading import load_plugins, loaded_versions
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.home import Store
@@ -28,11 +29,13 @@ def execute(
     """Raises a `LabError` if the run failed. A cancelled run returns.
 
     `plugins` are loaded first, if given. `workspace` is the one that validated the spec, if this process did that.
+    A queued run with a parent is an audit of that parent. It stays in the store only if it fails.
     """
     with recording(store.runs, run_id, display) as recorder:
         if plugins is not None:
             load_plugins(plugins)
-        spec = Spec.parse(store.runs.get(run_id).spec)
+        run = store.runs.get(run_id)
+        spec, audited = Spec.parse(run.spec), run.parent
         device = resolve_device(spec.device)
         if device.type == "cuda":  # or whatever names no card would go to the first
             torch.cuda.set_device(device)
@@ -43,7 +46,13 @@ def execute(
         workspace = (workspace or StoreWorkspace(store)).reporting_to(recorder)
         with _on_ray(ray, spec, device, recorder) if ray else nullcontext(InProcess(device, workspace)) as executor:
             recorder.add(provenance={"on_ray": executor.is_remote and executor.device_type})
-            kind_named(spec.kind).run(spec, RunContext(device, workspace, recorder, executor))
+            context = RunContext(device, workspace, recorder, executor)
+            if audited:
+                run_audit(spec, context, store.runs.get(audited))
+            else:
+                kind_named(spec.kind).run(spec, context)
+    if audited:
+        store.runs.delete(run_id)
 
 
 def _on_ray(ray: str, spec: Spec, device: torch.device, recorder: Recorder) -> AbstractContextManager[Executor]:

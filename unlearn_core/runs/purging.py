@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -79,6 +80,7 @@ class Purge:
     sources: list[str] = field(default_factory=list)
     entries: list[Path] = field(default_factory=list)  # of the cache
     derived: list[Path] = field(default_factory=list)
+    drafts: list[str] = field(default_factory=list)  # the app's, which name the people or the samples
     models: list[Exposure] = field(default_factory=list)
     ledgers: list[Holding] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)  # damaged runs and ledgers, which may have seen them too
@@ -91,6 +93,7 @@ class Purge:
     def contents(self) -> str:
         pictures = " and the data's landscapes and attributions" * bool(self.derived)
         stages = counted(len(self.entries), "cached stage")
+        stages += f", {counted(len(self.drafts), 'draft')} that may name them" * bool(self.drafts)
         return f"{stages}{pictures}, for a request of {counted(self.samples, 'sample')}"
 
     def model_table(self) -> list[list[str]]:
@@ -130,6 +133,7 @@ def planned_purge(store: Store, run_id: str) -> Purge:
             except DamagedRun:
                 plan.unchecked.append(run.id)
         plan.ledgers += holdings(store, sources, ids, plan.unchecked)
+    plan.drafts = _drafts_naming(store, plan.run)
     plan.derived = [path for each in sorted(looked_at) for path in listing(store.runs.folders.path(each) / DERIVED)]
     return plan
 
@@ -143,6 +147,7 @@ def purge(store: Store, run_id: str) -> tuple[Purge, int]:
             f"Nothing was purged: run {plan.active[0]} is under way on this data, and would put the samples back. "
             "Wait for it, or cancel it first."
         )
+    store.drafts.discard(plan.drafts)
     cleared = Cleared()
     cleared.remove(plan.entries, store.cache.discard)
     cleared.remove(plan.derived)
@@ -154,9 +159,14 @@ def purge(store: Store, run_id: str) -> tuple[Purge, int]:
 
 
 def delete_run(store: Store, run_id: str) -> None:
-    """Delete a run and those inside it. A purge needs a run, so the last one on a user's data takes its cache along."""
+    """Delete a run and those inside it. A purge needs a run, so the last one on a user's data takes its cache along.
+
+    The drafts that name its people go too.
+    """
     sources = {_origin_of(run).source for run in store.runs.several([run_id]) if _is_on_own_data(run)}
+    drafts = _drafts_naming(store, run_id) if sources else []
     store.runs.delete(run_id)
+    store.drafts.discard(drafts)
     if not sources:
         return
     in_use = {_origin_of(run).source for run in store.runs.newest()}
@@ -164,6 +174,22 @@ def delete_run(store: Store, run_id: str) -> None:
         origin = origin_in(entry)
         if origin and origin.source in sources and (origin.source not in in_use or holds_plain_ids(entry)):
             store.cache.discard(entry)
+
+
+def _drafts_naming(store: Store, run_id: str) -> list[str]:
+    found: set[str] = set()
+    for run in store.runs.several(row["id"] for row in store.runs.family(run_id)):
+        request = run.spec.get("forget", {})
+        lists = (request.get(form) for form in ("subjects", "ids", "classes"))
+        names = {name for listed in lists if isinstance(listed, list) for name in listed}
+        with suppress(DamagedRun):
+            files = store.runs.files(run.id)
+            for table in map(files.read_table, filter(files.has, ("forgotten", "samples"))):
+                names.update(name for column in ("id", "subject") if column in table for name in table[column])
+        if names := names - {""}:
+            are_people = bool(run.provenance.get("classes_are_people"))
+            found.update(store.drafts.naming(names, run.spec["data"]["source"], of_classes=are_people))
+    return sorted(found)
 
 
 def _is_on_own_data(run: Result) -> bool:

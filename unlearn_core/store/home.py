@@ -12,6 +12,7 @@ from platformdirs import user_data_path
 from unlearn_core.store.cache import StageCache
 from unlearn_core.store.database import Database
 from unlearn_core.store.disk import listing, unusable, writing_to
+from unlearn_core.store.drafts import Drafts
 from unlearn_core.store.requests import Requests
 from unlearn_core.store.runs import Runs
 
@@ -51,7 +52,7 @@ class Store:
             with suppress(OSError):  # a store that cannot be written can still be read
                 (self.home / part).mkdir(exist_ok=True)
         self.runs = Runs(self._database, self.home / "runs")
-        self.requests = Requests(self._database)
+        self.requests, self.drafts = Requests(self._database), Drafts(self._database)
         self.cache = StageCache(self.home / "cache")
         self.uploads, self.downloads = self.home / "uploads", self.home / "downloads"
         self.ledgers = self.home / "ledgers"

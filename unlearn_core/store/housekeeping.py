@@ -22,7 +22,7 @@ PARTS = {
     "results": "Results and weights of runs",
     "cache": "Cached stages",
     "derived": "Landscapes, attributions and audit views",
-    "uploads": "Uploads that runs name",
+    "uploads": "Uploads that runs or drafts name",
     "unused_uploads": "Uploads that no run names",
     "downloads": "Downloaded datasets",
     "ledgers": "Ledgers",
@@ -87,7 +87,8 @@ def _derived_folders(store: Store) -> list[Path]:
 
 def _unused_uploads(store: Store) -> list[Path]:
     """Each upload's folder is named by its content, and a spec that uses it holds that name."""
-    return [path for path in listing(store.uploads) if not store.runs.mention(path.name)]
+    drafts = str(store.drafts.all())
+    return [path for path in listing(store.uploads) if path.name not in drafts and not store.runs.mention(path.name)]
 
 
 def clear_caches(store: Store, *, uploads: bool = False) -> Cleared:
@@ -105,7 +106,7 @@ def clear_caches(store: Store, *, uploads: bool = False) -> Cleared:
 
 
 def clear_uploads(store: Store) -> Cleared:
-    """Remove the uploads that no run names."""
+    """Remove the uploads that no run or draft names."""
     store.require_writable()
     cleared = Cleared()
     cleared.remove(_unused_uploads(store))

@@ -81,6 +81,11 @@ class Result(BaseModel):
     def warnings_about(self, topic: Topic) -> list[str]:
         return list(self.provenance.get("warnings_about", {}).get(topic, []))
 
+    @property
+    def notes(self) -> list[str]:
+        """Those of its warnings that only state a routine fact."""
+        return [each for each in self.warnings if each in self.provenance.get("notes", ())]
+
     def band(self, key: str) -> tuple[float, float] | None:
         """The lowest and the highest of the retrained models on one measure."""
         values = [value for entry in self.references if (value := entry.get(key)) is not None]

@@ -85,6 +85,9 @@ def headline(row: sqlite3.Row) -> Headline | None:
         methods = {str(each["name"]) for each in compared} if compared else {str(method or tuned or kind)}
     except (TypeError, KeyError):
         return None
-    words = f"{name} {run_id} {forget or ''} {source}".casefold()
+    forget = forget if isinstance(forget, dict) else {}
+    lists = (value if isinstance(value, list) else [value] for value in forget.values())
+    named = (each for listed in lists for each in listed if isinstance(each, str))
+    words = " ".join([name, run_id, *named, str(source)]).casefold()
     modality = modality_schema({"data": {"source": source}, "language": {"model": language_model}}).name
     return Headline(run_id, kind, parent, status, methods, builds_on, modality, words)

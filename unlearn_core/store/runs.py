@@ -19,7 +19,7 @@ from filelock import Timeout
 from unlearn_core.errors import DamagedRun, InputError, RunError
 from unlearn_core.store.database import Database
 from unlearn_core.store.disk import if_free, remove, writing_to
-from unlearn_core.store.files import Folder, replacing
+from unlearn_core.store.files import Folder, move, replacing
 from unlearn_core.store.result import Progress, Result, Status
 from unlearn_core.store.rows import (
     COLUMNS,
@@ -32,7 +32,7 @@ from unlearn_core.store.rows import (
     result_of,
     seals_of,
 )
-from unlearn_core.store.run_files import LAUNCH_FILE, SEALS, RunFiles, sealed
+from unlearn_core.store.run_files import LAUNCH_FILE, SEALS, RunFiles, results_in, sealed
 from unlearn_core.store.run_folders import DERIVED, RunFolders
 from unlearn_core.wording import shortened
 
@@ -94,11 +94,13 @@ class Runs:
     def has_tables(self, run_id: str, names: Iterable[str]) -> bool:
         return all(self.holding(run_id, name).has(name) for name in names)
 
-    def enqueue(self, spec: Mapping[str, Any], name: str, launch: Launch | None = None) -> str:
+    def enqueue(
+        self, spec: Mapping[str, Any], name: str, launch: Launch | None = None, parent: str | None = None
+    ) -> str:
         launch = launch or Launch({}, [])
         with self.folders.new() as run_id:
             self._write_launch(run_id, launch)
-            self._insert(run_id, spec, name, "queued", asker=launch.asker)
+            self._insert(run_id, spec, name, "queued", parent, launch.asker)
         return run_id
 
     def requeue(self, run_id: str, spec: Mapping[str, Any], launch: Launch) -> None:
@@ -164,6 +166,16 @@ class Runs:
             files = SEALS.dump_json(sealed(self.folders.path(run_id))).decode() if status == "done" else None
         change = "status = ?, error = ?, files = ?, progress = NULL"
         self._update(run_id, change, status, error, files, only_if="status IN ('queued', 'running')")
+
+    def absorb(self, run_id: str, step_id: str, spec: Mapping[str, Any], findings: Mapping[str, Any]) -> None:
+        """Gives a finished run the files of a later step on it. If that is cut short, it opens as it was, unsealed."""
+        folder = self.folders.path(run_id)
+        self._update(run_id, "files = NULL")
+        with writing_to(self._folder.parent):
+            for path in results_in(self.folders.path(step_id)):
+                move(path, folder / path.name)
+            files = SEALS.dump_json(sealed(folder)).decode()
+        self._update(run_id, "spec = ?, findings = ?, files = ?", json.dumps(spec), json.dumps(findings), files)
 
     def cancel(self, run_id: str) -> None:
         """A queued run ends at once. A running one is asked to stop."""

@@ -3,10 +3,12 @@
 import json
 import os
 import threading
+from contextlib import suppress
 
 import streamlit as st
 
-from unlearn_core.errors import InputError
+from unlearn_core.errors import InputError, LabError
+from unlearn_core.store.drafts import draft_key
 from unlearn_core.store.home import Store
 from unlearn_core.teaching.classroom.access import CODE_VARIABLE, OWNER, Codes, Door, Guest, is_loopback
 from unlearn_core.ui.common.text import plain
@@ -83,6 +85,9 @@ def _leave() -> None:
     """With all that the tab remembers, since the next person may be allowed less."""
     if (door := _door()) and (who := guest()):
         door.sign_out(who)
+        if who.is_visitor:  # who comes back as another
+            with suppress(LabError):
+                Store().drafts.discard(Store().drafts.all(draft_key(who.name)))
     st.session_state.clear()
     st.session_state["pass"] = ""
 

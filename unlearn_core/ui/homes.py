@@ -5,7 +5,20 @@ from typing import NamedTuple
 from unlearn_core.store.result import Result
 from unlearn_core.store.rows import Headline
 
-LANGUAGE, TUNE = "language", "tune"
+# A scope is one kind of work, which has one draft. The other scopes are named after their kinds of run.
+CLASSIFIER, LANGUAGE, TUNE, OWN_HEAD, NEW_LEDGER = "classifier", "language", "tune", "own head", "new ledger"
+
+DEMONSTRATION = "cupid-fashion"
+# What each draft starts from, until there is a run.
+PRESETS = {
+    CLASSIFIER: DEMONSTRATION,
+    "continual": "continual-fashion",
+    "source-free": "source-free-fashion",
+    "certified-scaling": "certified-scaling",
+    "certified-stream": "certified-stream",
+    LANGUAGE: "saul-biographies",
+    TUNE: "tune-fashion",
+}
 
 
 class Home(NamedTuple):
@@ -27,10 +40,10 @@ _COMPARISON = "The open run is a comparison of many runs. Click a point on its f
 _STUDY = "The open run is a study of many trials. Open one of them as a full run to see it here."
 # By kind and modality, where None stands for any modality.
 _HOMES: dict[tuple[str, str | None], Home] = {
-    ("unlearn", "classification"): Home("compare", "forget", ""),
+    ("unlearn", "classification"): Home("compare", "forget", CLASSIFIER),
     ("unlearn", "language"): _other_model("language", LANGUAGE, "a language model", "a classifier"),
-    ("explore", "classification"): Home("sharpness", "setup", ""),
-    ("compare", "classification"): Home("trade_offs", "trade_offs", "", _COMPARISON, "Go to the comparison"),
+    ("explore", "classification"): Home("sharpness", "setup", CLASSIFIER),
+    ("compare", "classification"): Home("trade_offs", "trade_offs", CLASSIFIER, _COMPARISON, "Go to the comparison"),
     ("compare", "language"): Home("trade_offs", "language", LANGUAGE, _COMPARISON, "Go to the comparison"),
     ("tune", None): Home("tune", "tune", TUNE, _STUDY, "Go to the study"),
     ("continual", None): _other_model("continual", "continual", "a stream of tasks", "an unlearning run"),

@@ -30,14 +30,23 @@ class DeviceReport:
     warning: str | None
 
 
-def submit(store: Store, validated: Spec, plugins: Sequence[str] = (), ray: str | None = None) -> str:
+def submit(store: Store, validated: Spec, plugins: Sequence[str] = (), ray: str | None = None, name: str = "") -> str:
     """Queues a run, and returns its id. It keeps the cards that this process sees, whoever starts its worker."""
-    return enqueue(store, validated, Launch(job_variables(), list(plugins), ray))
+    return enqueue(store, validated, Launch(job_variables(), list(plugins), ray), name)
 
 
-def enqueue(store: Store, validated: Spec, launch: Launch) -> str:
+def submit_audit(store: Store, run: Result, validated: Spec, plugins: Sequence[str] = ()) -> str:
+    """Queues an audit as a step on a finished run. `validated` is that run's spec, with the audit's settings."""
+    for earlier in store.runs.children(run.id):
+        store.runs.delete(earlier.id)
     with _served(store):
-        return store.runs.enqueue(validated.to_dict(), run_name(validated, store), launch)
+        launch = Launch(job_variables(), list(plugins))
+        return store.runs.enqueue(validated.to_dict(), f"Audit of {run.name}", launch, run.id)
+
+
+def enqueue(store: Store, validated: Spec, launch: Launch, name: str = "") -> str:
+    with _served(store):
+        return store.runs.enqueue(validated.to_dict(), name or run_name(validated, store), launch)
 
 
 def resubmit(

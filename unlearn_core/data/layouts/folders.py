@@ -15,7 +15,7 @@ from unlearn_core.data.names import IMAGE_KINDS, SPLIT_WORDS, as_path, is_image,
 from unlearn_core.data.tables.formats import TABLE_SUFFIXES
 from unlearn_core.errors import InputError
 from unlearn_core.spec.data import NICO_PAIRING, Layout
-from unlearn_core.wording import counted, some_of
+from unlearn_core.wording import Note, counted, some_of
 
 _EXPECTED = (
     "Expected a folder for each class, files named like cat_12.jpg, or a table of paths and labels; train, val and "
@@ -47,11 +47,13 @@ def folder_catalogue(tree: FileTree, layout: Layout, encoding: str | None, title
     if not files:
         raise InputError(f"data.source: holds no images and no table{f', but {kinds}' if unread else '.'} {_EXPECTED}")
     wrapper = wrapping_folders(files)
-    images, warnings = with_splits(files, wrapper), []
+    images, warnings = with_splits(files, wrapper), list[str]()
     words = None
     if layout == "auto" and wrapper + _TINY_IMAGENET_LABELS in tree.files:
         images, layout, words = _as_tiny_imagenet(tree, wrapper, images, encoding), "class", "Tiny-ImageNet"
-        warnings.append("Tiny-ImageNet's test images have no labels, so its validation images serve as the test split.")
+        warnings.append(
+            Note("Tiny-ImageNet's test images have no labels, so its validation images serve as the test split.")
+        )
     elif layout == "auto":
         layout, warnings = _likeliest(images)
     if layout == "group/class":
@@ -170,7 +172,7 @@ def _with_listed_splits(
     found = {image.file: splits.get("/".join(image.id.casefold().split("/")[-3:])) for image in images}
     if not any(found.values()):
         return images
-    warnings.append(f"The splits of {some_of(sorted(listed))} are those that their lists give.")
+    warnings.append(Note(f"The splits of {some_of(sorted(listed))} are those that their lists give."))
     if unlisted := [image.id for image in images if not found[image.file]]:
         warnings.append(
             f"Took {counted(len(unlisted), 'image')} that no list names for training: {some_of(unlisted, 5)}."

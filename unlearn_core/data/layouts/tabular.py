@@ -19,7 +19,7 @@ from unlearn_core.data.tables.table import INDEX, TEXT, Table
 from unlearn_core.data.tables.texts import text_column
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.spec.data import ReadOptions, Role
-from unlearn_core.wording import counted, some_of
+from unlearn_core.wording import Note, counted, some_of
 
 Roles = dict[Role, str]
 
@@ -53,7 +53,9 @@ def table_catalogue(table: Table, reading: ReadOptions, locate: Locate) -> Catal
         return _text_catalogue(table, {**roles, "text": column}, reading)
     features, warnings = read_features(table, taken, labels, reading)
     if keys.id_column not in (None, counter, roles.get("subject")):
-        warnings.append(f"Took '{keys.id_column}' for the id, and not for a feature. data.id_column chooses another.")
+        warnings.append(
+            Note(f"Took '{keys.id_column}' for the id, and not for a feature. data.id_column chooses another.")
+        )
     if keys.others:
         warnings.append(
             f"Left out columns that look like keys: {some_of(keys.others)}. data.number_columns brings them in."
@@ -110,7 +112,9 @@ def _images(table: Table, roles: Roles, reading: ReadOptions, locate: Locate) ->
         labels = _labels(table, roles["label"])
     elif len(set(folders := [name.rpartition("/")[0].rpartition("/")[2] for name in names]) - SPLIT_WORDS.keys()) > 1:
         labels = np.array(folders)
-        warnings.append("No column is called label, so each image's folder is its class. data.label_column names one.")
+        warnings.append(
+            Note("No column is called label, so each image's folder is its class. data.label_column names one.")
+        )
     else:
         raise _no_label(table)
     catalogue = _catalogue("a table of images", table, roles, ImageFiles(tree, names), ids, labels, warnings)

@@ -183,7 +183,9 @@ def relearning(scene: Scene) -> Iterator[Panel]:
 
 def representations(scene: Scene, mapped_by: str = "PCA") -> Iterator[Panel]:
     """The models' inner layers, compared. The embeddings are mapped by "PCA" or "t-SNE"."""
-    return _audit_view(scene, "representations", partial(audit.representation_panels, scene.read, mapped_by))
+    return _audit_view(
+        scene, "representations", partial(audit.representation_panels, scene.read, mapped_by, named=scene.named)
+    )
 
 
 def robustness(scene: Scene) -> Iterator[Panel]:

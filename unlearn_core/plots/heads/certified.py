@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from plotly.subplots import make_subplots
 
 from unlearn_core.convex.trade_off import FALSE_ALARMS, classic_epsilon_for, gaussian_curve, measured_curve
-from unlearn_core.plots.style import COLOURS, GUIDE, SERIES, faint, styled, titled
+from unlearn_core.plots.style import COLOURS, GUIDE, LOG_AXIS, SERIES, faint, styled, titled
 from unlearn_core.spec.convex import MECHANISMS
 from unlearn_core.store.result import Result
 
@@ -69,7 +69,7 @@ def cost_by_size(means: pd.DataFrame) -> go.Figure:
     for name, label in MECHANISMS.items():
         figure.add_scatter(x=means.index, y=means[name], name=label, mode="lines+markers", line=_line_of(name))
     figure.update_xaxes(title="Rows and features", type="log", tickvals=means.index)
-    return figure.update_yaxes(title="GED", type="log", exponentformat="power")
+    return figure.update_yaxes(title="GED", **LOG_AXIS)
 
 
 def _line_of(mechanism: str) -> dict[str, Any]:
@@ -86,9 +86,7 @@ def stream_errors(run: Result, table: pd.DataFrame) -> go.Figure:
     for key, (name, colour, mode) in series.items():
         figure.add_scatter(x=table["request"], y=table[key], name=name, mode=mode, line_color=colour, marker_size=5)
     figure.add_scatter(x=[0, len(table)], y=[run.summary["radius"]] * 2, name="Radius", mode="lines", line=_DASHED)
-    return figure.update_xaxes(title="Request").update_yaxes(
-        title="Distance to retraining", type="log", exponentformat="power"
-    )
+    return figure.update_xaxes(title="Request").update_yaxes(title="Distance to retraining", **LOG_AXIS)
 
 
 def stream_accuracy(table: pd.DataFrame) -> go.Figure:

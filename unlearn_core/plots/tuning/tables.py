@@ -10,6 +10,7 @@ from unlearn_core.plots.tuning.view import Study, value_text
 from unlearn_core.spec.kinds import trial_measures, trial_role
 from unlearn_core.wording import counted
 
+_SAME = "same samples"
 _ALSO_SHOWN = ("forget_accuracy", "retain_accuracy", "distance_to_retrained", "seconds")
 
 
@@ -31,16 +32,24 @@ def choice_table(study: Study) -> ResultTable:
         "Confirmed, on test": confirmed.get(trial_role(study.tune.of)),
         "Retrained, on test": confirmed.get("retrained"),
     }
+    is_repeated = (summary.get("confirmation") or {}).get("same_forget_set")
+
+    def cell(title: str, key: str, value: float | None) -> str:
+        is_of_forget_set = key.startswith(("forget_", "distance_")) or "group" in key
+        return _SAME if is_repeated and is_of_forget_set and title.endswith("on test") else measures[key].format(value)
+
     rows = [
         {
             "Measure": measures[key].label,
-            **{title: measures[key].format(each.get(key)) for title, each in columns.items() if each},
+            **{title: cell(title, key, each.get(key)) for title, each in columns.items() if each},
         }
         for key in _shown(study)
     ]
     legend = (
         f"{study.settings_text(chosen['settings'])}. Chosen after {count_words(summary)}. {_confirmation_words(study)}"
     )
+    if is_repeated:
+        legend += f" “{_SAME}”: the original and the forgotten samples are the trials' own, so nothing new confirms it."
     return ResultTable(f"The choice: trial {chosen['number']}", pd.DataFrame(rows), legend)
 
 
@@ -76,6 +85,7 @@ def _confirmation_words(study: Study) -> str:
         return f"{when}. The best of many trials flatters its validation figures."
     count = len(found["runs"])
     words = f"The test figures are the mean of {counted(count, 'run')} on fresh seeds"
+    words += " of the method" * bool(found.get("same_forget_set"))
     words += ", for the study's own request" * bool(study.tune.classes)
     return f"{words}, and {found['runs_that_meet_it']} of {count} met the goal." if study.tune.require else f"{words}."
 
@@ -85,7 +95,7 @@ def front_table(study: Study) -> ResultTable:
     rows = [
         {
             "Trial": str(trial["number"]),
-            **{title: value_text(trial["settings"].get(name)) for name, title in study.titles.items()},
+            **{title: study.value_text(name, trial["settings"].get(name)) for name, title in study.titles.items()},
             **{
                 measures[aim.key].label: measures[aim.key].format(trial["metrics"][aim.key])
                 for aim in study.tune.front_aims()

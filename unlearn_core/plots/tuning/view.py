@@ -6,6 +6,7 @@ from typing import Any
 
 from unlearn_core.plots.style import literal
 from unlearn_core.runs.tune import judging
+from unlearn_core.spec.fields import field_of, is_percent
 from unlearn_core.spec.kinds import trial_measures
 from unlearn_core.spec.measures import Measure
 from unlearn_core.spec.tuning.table import Range, TuneSpec, Value
@@ -92,7 +93,15 @@ class Study:
 
     def settings_text(self, settings: dict[str, Value]) -> str:
         titles = self.run.summary["setting_titles"]
-        return ", ".join(f"{titles[name]} {value_text(value)}" for name, value in settings.items())
+        return ", ".join(f"{titles[name]} {self.value_text(name, value)}" for name, value in settings.items())
+
+    def is_percent(self, name: str) -> bool:
+        return is_percent(
+            field_of(name if "." in name else f"method.{name}", self.run.spec.get("method", {}).get("name"))
+        )
+
+    def value_text(self, name: str, value: Value | None) -> str:
+        return f"{100 * value:g} %" if isinstance(value, float) and self.is_percent(name) else value_text(value)
 
     def is_log(self, name: str) -> bool:
         """A list of numbers that spans decades is drawn as a range of them would be."""
@@ -112,6 +121,7 @@ class Study:
     def setting_axis(self, name: str) -> dict[str, Any]:
         kind = "category" if not self.is_number(name) else "log" if self.is_log(name) else "linear"
         ticks = {"tickformat": "~g", "tickangle": 0, "dtick": self._decades_a_tick(name)} if kind == "log" else {}
+        ticks |= {"tickformat": ".3~p"} if self.is_percent(name) else {}
         return {"title": literal(self.titles[name]), "type": kind, "zeroline": False, **ticks}
 
     def _decades_a_tick(self, name: str) -> int | str:

@@ -1,12 +1,10 @@
 """Measuring the classifiers of one run, and recording the tables that its screens show."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import nn
 
 from unlearn_core.data.dataset import ALIGNED, CONFLICTING
@@ -14,6 +12,7 @@ from unlearn_core.evaluation.attack_scores import score_table
 from unlearn_core.evaluation.case import audit_case_of
 from unlearn_core.evaluation.measures import (
     ORIGINAL,
+    UNLEARNED,
     ModelKey,
     Outputs,
     Probabilities,
@@ -26,14 +25,11 @@ from unlearn_core.evaluation.membership import auc
 from unlearn_core.evaluation.outcome import Outcome
 from unlearn_core.evaluation.verdict import Judgement
 from unlearn_core.geometry.partition import entry_percent, purity
-from unlearn_core.geometry.trail import Trail
 from unlearn_core.methods.job import Preparation
 from unlearn_core.methods.loop import Observer, Stepped
-from unlearn_core.methods.watch import WATCHED_SAMPLES
-from unlearn_core.models.devices import CPU
-from unlearn_core.models.task import Classification, score
 from unlearn_core.problems.classification.audit import Auditor
 from unlearn_core.problems.classification.drift import drift_elsewhere, drift_on_test
+from unlearn_core.problems.classification.observer import StepObserver
 from unlearn_core.problems.classification.outcome import outcome_of
 from unlearn_core.problems.classification.warnings import accuracy_warnings
 from unlearn_core.problems.problem import Evaluation, ModelSource, PreparedJob, TrainedModel
@@ -44,48 +40,6 @@ from unlearn_core.stages import Arrays
 
 if TYPE_CHECKING:
     from unlearn_core.problems.classification.problem import ClassificationProblem
-
-# Observing costs more than a step, so later steps are observed less often.
-_EVERY_STEP_UNTIL, _THEN_EVERY = 40, 5
-
-# A path gets a point when forget accuracy has moved this far, or the steps have doubled.
-_PATH_ACCURACY_STEP = 0.15
-
-
-@dataclass(frozen=True)
-class PathPoint:
-    step: int
-    seconds: float
-    watched_accuracy: float
-    outputs: Outputs  # on the test data and the forget set only
-
-
-class StepObserver:
-    def __init__(self, problem: "ClassificationProblem", original: nn.Module, *, keep_path: bool) -> None:
-        self._problem, self._keep_path = problem, keep_path
-        generator = torch.Generator(CPU).manual_seed(derive_seed(problem.spec.seed, "observer"))
-        self._validation = problem.inputs.examples.subset(problem.request.retain_validation).sample(
-            2 * WATCHED_SAMPLES, generator
-        )
-        self.path: list[PathPoint] = []
-        self.trail = Trail(original)
-
-    def __call__(self, model: nn.Module, row: Mapping[str, float]) -> dict[str, float]:
-        step, problem = int(row["step"]), self._problem
-        self.trail.visit(step, model)
-        if self._keep_path and not row["last"] and self._has_moved(step, row["forget_accuracy"]):
-            outputs = problem.outputs(model, np.concatenate([problem.data.splits["test"], problem.request.forget]))
-            self.path.append(PathPoint(step, row["seconds"], row["forget_accuracy"], outputs))
-        if not len(self._validation) or (step > _EVERY_STEP_UNTIL and step % _THEN_EVERY and not row["last"]):
-            return {}
-        scores = score(Classification(), model, self._validation)
-        return {"retain_validation_loss": scores.loss, "retain_validation_accuracy": scores.accuracy}
-
-    def _has_moved(self, step: int, accuracy: float) -> bool:
-        if not self.path:
-            return True
-        last = self.path[-1]
-        return abs(accuracy - last.watched_accuracy) >= _PATH_ACCURACY_STEP or step >= max(8, 2 * last.step)
 
 
 class ClassifierEvaluation(Evaluation):
@@ -131,6 +85,8 @@ class ClassifierEvaluation(Evaluation):
 
     def add_steps(self, stepped: Stepped) -> None:
         self._stepped, self._drifts = stepped, drift_elsewhere(self._problem, self._original, stepped.model)
+        if self._observer:
+            self._files.write_table("replay", self._observer.replay(len(stepped.traces["step"]) - 1, stepped.model))
 
     def metrics(self) -> dict[ModelKey, Metrics]:
         own = {key: outputs.probabilities(self._request.forget_test) for key, outputs in self._outputs.items()}
@@ -146,6 +102,11 @@ class ClassifierEvaluation(Evaluation):
                 role: [outputs[key].accuracy(rows) or 0 for key in outputs if key[0] == role] for role in metrics
             }
             summary["earlier_forget_accuracy"] = {role: float(np.mean(values)) for role, values in earlier.items()}
+        rows = np.concatenate([self._request.forget, self._data.splits["test"]])
+        said = {"id": self._data.ids[rows], "label": self._data.labels[rows]}
+        self._files.write_table(
+            "sample_predictions", pd.DataFrame({**said, "predicted": outputs[UNLEARNED].predictions(rows)})
+        )
         self._files.write_table("movement", _movement(self._original, self._stepped.model))
         self._files.write_table("predictions", prediction_counts(outputs))
         drifts = [each.share for each in (drift_on_test(self._problem, outputs), *self._drifts) if each.samples]

@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING
 from unlearn_core.data.sources import require_known
 from unlearn_core.errors import InputError
 from unlearn_core.problems.classification.cost import estimate_classification
-from unlearn_core.problems.classification.validation import as_read, outline, validate_classification
+from unlearn_core.problems.classification.validation import (
+    as_read,
+    outline,
+    validate_classification,
+    with_data_defaults,
+)
 from unlearn_core.problems.modality import DeviceSpeed, Estimate, Modality, Workspace
 from unlearn_core.problems.recorder import Recorder
 from unlearn_core.spec.modalities import MODALITY_SCHEMAS
@@ -27,6 +32,9 @@ class ClassificationModality(Modality):
 
     def validate(self, spec: Spec, workspace: Workspace) -> Spec:
         return validate_classification(spec, workspace)
+
+    def with_defaults(self, spec: Spec, workspace: Workspace) -> Spec:
+        return with_data_defaults(spec, workspace)[0]
 
     def estimate(self, spec: Spec, workspace: Workspace, device: DeviceSpeed) -> Estimate:
         return estimate_classification(spec, workspace, device)

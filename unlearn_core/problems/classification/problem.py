@@ -53,7 +53,7 @@ from unlearn_core.problems.classification.validator import ClassifierValidator
 from unlearn_core.problems.classification.warnings import checkpoint_warnings
 from unlearn_core.problems.modality import EarlierRun, TrainingPlan, Workspace
 from unlearn_core.problems.problem import Evaluation, PreparedJob, Problem, TrainedModel, Validator
-from unlearn_core.problems.recorder import Recorder
+from unlearn_core.problems.recorder import Files, Recorder
 from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.variants import Variant
@@ -169,6 +169,12 @@ class ClassificationProblem(Problem):
             attach_masks(original.model, self.masks)
             recorder.warn([_PRUNED], about="original")
         return original
+
+    def stored_model(self, files: Files, role: str) -> TrainedModel:
+        stored = self._holding(files.read_arrays(role), "Repeat the run")
+        self.masks = files.read_arrays("masks") if files.has("masks") else {}
+        attach_masks(stored.model, self.masks)
+        return stored
 
     def given_references(self) -> Iterator[TrainedModel]:
         key = "reference.checkpoints"

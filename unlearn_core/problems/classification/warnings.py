@@ -5,6 +5,7 @@ import math
 from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.request import Request
 from unlearn_core.spec.run_spec import Spec
+from unlearn_core.wording import Note
 
 _INPUT_SETTINGS = "model.classes, model.mean, model.std and data.image_size"
 
@@ -50,8 +51,10 @@ def checkpoint_warnings(spec: Spec, data: SampleSet, request: Request) -> list[s
         )
     elif not spec.data.train_ids:
         warnings.append(
-            "The checkpoint is assumed to have seen this data's training split and none of its held-out splits. If it "
-            "was split otherwise, give data.train_ids, data.validation_ids and data.test_ids."
+            Note(
+                "The checkpoint is assumed to have seen this data's training split and none of its held-out splits. If "
+                "it was split otherwise, give data.train_ids, data.validation_ids and data.test_ids."
+            )
         )
     if spec.reference.assumed_recipe and spec.reference.seeds and not spec.reference.checkpoints:
         warnings.append(

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from unlearn_core.problems.language.cost import estimate_language
-from unlearn_core.problems.language.validation import validate_text
+from unlearn_core.problems.language.validation import validate_text, with_model_defaults
 from unlearn_core.problems.modality import DeviceSpeed, Estimate, Modality, Workspace
 from unlearn_core.problems.recorder import Recorder
 from unlearn_core.spec.language import BIOGRAPHIES
@@ -23,6 +23,9 @@ class LanguageModality(Modality):
 
     def validate(self, spec: Spec, workspace: Workspace) -> Spec:
         return validate_text(spec, workspace)
+
+    def with_defaults(self, spec: Spec, workspace: Workspace) -> Spec:
+        return with_model_defaults(spec)
 
     def estimate(self, spec: Spec, workspace: Workspace, device: DeviceSpeed) -> Estimate:
         return estimate_language(spec, workspace, device)

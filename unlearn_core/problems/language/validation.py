@@ -26,11 +26,12 @@ def validate_text(given: Spec, workspace: Workspace) -> Spec:
         raise InputError("text.split: is for TOFU and WMDP, and the data is neither. Leave it out.")
     if not corpus.parts["validation"] and any(dict(each).get("goal") == "unseen" for each in given.methods()):
         raise InputError("method.goal: 'unseen' needs text that the model never saw. Add a holdout part.")
-    spec = filled_in(given, suggested_language_settings(language))
+    return Spec.parse(apply_overrides(with_model_defaults(given).to_dict(), {"text.benchmark": corpus.benchmark}))
 
-    changes: dict[str, Any] = {"text.benchmark": corpus.benchmark} | suggested_methods(
-        given, partial(suggested_for_method, language=language)
-    )
+
+def with_model_defaults(given: Spec) -> Spec:
+    spec = filled_in(given, suggested_language_settings(given.language))
+    changes = suggested_methods(given, partial(suggested_for_method, language=given.language))
     rates = [each["learning_rate"] for each in changes.get("compare.methods", ()) if "learning_rate" in each]
     spec = filled_in(spec, {"compare.budget_rate": min(rates, default=None)})
     return Spec.parse(apply_overrides(spec.to_dict(), changes))

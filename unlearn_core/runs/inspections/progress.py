@@ -39,7 +39,12 @@ def advance(store: Store, run_id: str, kind: str, settings: dict[str, Any]) -> f
     if (under_way := _unfinished.pop((run_id, name), None)) is None:
         arrays = folder.read_if_sound(name)
         arrays.pop("done", None)
-        under_way = arrays, fill(_reopened(store.home, run_id, repr(loaded_versions())), asked, arrays)
+        under_way = (
+            arrays,
+            fill(
+                _reopened(store.home, run_id, repr([loaded_versions(), store.runs.files(run_id).seals])), asked, arrays
+            ),
+        )
     arrays, work = under_way
     done = first = next(work, 1.0)
     start = time.monotonic()
@@ -75,5 +80,6 @@ def _is_slow(opened: ReopenedRun) -> bool:
 
 
 @lru_cache(1)
-def _reopened(home: Path, run_id: str, plugin_versions: str) -> ReopenedRun:
+def _reopened(home: Path, run_id: str, versions: str) -> ReopenedRun:
+    """An audit adds files to a run, and a plug-in may be edited."""
     return reopen(Store(home), run_id)

@@ -59,6 +59,8 @@ def _record(study: Spec, context: RunContext, best: Trial, runs: list[Result]) -
         "trial": best.number,
         "runs": [run.id for run in runs],
         "meets_goal": not short and len(runs) == tune.confirm,
+        # Then the measures on the forgotten samples are the trials' own, and confirm nothing.
+        "same_forget_set": all(_repeats_forget_set(study, run) for run in runs),
         "runs_that_meet_it": sum(not judging.missed(tune, each) for each in readings),
     }
     recorder.add(
@@ -67,3 +69,10 @@ def _record(study: Spec, context: RunContext, best: Trial, runs: list[Result]) -
     if short and not judging.missed(tune, best):
         words = " and ".join(each.words(measures) for each in short)
         recorder.warn([f"The choice met the goal on validation data, but on test data it misses {words}."])
+
+
+def _repeats_forget_set(study: Spec, run: Result) -> bool:
+    """Whether the run has the trials' original and forgotten samples. A class is measured on its test samples."""
+    is_redrawn = study.forget.fraction and run.spec.get("request_seed") != study.request_seed
+    is_of_samples = run.kind == "unlearn" and run.modality == "classification" and not study.forget.classes
+    return is_of_samples and not is_redrawn and run.spec["seed"] == study.seed

@@ -30,7 +30,11 @@ def latest_run(store: Store, spec: Spec) -> Result | None:
 
 
 def shared_run(
-    store: Store, spec: Spec, launch: Launch, before_starting: Callable[[Spec], None] = lambda validated: None
+    store: Store,
+    spec: Spec,
+    launch: Launch,
+    before_starting: Callable[[Spec], None] = lambda validated: None,
+    name: str = "",
 ) -> str:
     """The run that serves this request: one that is finished or under way, or else a new one."""
     with _one_at_a_time:
@@ -39,20 +43,20 @@ def shared_run(
             forms.append(validated := validate(spec, StoreWorkspace(store), with_model=False))
             if (run_id := _serving(store, validated)) is None:
                 before_starting(validated)
-                run_id = enqueue(store, validated, launch)
+                run_id = enqueue(store, validated, launch, name)
         for form in forms:
             store.requests.add(request_key(form.to_dict()), launch.asker, run_id)
         return run_id
 
 
-def submit_for_visitor(store: Store, spec: Spec, visitor: str, plugins: Sequence[str] = ()) -> str:
+def submit_for_visitor(store: Store, spec: Spec, visitor: str, plugins: Sequence[str] = (), name: str = "") -> str:
     def before_starting(validated: Spec) -> None:
         limits.check(validated.to_dict())  # with what it inherits
         check_share(store, visitor)
 
     limits.check(spec.to_dict())
     launch = Launch(job_variables(), list(plugins), asker=visitor, most_seconds=limits.MOST_SECONDS)
-    return shared_run(store, spec, launch, before_starting)
+    return shared_run(store, spec, launch, before_starting, name)
 
 
 def check_share(store: Store, visitor: str) -> None:

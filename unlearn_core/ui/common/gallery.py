@@ -1,6 +1,8 @@
 """Samples as pictures, or as rows of their table."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,21 +13,59 @@ from unlearn_core.data.sources import Source
 from unlearn_core.plots.images import enlarged
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
+from unlearn_core.ui.common import forms
 from unlearn_core.ui.common.datasets import preview_of_run
 from unlearn_core.ui.common.text import plain
 
-GALLERY_SIZE = 10
+GALLERY_SIZE, FOLLOWED = 10, "followed sample"
 _SIDE = 84
 _MOST_FEATURES = 30
 
 
-def gallery(run: Result, samples: pd.DataFrame, measure: str, form: str, most: int = GALLERY_SIZE) -> None:
-    """Behind rows of one of a run's tables, each with its value of the column `measure` in the format `form`."""
+def follow(sample: str, run: Result | None = None) -> None:
+    """Has the shell open the panel of a sample of that run, or else of the open one."""
+    st.session_state[FOLLOWED] = run or state.open_run(), sample
+
+
+def follow_points(chart_key: str) -> dict[str, Any]:
+    """The options of a chart whose points have a sample's id as their first custom datum."""
+
+    def follow_first() -> None:
+        for point in st.session_state[chart_key].selection.points[:1]:
+            if "customdata" in point:
+                follow(str(point["customdata"][0]))
+
+    return {"on_select": follow_first, "selection_mode": "points"}
+
+
+def follow_menu(ids: Sequence[str], key: str) -> None:
+    """For a picture in which the samples cannot be clicked."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("Follow a sample:", width="content")
+        for number, name in enumerate(ids, 1):
+            st.button(
+                str(number),
+                f"follow/{key}/{number}",
+                on_click=follow,
+                args=(name,),
+                icon=":material/search:",
+                type="tertiary",
+            )
+
+
+def gallery(
+    run: Result, samples: pd.DataFrame, measure: str, form: str, most: int = GALLERY_SIZE, place: str = ""
+) -> None:
+    """Behind rows of one of a run's tables, each with its value of the column `measure` in the format `form`.
+
+    A click on one follows it. `place` tells apart the galleries of one screen.
+    """
     if samples.empty:
         return
     if len(samples) > most:
         st.caption(f"Showing {most} of them, evenly spread.")
         samples = samples.iloc[np.linspace(0, len(samples) - 1, most).round().astype(int)]
+    samples = samples.drop_duplicates("id")
     source, values = preview_of_run(run), [format(value, form) for value in samples[measure]]
     rows = source.data.rows_of(samples["id"]) if source else None
     if source is None or rows is None:
@@ -33,15 +73,37 @@ def gallery(run: Result, samples: pd.DataFrame, measure: str, form: str, most: i
     elif not source.data.are_images:
         table = rows_table(source.data, rows)
         table.insert(1, measure.capitalize(), values, allow_duplicates=True)
-        st.dataframe(table, hide_index=True)
+        if "says" in samples:
+            table.insert(1, "Says", samples["says"].tolist(), allow_duplicates=True)
+        key = f"gallery/{run.id}/{place}/{hash(tuple(samples['id']))}"
+
+        def follow_row() -> None:
+            for at in st.session_state[key].selection.rows:
+                follow(str(samples["id"].iloc[at]), run)
+
+        st.dataframe(table, hide_index=True, key=key, on_select=follow_row, selection_mode="single-row")
+        st.caption("Tick a row to follow that sample.")
     else:
-        labels = samples["group" if "group" in samples else "class"]
-        pictures(source, rows, [f"{value}  \n{plain(label)}" for value, label in zip(values, labels, strict=True)])
+        labels = samples[next(name for name in ("says", "group", "class") if name in samples)]
+        with st.container(horizontal=True):
+            for name, picture, value, label in zip(samples["id"], source.pictures(rows), values, labels, strict=True):
+                with st.container(width=_SIDE, gap=None):
+                    st.image(enlarged(picture, _SIDE), plain(label), _SIDE, output_format="PNG")
+                    key = f"follow/{place}/{name}"
+                    st.button(
+                        f":small[{value}]",
+                        key,
+                        on_click=follow,
+                        args=(name, run),
+                        type="tertiary",
+                        icon=":material/search:",
+                        width="stretch",
+                    )
 
 
-def pictures(source: Source, rows: Rows, captions: Sequence[str] | None = None, side: int = _SIDE) -> None:
+def pictures(source: Source, rows: Rows, side: int = _SIDE) -> None:
     images = [enlarged(picture, side) for picture in source.pictures(rows)]
-    st.image(images, list(captions) if captions else None, side, output_format="PNG")
+    st.image(images, width=side, output_format="PNG")
 
 
 def rows_table(data: SampleSet, rows: Rows) -> pd.DataFrame:
@@ -56,7 +118,7 @@ def rows_table(data: SampleSet, rows: Rows) -> pd.DataFrame:
         return pd.DataFrame({**columns, "Text": data.inputs[rows]})
     names = (data.features or [])[:_MOST_FEATURES]
     features = {
-        f"{name} " if name in (*named, "Sharpness", "Score") else name: data.inputs[rows, at]
+        f"{name} " if name in (*named, "Sharpness", "Score", "Says", "Probability") else name: data.inputs[rows, at]
         for at, name in enumerate(names)
     }
     return pd.DataFrame({**columns, **features})
@@ -67,21 +129,31 @@ def picker(source: Source, rows: Rows, ticked: Collection[str], choose: Callable
     data = source.data
     ids = data.ids[rows].tolist()
     before = [name in ticked for name in ids]
+
+    def tick_one(name: str, is_ticked: bool) -> None:
+        choose({name: is_ticked})
+
     if not data.are_images:
         table = rows_table(data, rows)
         fixed = list(table.columns)
         table.insert(0, "Forget?", before, allow_duplicates=True)
-        key = state.widget_key(f"pick/{hash(tuple(ids))}")
-        after = st.data_editor(table, hide_index=True, disabled=fixed, key=key).iloc[:, 0].tolist()
+        # It keeps its place while it is ticked, and starts afresh when the list is changed in another way.
+        number, last = st.session_state.get("picker table", (0, before))
+        number += last != before
+        after = (
+            st.data_editor(table, hide_index=True, disabled=fixed, key=f"pick/{hash(tuple(ids))}/{number}")
+            .iloc[:, 0]
+            .tolist()
+        )
+        st.session_state["picker table"] = number, after
+        if changed := {name: now for name, was, now in zip(ids, before, after, strict=True) if was != now}:
+            choose(changed)
+            st.rerun()
     else:
-        after = []
         with st.container(horizontal=True, key="picker"):
             for name, tick, picture in zip(ids, before, source.pictures(rows), strict=True):
                 with st.container(width=_SIDE, gap=None):
                     st.image(enlarged(picture, _SIDE), width=_SIDE, output_format="PNG")
                     label = name.rpartition("/")[2].rpartition(".")[0] or name
                     shown = plain(label if len(label) <= 7 else f"…{label[-6:]}")
-                    after.append(st.checkbox(f":small[{shown}]", tick, state.widget_key(f"pick/{name}")))
-    if changed := {name: now for name, was, now in zip(ids, before, after, strict=True) if was != now}:
-        choose(changed)
-        st.rerun()
+                    st.checkbox(f":small[{shown}]", tick, **forms.bound(f"pick/{name}", tick, partial(tick_one, name)))

@@ -10,81 +10,92 @@ from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.problems.modality import DeviceSpeed
 from unlearn_core.runs.compare.leaderboard import what_seeds_vary
 from unlearn_core.runs.registry import estimate, needs_torch, validate
-from unlearn_core.spec.kinds import tables_unused_by
-from unlearn_core.spec.loading import load_spec
-from unlearn_core.spec.methods import DEFAULT_METHOD
+from unlearn_core.spec.kinds import usual_method
+from unlearn_core.spec.loading import load_spec, lookup
+from unlearn_core.spec.plugin_loading import load_plugins
 from unlearn_core.spec.run_spec import Spec
-from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.store.home import Store
-from unlearn_core.store.result import Result
 from unlearn_core.store.workspace import StoreWorkspace
 from unlearn_core.teaching.classroom.limits import MOST_SECONDS
 from unlearn_core.teaching.classroom.sharing import submit_for_visitor
 from unlearn_core.ui import rights, state
 from unlearn_core.ui.common import forms, own_code
 from unlearn_core.ui.common.datasets import PreviewWorkspace
+from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.reporting import reporting
 from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.homes import TUNE
+from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.launchable import require_complete
+from unlearn_core.ui.workspace.study import study_draft, study_values
 from unlearn_core.wording import duration
 from unlearn_core.worker import client
 from unlearn_core.worker.client import device_report
 
 
-def launch(spec: Spec, *, is_validated: bool = False) -> None:
+def launch(spec: Spec, *, is_validated: bool = False, is_the_draft: bool = False) -> None:
     """Queues and opens a run, or shows why it cannot start."""
     try:
-        enqueue(spec, is_validated=is_validated)
+        run_id = submit(spec, is_validated=is_validated)
     except InputError as error:  # such as a visitor's share being used up: the rest of the screen still stands
-        st.error(plain(error))
-    else:
-        st.rerun()
+        st.error(worded(error))
+        return
+    if is_the_draft:
+        for scope in {drafts.scope(), study_draft()["subject"]} if spec.kind == "tune" else {drafts.scope()}:
+            with drafts.editing(scope):
+                if scope == TUNE:
+                    drafts.edit(study_draft())
+                drafts.was_launched(run_id, {} if scope == TUNE else drafts.to_launch(spec.base_kind))
+    state.set_open_run(run_id)
+    st.rerun()
 
 
-def enqueue(spec: Spec, *, is_validated: bool = False) -> Result:
-    """Queues a run, and makes it the open one."""
-    run = state.store().runs.get(submit(spec, is_validated=is_validated))
-    state.set_open_run(run.id)
-    state.draft_from(run.spec)  # with the defaults that its data or its model suggested
-    return run
-
-
-def submit(spec: Spec, *, is_validated: bool = False) -> str:
+def submit(spec: Spec, *, is_validated: bool = False, name: str = "") -> str:
     """Queues a run within this tab's rights, and returns its id."""
     if rights.is_visitor():
-        return submit_for_visitor(state.store(), spec, state.guest().name)
-    if not is_validated:
-        spec = validate(spec, StoreWorkspace(state.store()), with_model=False)
-    return client.submit(state.store(), spec, own_code.plugins())
+        return submit_for_visitor(state.store(), spec, state.guest().name, name=name)
+    return client.submit(state.store(), spec if is_validated else _validated(spec), own_code.plugins(), name=name)
+
+
+def drafted(kind: str) -> dict[str, Any]:
+    """The draft as a spec of that kind. Raises `InputError` if a step is still to take."""
+    load_plugins(own_code.plugins())
+    values = study_values() if kind == "tune" else drafts.to_launch(kind)
+    require_complete(values, study_draft()["subject"] if kind == "tune" else drafts.scope())
+    return values
 
 
 def launcher(kind: str, label: str) -> None:
-    launcher_of(partial(_drafted, kind), kind, label)
+    """Launches the draft."""
+    if spec := checked_button(partial(drafted, kind), f"{drafts.scope()}/{kind}", label):
+        launch(spec, is_validated=True, is_the_draft=True)
 
 
-def launcher_of(values: Callable[[], dict[str, Any]], kind: str, label: str) -> None:
-    """Checks a spec, and shows either what is wrong with it or its cost."""
-    spec = None
+def checked_button(values: Callable[[], dict[str, Any]], key: str, label: str, *, of_draft: bool = True) -> Spec | None:
+    """Shows what is wrong with a spec, or else its cost. Returns it, validated, once the button is pressed."""
+    spec, method = None, None
     with st.container():
-        with state.editing(""):
-            own_code.offered_methods()
         try:
-            drafted = load_spec(values())
-            rights.check_allowed(drafted.to_dict())
-            drafted = (
-                Spec.parse(own_code.ask("validate", drafted))
-                if needs_torch(drafted)
-                else validate(drafted, StoreWorkspace(state.store()))
-            )
-            if cost_line(drafted, state.store()) > MOST_SECONDS and rights.is_visitor():
+            method = lookup(given := values(), "method.name") or usual_method(given)
+            found = _validated(load_spec(given))
+            if cost_line(found, state.store()) > MOST_SECONDS and rights.is_visitor():
                 raise InputError(f"In a classroom, a run is stopped after {duration(MOST_SECONDS)}. Ask for less.")
-            spec = drafted
-        except Ambiguous as doubt:
-            forms.ask(doubt, kind)
+            spec = found
         except InputError as error:
-            st.error(plain(error))
-    pressed = st.button(label, type="primary", icon=":material/play_arrow:", disabled=not spec, key=f"launch/{kind}")
-    if pressed and spec:
-        launch(spec, is_validated=True)
+            if isinstance(error, Ambiguous) and of_draft:
+                forms.ask(error, key)
+            else:
+                st.error(worded(error, method))
+                forms.remedies([error] * (of_draft and drafts.scope() != TUNE), method, key)
+    pressed = st.button(label, type="primary", icon=":material/play_arrow:", disabled=not spec, key=f"launch/{key}")
+    return spec if pressed else None
+
+
+def _validated(spec: Spec) -> Spec:
+    rights.check_allowed(spec.to_dict())
+    if needs_torch(spec):
+        return Spec.parse(own_code.ask("validate", spec))
+    return validate(spec, StoreWorkspace(state.store()))
 
 
 def device_line() -> None:
@@ -94,24 +105,6 @@ def device_line() -> None:
             st.warning(plain(report.warning))
     else:
         _await_device(":material/memory: Looking for a GPU…")
-
-
-def _drafted(kind: str) -> dict[str, Any]:
-    """Without the tables of other kinds, whose mistakes should not block this one."""
-    values = {**state.draft(), "kind": kind}
-    if not any(values["forget"].get(form) for form in ForgetSpec.forms):
-        raise InputError("Nothing is chosen to be forgotten yet. Choose it on Setup.")
-    if values["model"].get("checkpoint") == "":
-        raise InputError("The original is to come from a checkpoint. Give its file on Setup.")
-    if kind != "unlearn":  # only Forget has the audit's further settings
-        values["audit"] = {"level": values.get("audit", {}).get("level", "quick")} if kind == "compare" else {}
-    for table in tables_unused_by(kind):
-        values.pop(table, None)
-    if not values.get("compare", {}).get("trials"):
-        values.pop("tune", None)
-    if kind == "compare" or (kind == "explore" and values["method"]["name"] != DEFAULT_METHOD):
-        del values["method"]  # looking inside is CUPID's first two stages
-    return values
 
 
 def cost_line(spec: Spec, store: Store) -> float:

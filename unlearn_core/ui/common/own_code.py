@@ -11,12 +11,11 @@ from unlearn_core.data.files import version_of
 from unlearn_core.errors import InputError
 from unlearn_core.spec.inspections import Inspection
 from unlearn_core.spec.method_settings import MethodSettings, Subject
-from unlearn_core.spec.methods import DEFAULT_METHOD, built_in_methods, methods_for
+from unlearn_core.spec.methods import built_in_methods, methods_for
 from unlearn_core.spec.plugin_loading import load_plugins, loaded_versions
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.result import Result
 from unlearn_core.ui import rights, state
-from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.server import PLUGINS_VARIABLE
 from unlearn_core.worker.questions import Questions
 
@@ -38,25 +37,6 @@ def allowed_methods(subject: Subject) -> dict[str, type[MethodSettings]]:
         for name, method in methods_for(subject).items()
         if not rights.is_visitor() or (name in built_in_methods() and "checkpoint" not in method.needs)
     }
-
-
-def offered_methods() -> dict[str, type[MethodSettings]]:
-    """Takes from the draft any method whose plug-in is not here. A stored run never brings its code along."""
-    load_plugins(plugins())
-    draft, methods = state.draft(), allowed_methods("classifiers")
-    compared = draft.get("compare", {}).get("methods", [])
-    if absent := sorted({table["name"] for table in (draft["method"], *compared)} - set(methods)):
-        st.info(
-            f"To run {plain(', '.join(absent))} again, start the app with its file: `unlearn-lab --plugin FILE.py`."
-        )
-        compared[:] = [table for table in compared if table["name"] in methods]
-        if draft["method"]["name"] in absent:
-            draft["method"] = {"name": DEFAULT_METHOD}
-    # An edit may have removed a setting.
-    for table in (draft["method"], *compared):
-        for key in table.keys() - methods[table["name"]].model_fields.keys():
-            del table[key]
-    return methods
 
 
 def ask(question: str, spec: Spec) -> Any:

@@ -9,16 +9,19 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from unlearn_core.paths import APP_ROOT
-from unlearn_core.spec.loading import load_spec
-from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.spec.fields import value_words
+from unlearn_core.spec.loading import load_spec, lookup
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
 from unlearn_core.store.run_files import exported_weights
 from unlearn_core.ui import presentation, rights, state
-from unlearn_core.ui.common import status
+from unlearn_core.ui.common import forms, status
 from unlearn_core.ui.common.launching import launch
+from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import plain
-from unlearn_core.ui.homes import home_of
+from unlearn_core.ui.homes import DEMONSTRATION, PRESETS, TUNE, home_of
+from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.launchable import scope_of
 
 Kept = TypeVar("Kept")
 
@@ -41,9 +44,30 @@ def chart(figure: go.Figure, key: str, **options: Any) -> Any:
     )
 
 
+def live_chart(figure: go.Figure, key: str, *, is_live: bool) -> None:
+    """A changed chart is blank for a moment. So a live one has two layers, which change in turn."""
+    if not is_live:
+        st.session_state.pop(f"layers/{key}", None)
+        chart(figure, key)
+        return
+    front, layers = st.session_state.get(f"layers/{key}", (0, [figure, figure]))
+    if layers[front] != figure:
+        front = 1 - front
+        layers[front] = figure
+    st.session_state[f"layers/{key}"] = front, layers
+    with st.container(key=f"{key}-layers"):
+        for number, layer in enumerate(layers):
+            chart(layer, f"{key}-{number}")
+    stack = f".st-key-{key}-layers"
+    st.html(
+        f"<style>{stack} {{display: grid; grid-template-columns: minmax(0, 1fr)}} "
+        f"{stack} > * {{grid-area: 1 / 1; z-index: 0}} {stack} > .st-key-{key}-{front} {{z-index: 1}}</style>"
+    )
+
+
 def kept(run: Result, name: str, make: Callable[[], Kept]) -> Kept:
-    """What a finished run shows stays the same, so it is made once for each `name`. It must not be changed."""
-    return _kept(run.id, name, make) if run.status == "done" else make()
+    """What a finished run shows stays the same until an audit, so it is made once for each `name`. It must not be changed."""
+    return _kept(run.id, f"{run.provenance.get('audit')}/{name}", make) if run.status == "done" else make()
 
 
 @st.cache_resource(max_entries=32, show_spinner=False)
@@ -69,10 +93,12 @@ class RangeOf:
             st.session_state[self._key] = min(ends), max(ends)
 
 
-def link(page: str, label: str, run: Result | None = None, icon: str = "arrow_forward") -> None:
+def link(page: str, label: str, run: Result | None = None, icon: str = "arrow_forward", **address: str) -> None:
     run = run or state.open_run()
-    address = {"run": run.id} if run else None
-    st.page_link(APP_ROOT / "pages" / f"{page}.py", label=label, icon=f":material/{icon}:", query_params=address)
+    address = {key: value for key, value in {"run": run.id if run else "", **address}.items() if value}
+    st.page_link(
+        APP_ROOT / "pages" / f"{page}.py", label=label, icon=f":material/{icon}:", query_params=address or None
+    )
 
 
 def go_to(page: str, run_id: str, **address: str) -> None:
@@ -82,12 +108,13 @@ def go_to(page: str, run_id: str, **address: str) -> None:
 
 def preset_button(
     label: str = "Run the demonstration",
-    preset: str = state.DEMONSTRATION,
+    preset: str = DEMONSTRATION,
     look: Literal["primary", "secondary"] = "primary",
+    on_launch: Callable[[], None] | None = None,
 ) -> None:
     if rights.is_visitor() and not rights.is_allowed(load_spec(preset).to_dict()):
         st.button(label, icon=":material/lock:", help="Only the lecturer can start this.", disabled=True)
-    elif st.button(label, type=look, icon=":material/play_arrow:", key=f"preset/{preset}"):
+    elif st.button(label, type=look, icon=":material/play_arrow:", key=f"preset/{preset}", on_click=on_launch):
         launch(load_spec(preset))
 
 
@@ -99,12 +126,11 @@ def weights_button(label: str, files: Folder, name: str, role: str = "unlearned"
 
 def request_line() -> None:
     """What the draft asks for, which is chosen on Setup."""
-    draft = state.draft()
-    request, source = ForgetSpec.model_construct(**draft["forget"]).describe(), Path(draft["data"]["source"]).name
-    model = (
-        f"on top of run {draft['model']['run']}" if draft["model"].get("run") else plain(draft["model"]["architecture"])
-    )
-    if (checkpoint := draft["model"].get("checkpoint")) and not draft["model"].get("run"):
+    draft = drafts.shown()
+    request, source = value_words("forget", draft.get("forget")), Path(draft["data"]["source"]).name or "your data"
+    earlier = lookup(draft, "model.run")
+    model = f"on top of run {earlier}" if earlier else plain(lookup(draft, "model.architecture"))
+    if (checkpoint := lookup(draft, "model.checkpoint")) and not earlier:
         model += f" from {plain(Path(checkpoint).name)}"
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"Forget **{plain(request)}** in {plain(source)}, {model}", width="stretch")
@@ -159,5 +185,15 @@ def outcome(run: Result) -> None:
 
 
 def warnings(run: Result) -> None:
-    for warning in run.warnings:
-        st.warning(plain(warning))
+    """In one box, those that may make the result wrong."""
+    if found := [each for each in run.warnings if each not in run.notes]:
+        method = lookup(run.spec, "method.name")
+        st.warning("\n".join(f"{'- ' * (len(found) > 1)}{worded(each, method)}" for each in found))
+        if (scope := scope_of(run.spec)) in PRESETS and scope != TUNE:
+            with drafts.editing(scope):
+                forms.remedies(found, method, "warnings", lazily=True)
+
+
+def notes(run: Result) -> None:
+    if run.notes:
+        st.caption(" ".join(map(worded, run.notes)))

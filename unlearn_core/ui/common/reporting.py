@@ -6,9 +6,8 @@ from contextlib import contextmanager
 import streamlit as st
 
 from unlearn_core.errors import LabError
-from unlearn_core.teaching.classroom.visitor_store import without_paths
 from unlearn_core.ui import gate
-from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.common.messages import worded
 
 
 @contextmanager
@@ -20,8 +19,3 @@ def reporting() -> Iterator[None]:
         yield
     except LabError as error:
         st.error(worded(error))
-
-
-def worded(error: LabError) -> str:
-    guest = st.session_state.get("guest")  # a stranger is none yet
-    return plain(error if guest and not guest.is_visitor else without_paths(str(error)))

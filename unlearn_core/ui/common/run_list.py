@@ -1,5 +1,7 @@
 """Runs as rows of a list, with what can be done to each."""
 
+from functools import partial
+
 import streamlit as st
 
 from unlearn_core.errors import InputError
@@ -7,23 +9,30 @@ from unlearn_core.runs.purging import delete_run
 from unlearn_core.store.result import Result
 from unlearn_core.store.runs import MAX_NAME_LENGTH
 from unlearn_core.ui import rights, state
-from unlearn_core.ui.common import parts
+from unlearn_core.ui.common import forms, parts
+from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.reporting import reporting
 from unlearn_core.ui.common.status import POLL_SECONDS, badge, cancel
 from unlearn_core.ui.common.text import percent, plain
 from unlearn_core.ui.homes import home_of, home_page_of
+from unlearn_core.ui.workspace import drafts, memory
+
+BESIDE = "side by side"
 
 
 def run_row(run: Result, *, manage: bool) -> None:
     with st.container(border=True, key=f"row-{run.id}"):
-        about, actions = st.columns([6, 6 if manage else 1], vertical_alignment="center")
+        about, actions = st.columns([5, 7] if manage else [6, 1], vertical_alignment="center")
     about.markdown(f"**{plain(run.name)}** {badge(run)}  \n:gray[:small[{_details(run)}]]")
     with actions, st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
         parts.link(home_page_of(run), "Open", run)
         if not manage:
             return
+        if "unlearned" in run.metrics and run.kind == "unlearn":
+            beside = run.id in memory.recalled(BESIDE, [])
+            st.checkbox("Side by side", beside, **forms.bound(f"beside/{run.id}", beside, partial(_put_beside, run.id)))
         if st.button("Repeat with changes", key=f"repeat/{run.id}", type="tertiary", icon=":material/replay:"):
-            state.draft_from(run.spec_to_repeat)
+            drafts.take_up(run)
             parts.go_to(home_of(run).form_page, run.id)
         if not rights.can_change(run):
             return
@@ -68,7 +77,7 @@ def _rename(run: Result) -> None:
             try:
                 state.store().runs.rename(run.id, name)
             except InputError as error:
-                st.error(plain(error))
+                st.error(worded(error))
             else:
                 st.rerun()
 
@@ -86,6 +95,10 @@ def _delete(run: Result) -> None:
         try:
             delete_run(state.store(), run.id)
         except InputError as error:
-            st.error(plain(error))
+            st.error(worded(error))
         else:
             st.rerun()
+
+
+def _put_beside(run_id: str, is_chosen: bool) -> None:
+    memory.remember(BESIDE, [each for each in memory.recalled(BESIDE, []) if each != run_id] + [run_id] * is_chosen)

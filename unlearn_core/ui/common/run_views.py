@@ -8,35 +8,22 @@ import streamlit as st
 from unlearn_core.plots.panel import Panel
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
-from unlearn_core.teaching.classroom.access import OWNER
 from unlearn_core.ui import state
 from unlearn_core.ui.common import parts, status
 from unlearn_core.ui.common.run_list import redraw_when_any_ends
 from unlearn_core.ui.common.text import plain
-from unlearn_core.ui.homes import home_of
-
-
-def shown_run(scope: str) -> Result | None:
-    """The open run if its home has that `scope`, or else one's own newest such run, or else the lecturer's."""
-    if (opened := state.open_run()) and home_of(opened).scope == scope:
-        return opened
-    runs, requests = state.store().runs, state.store().requests
-    fitting = [run.id for run in runs.headlines(children=False) if home_of(run).scope == scope]
-    for asker in (state.guest().name, OWNER.name):
-        if theirs := set(requests.runs_of(asker)) & set(fitting):
-            return next(iter(runs.several([min(theirs, key=fitting.index)])), None)
-    return None
+from unlearn_core.ui.homes import PRESETS
 
 
 def run_with_settings(
     scope: str, form: Callable[[], None], offer: str, ready: str, fold: str = "Change the data or the settings"
 ) -> tuple[Result, Folder] | None:
     """The settings and the run's state. Gives the run once its summary holds `ready`."""
-    run = shown_run(scope)
+    run = state.shown_run(scope)
     with st.container():
         if run is None:
             st.info(offer)
-            parts.preset_button("Run the preset", state.PRESETS[scope])
+            parts.preset_button("Run the preset", PRESETS[scope])
         else:
             st.markdown(f"**{plain(run.name)}** {status.badge(run)} :gray[:small[{run.id}]]")
     with st.expander(fold):
@@ -51,6 +38,7 @@ def run_with_settings(
         return None
     parts.outcome(run)
     parts.warnings(run)
+    parts.notes(run)
     return (run, state.store().runs.files(run.id)) if ready in run.summary else None
 
 

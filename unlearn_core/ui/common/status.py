@@ -7,7 +7,8 @@ import streamlit as st
 from unlearn_core.errors import LabError
 from unlearn_core.store.result import Result
 from unlearn_core.ui import rights, state
-from unlearn_core.ui.common.reporting import reporting, worded
+from unlearn_core.ui.common.messages import worded
+from unlearn_core.ui.common.reporting import reporting
 from unlearn_core.ui.common.text import plain
 from unlearn_core.wording import duration
 from unlearn_core.worker.client import revive
@@ -26,9 +27,10 @@ def sidebar_status() -> None:
     if run is None:
         return
     st.caption(f"Open run · {run.id}")
-    st.markdown(f"**{plain(run.name)}**  \n{badge(run)}")
-    if run.active:
-        _progress_line(run)
+    step = audit if (audit := state.audit_of(run)) and audit.active else run
+    st.markdown(f"**{plain(run.name)}**  \n{badge(run) if step is run else ':blue-badge[auditing]'}")
+    if step.active:
+        _progress_line(step)
 
 
 def progress(run: Result) -> None:
@@ -44,7 +46,7 @@ def progress(run: Result) -> None:
         why = f", or reached a visitor's {duration(most)}" if most else ""
         st.info(f"This run was cancelled{why}. Launching it again reuses the stages that it finished.")
     elif run.status != "done":
-        st.error(f"This run {'failed' if run.status == 'failed' else 'was interrupted'}. {plain(run.error)}")
+        st.error(f"This run {'failed' if run.status == 'failed' else 'was interrupted'}. {worded(run.error)}")
 
 
 @st.fragment(run_every=POLL_SECONDS)

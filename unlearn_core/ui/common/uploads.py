@@ -11,6 +11,7 @@ from unlearn_core.data.limits import MB
 from unlearn_core.store.uploads import keep_upload
 from unlearn_core.ui import gate, rights, state
 from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.workspace import drafts
 
 
 def uploader(label: str | None, name: str, key: str, limit: int) -> UploadedFile | None:
@@ -22,25 +23,23 @@ def uploader(label: str | None, name: str, key: str, limit: int) -> UploadedFile
 
 
 def file_field(label: str, name: str, path: str, choose: Callable[[str], None], limit: int, help: str) -> None:
-    """Calls `choose` with another path, or an empty one. It has to replace the draft, which empties the uploader."""
+    """Calls `choose` with another path, or an empty one."""
     if rights.is_visitor():
         return
-    key, store = state.widget_key(name), state.store()
+    store, rounds = state.store(), st.session_state.setdefault("file rounds", {})
+    key = f"file/{drafts.scope()}/{name}/{path}/{rounds.setdefault(name, 0)}"
     if Path(path).is_relative_to(store.uploads):
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             st.markdown(f":material/draft: {plain(Path(path).name)}", width="stretch")
-            st.button(
-                "Remove",
-                f"{key}/remove",
-                type="tertiary",
-                on_click=state.editing(state.current_scope())(choose),
-                args=("",),
-            )
-        return
-    typed = st.text_input(label, path, key=f"{key}/path", help=help, placeholder="A path on this machine")
-    upload = uploader(None, name, key, limit)
-    # Without the quotes that "Copy as path" leaves.
-    chosen = str(keep_upload(store.uploads, upload.name, upload.getbuffer())) if upload else typed.strip().strip("\"'")
+            chosen = "" if st.button("Remove", f"{key}/remove", type="tertiary") else path
+    else:
+        typed = st.text_input(label, path, key=f"{key}/path", help=help, placeholder="A path on this machine")
+        upload = uploader(None, name, key, limit)
+        # Without the quotes that "Copy as path" leaves.
+        chosen = (
+            str(keep_upload(store.uploads, upload.name, upload.getbuffer())) if upload else typed.strip().strip("\"'")
+        )
     if chosen != path:
+        rounds[name] += 1  # which empties the uploader
         choose(chosen)
         st.rerun()

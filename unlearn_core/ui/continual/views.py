@@ -9,15 +9,14 @@ from unlearn_core.plots.continual import accuracy, attacks, tables
 from unlearn_core.plots.figures import continual as figures
 from unlearn_core.plots.images import sheet
 from unlearn_core.spec.continual import EVASIONS, NORMS, STREAM_MEASURES
-from unlearn_core.spec.loading import load_spec
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
-from unlearn_core.store.workspace import as_original
 from unlearn_core.ui import state
 from unlearn_core.ui.common import parts, run_views
 from unlearn_core.ui.common.datasets import preview_of_run
 from unlearn_core.ui.common.reporting import reporting
 from unlearn_core.ui.common.status import POLL_SECONDS
+from unlearn_core.ui.workspace import drafts
 
 _PICTURE_ROWS, _PICTURE_COLUMNS = 10, 8
 
@@ -89,7 +88,7 @@ def bridge(run: Result, files: Folder) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = _variant(run, list(run.summary["measures"]), "bridge", "Model")
         if st.button("Make it forget", icon=":material/ink_eraser:"):
-            state.draft_from({**load_spec(as_original(run, name)).to_dict(), "forget": {}, "method": {"name": "cupid"}})
+            drafts.replace({"model": {"run": run.id, "variant": name}})
             parts.go_to("setup", run.id)
         parts.weights_button("Its weights", files, f"{run.id}-{name}", name)
 

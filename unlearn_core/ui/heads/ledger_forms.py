@@ -21,12 +21,13 @@ from unlearn_core.spec.convex import CertifiedSpec
 from unlearn_core.spec.data import DataSpec
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.store.uploads import keep_upload
-from unlearn_core.ui import state
 from unlearn_core.ui.common import forms, own_code
 from unlearn_core.ui.common.reporting import reporting
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.common.uploads import uploader
-from unlearn_core.ui.heads.run_forms import drafted, head_fields
+from unlearn_core.ui.heads.run_forms import head_fields
+from unlearn_core.ui.homes import NEW_LEDGER
+from unlearn_core.ui.workspace import drafts
 from unlearn_core.wording import counted, some_of
 
 MADE = "ledger/made"
@@ -35,14 +36,18 @@ _QUESTIONS = {"by": "Ids or people", "column": "Column of the list", "encoding":
 
 
 def notices() -> None:
-    """What the latest action had to say, once."""
+    """What the latest action had to say. It stays until the next, so that a second click does not take it away."""
     with st.container():
-        for kind, text in st.session_state.pop(_NOTICES, []):
+        for kind, text in st.session_state.get(_NOTICES, []):
             getattr(st, kind)(plain(text))
 
 
+def clear_notices() -> None:
+    st.session_state.pop(_NOTICES, None)
+
+
 def creation_form() -> None:
-    with state.editing(state.NEW_LEDGER):
+    with drafts.editing(NEW_LEDGER):
         naming, typing, uploading = st.columns([1, 1, 2], vertical_alignment="bottom")
         name = naming.text_input("Name", "clothes", key=_key("name"), help="Letters, digits, - and _.").strip()
         about = "A table, a folder or an archive on this machine, or the built-in fashion."
@@ -70,7 +75,7 @@ def _create(name: str, typed: str, upload: Any) -> None:
         return
     st.session_state.pop(f"{place}/question", None)
     with _reporting("Fitting the head…"), _as_file(upload) as path:
-        spec = load_spec(drafted(), {"data.source": path or typed, **answers})
+        spec = load_spec(drafts.to_launch(), {"data.source": path or typed, **answers})
         try:
             warnings = own_code.ask_now("create_ledger", name=name, spec=spec.written())
         except Ambiguous as question:
@@ -94,6 +99,8 @@ def deletion_form(folder: LedgerFolder, book: Book, rows: KeptRows) -> None:
             "Allow an empty class", key=f"{place}/empty", help="Even if these are a class's last rows."
         )
         pressed = st.form_submit_button("Find the rows", type="primary", icon=":material/search:")
+    if pressed:
+        clear_notices()
     if pressed and bool(typed.strip()) == bool(upload):
         st.error("Either type the names, or give a file that lists them.")
     elif pressed:
@@ -103,6 +110,8 @@ def deletion_form(folder: LedgerFolder, book: Book, rows: KeptRows) -> None:
 @st.dialog("Delete these rows?", width="medium")
 @reporting()
 def _confirm_deleting(folder: LedgerFolder, typed: str, upload: Any, allow_empty_class: bool, place: str) -> None:
+    if not place.startswith(_key("")):  # it has been served, and this is a second click
+        st.rerun()
     with folder.locked():
         book, rows = folder.sound_book(), kept_rows(folder)
     # The button's own redraw must not take in what has changed since the rows were shown.
@@ -131,7 +140,8 @@ def _confirm_deleting(folder: LedgerFolder, typed: str, upload: Any, allow_empty
         with st.spinner("Deleting…"):
             request = {"ids": named.asked, "by": named.by, "allow_empty_class": allow_empty_class}
             answer = own_code.ask_now("delete_ids", name=folder.name, seen=seen, **request)
-        _done([("success", Receipt(**answer).sentence())])
+            _note([("success", Receipt(**answer).sentence())])  # before a second click can interrupt the drawing
+        st.rerun()
 
 
 def _rows_table(book: Book, rows: KeptRows, chosen: list[int]) -> pd.DataFrame:
@@ -145,7 +155,8 @@ def verify_button(name: str) -> None:
     if st.button("Verify", icon=":material/fact_check:", help="Recomputes the bound, and checks the record."):
         with _reporting("Verifying…"):
             found = Verification(**own_code.ask_now("verify_ledger", name=name))
-            _done([("success" if found.ok else "error", found.sentence())])
+            st.session_state[_NOTICES] = [("success" if found.ok else "error", found.sentence())]
+            st.rerun()
 
 
 @st.dialog("Discard the ledger?")
@@ -162,8 +173,12 @@ def _key(name: str) -> str:
     return f"ledger/{st.session_state.get(_ROUND, 0)}/{name}"
 
 
-def _done(said: list[tuple[str, str]]) -> None:
+def _note(said: list[tuple[str, str]]) -> None:
     st.session_state[_NOTICES], st.session_state[_ROUND] = said, st.session_state.get(_ROUND, 0) + 1
+
+
+def _done(said: list[tuple[str, str]]) -> None:
+    _note(said)
     st.rerun()
 
 

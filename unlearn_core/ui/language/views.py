@@ -6,7 +6,7 @@ import streamlit as st
 from unlearn_core.evaluation.text.measures import USUAL_K
 from unlearn_core.plots import membership, tokens
 from unlearn_core.plots.figures import language
-from unlearn_core.spec.language import MOST_QUESTION_CHARACTERS
+from unlearn_core.spec.language import MOST_QUESTION_CHARACTERS, SMALL_TRANSFORMER
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
@@ -53,6 +53,18 @@ def ask(run: Result, files: Folder) -> None:
         is_opening = st.toggle("Continue it as text", first["form"] == "document", help="Without the question's form.")
         pressed = st.form_submit_button("Ask", type="primary")
     history = st.session_state.setdefault(f"asked/{run.id}", [])
+    if run.spec["language"]["model"] == SMALL_TRANSFORMER:
+        known = table[table["part"].isin(_PARTS) & (table["form"] == "pair")]
+        name = known["subject"].iloc[0] if len(known) else ""
+        wordings = [
+            *known["question"][known["subject"] == name].unique()[:12],
+            *known["question"][known["part"] == "kept"].unique()[:2],
+        ]
+        st.caption("This small model knows only a few wordings, and answers other questions with nonsense. Click one:")
+        with st.container(horizontal=True):
+            for number, wording in enumerate(wordings):
+                if st.button(plain(wording[:200]), f"wording/{number}"):
+                    question, is_opening, pressed = wording, False, True
     if pressed:
         with st.spinner("Asking. The first question also loads the models."):
             replies = own_code.ask_now("ask_language", run_id=run.id, asked=question, is_opening=is_opening)

@@ -1,6 +1,7 @@
 """One step of a lesson: a question, and then its result with one control."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -16,6 +17,8 @@ from unlearn_core.ui.common.launching import cost_line
 from unlearn_core.ui.common.reporting import reporting
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.homes import home_page_of
+from unlearn_core.ui.workspace import memory
+from unlearn_core.wording import counted
 
 # A talk should need no scrolling, whatever the projector.
 _FILL_THE_SCREEN = """<style>
@@ -25,7 +28,8 @@ _FILL_THE_SCREEN = """<style>
 
 
 def prediction_of(name: str, number: int) -> int | None:
-    return _predictions().get((name, number))
+    guess: int | None = memory.recalled(f"prediction/{name}/{number}")
+    return guess
 
 
 def was_right(name: str, lesson: Lesson, number: int) -> bool:
@@ -44,6 +48,9 @@ def draw_step(name: str, lesson: Lesson, number: int) -> None:
             for at, answer in enumerate(step.answers):
                 key = f"answer-{number}-{at}"
                 st.button(answer.text, key, on_click=_predict, args=(name, number, at), width="stretch")
+            _with_votes(
+                lambda votes: st.caption(f"{counted(len(votes), 'vote')} in the room" * bool(votes)), name, number
+            )
         with picture:
             _before_the_answer(lesson, step)
         return
@@ -70,7 +77,7 @@ def draw_step(name: str, lesson: Lesson, number: int) -> None:
             st.markdown(f"**{step.control}: {option.label}**")
         else:
             st.markdown(f"**{step.question}**")
-            _judge(step, guess, outcome, _votes().get((name, number), {}))
+            _with_votes(lambda votes: _judge(step, guess, outcome, votes), name, number)
         if outcome:
             with st.container(key="explanation"):
                 st.markdown(outcome.explanation)
@@ -96,6 +103,17 @@ def _fitted(figure: go.Figure, key: str) -> None:
     st.html(_FILL_THE_SCREEN)
     with st.container(height=400, border=False, key="picture"):
         parts.chart(figure, key, height="stretch")
+
+
+def _with_votes(draw: Callable[[dict[str, int]], object], name: str, number: int) -> None:
+    """The lecturer's screen is on the projector, so it follows the room."""
+
+    @st.fragment(run_every=status.POLL_SECONDS if gate.is_classroom() and not rights.is_visitor() else None)
+    @reporting()
+    def redraw() -> None:
+        draw(_votes().get((name, number), {}))
+
+    redraw()
 
 
 def _judge(step: Step, guess: int, outcome: StepResult | None, votes: dict[str, int]) -> None:
@@ -162,18 +180,13 @@ def _kept_outcome(run_id: str, step_json: str, at: int, _step: Step, _run: Resul
 
 
 def _predict(name: str, number: int, answer: int) -> None:
-    _predictions()[name, number] = answer
+    memory.remember(f"prediction/{name}/{number}", answer)
     if gate.is_classroom() and rights.is_visitor():  # only a first prediction is one
         _votes().setdefault((name, number), {}).setdefault(state.guest().name, answer)
 
 
 def _ask_again(name: str, number: int) -> None:
-    _predictions().pop((name, number), None)
-
-
-def _predictions() -> dict[tuple[str, int], int]:
-    made: dict[tuple[str, int], int] = st.session_state.setdefault("predictions", {})
-    return made
+    memory.remember(f"prediction/{name}/{number}", None)
 
 
 @st.cache_resource(show_spinner=False)

@@ -9,9 +9,8 @@ from unlearn_core.teaching.lessons.lesson import Lesson
 from unlearn_core.teaching.lessons.library import glossary, lesson_files, lesson_named, queue
 from unlearn_core.ui import presentation, rights, state
 from unlearn_core.ui.common import own_code, parts
-from unlearn_core.ui.common.reporting import worded
+from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.run_list import redraw_when_any_ends
-from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.lessons.step import draw_step, prediction_of, was_right
 from unlearn_core.wording import counted
 
@@ -26,7 +25,7 @@ def overview() -> None:
             lesson = lesson_named(name, store)
         except InputError as error:
             if not rights.is_visitor():
-                st.error(plain(error))
+                st.error(worded(error))
             continue
         runs = [(spec, latest_run(store, spec)) for spec in lesson.specs()]
         left = [(spec, run) for spec, run in runs if not run or run.status != "done"]

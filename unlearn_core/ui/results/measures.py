@@ -3,13 +3,12 @@
 import streamlit as st
 
 from unlearn_core.plots import accuracy
-from unlearn_core.spec.loading import apply_overrides
 from unlearn_core.store.files import Folder
 from unlearn_core.store.result import Result
-from unlearn_core.ui import state
 from unlearn_core.ui.common import parts
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.homes import home_of
+from unlearn_core.ui.workspace import drafts
 from unlearn_core.wording import duration
 
 # By modality. The first three that a run has are shown.
@@ -55,7 +54,9 @@ def missing_measures(run: Result) -> None:
     language = run.spec.get("language", {})
     can_retrain = language.get("fine_tune", True) and not language.get("retrained")
     if can_retrain and len(run.references) < 2 and not run.active and st.button("Repeat with three retrained models"):
-        state.draft_from(apply_overrides(run.spec_to_repeat, {"reference.seeds": 3, "reference.checkpoints": []}))
+        drafts.take_up(run)
+        with drafts.editing(home_of(run).scope):
+            drafts.change({"reference.seeds": 3, "reference.checkpoints": None})
         parts.go_to(home_of(run).form_page, run.id)
 
 

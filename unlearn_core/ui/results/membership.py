@@ -1,8 +1,5 @@
 """The membership attacks on the Audit screen, from a curve down to the samples behind a score."""
 
-from pathlib import Path
-
-import pandas as pd
 import streamlit as st
 
 from unlearn_core.evaluation.attack_scores import ATTACKS, by_person, models_in
@@ -38,7 +35,7 @@ def membership_view(run: Result, files: Folder) -> None:
         chosen = parts.RangeOf("scores", f"{run.id}/{attack}/{key}")
         chosen.chart(membership.score_histogram(scores, attack, key, chosen.ends))
         st.caption("Drag across the histogram to see the samples behind any score.")
-    table, legend = _attack_table(files.table_path("scores"), attack)
+    table, legend = parts.kept(run, f"attack/{attack}", lambda: membership.attack_table(scores, attack))
     st.table(table, border="horizontal", hide_index=True)
     st.caption(legend)
 
@@ -50,23 +47,21 @@ def membership_view(run: Result, files: Folder) -> None:
             chosen.clear_button()
         for is_member, words in ((True, "forgotten"), (False, "unseen")):
             st.caption(f"{(inside['member'] == is_member).sum():,} {words}")
-            gallery(run, inside[inside["member"] == is_member], "score", ".1f")
+            gallery(run, inside[inside["member"] == is_member], "score", ".1f", place=words)
     else:
         parts.section("The forgotten samples that look most like members")
         gallery(run, ranked[ranked["member"]].head(GALLERY_SIZE), "score", ".1f")
 
 
-def people_view(files: Folder) -> None:
-    parts.chart(membership.exposures(files.read_table("scores"), named=True), "exposures")
-    st.dataframe(_people_table(files.table_path("scores")), hide_index=True)
-    st.caption(membership.PEOPLE_LEGEND)
-
-
-@st.cache_data(max_entries=16, show_spinner="Resampling…")
-def _attack_table(path: Path, attack: str) -> tuple[pd.DataFrame, str]:
-    return membership.attack_table(pd.read_parquet(path), attack)
-
-
-@st.cache_data(max_entries=4, show_spinner=False)
-def _people_table(path: Path) -> pd.DataFrame:
-    return membership.people_table(by_person(pd.read_parquet(path)))
+def people_view(run: Result, files: Folder) -> None:
+    scores = files.read_table("scores")
+    parts.chart(membership.exposures(scores, named=True), "exposures")
+    table = parts.kept(run, "people", lambda: membership.people_table(by_person(scores)))
+    chosen = st.dataframe(
+        table, hide_index=True, key=f"people/{run.id}", on_select="rerun", selection_mode="single-row"
+    )
+    st.caption(f"{membership.PEOPLE_LEGEND} Tick a row to see its samples.")
+    ranked = membership.scored(scores, "loss", ("unlearned", 0))
+    for person in table.iloc[chosen.selection.rows, 0]:
+        is_theirs = (ranked["id"] == person) | (ranked.get("person", ranked["id"]) == person)
+        gallery(run, ranked[ranked["member"] & is_theirs], "score", ".1f")

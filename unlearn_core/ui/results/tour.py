@@ -67,7 +67,7 @@ def _four_steps(run: Result, files: Folder) -> None:
         with cell:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(f"**{number}. {title}**", width="stretch")
-                parts.link(page, label)
+                parts.link(page, label, draft="run" if page in ("setup", "forget") else "")
             if ready:
                 draw(run, files)
             else:

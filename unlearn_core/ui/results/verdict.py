@@ -11,9 +11,11 @@ from unlearn_core.spec.audit import LEAST_REFERENCES, LEAST_SHADOWS, VERDICTS, A
 from unlearn_core.spec.loading import apply_overrides
 from unlearn_core.store.result import Result
 from unlearn_core.ui import rights, state
-from unlearn_core.ui.common import parts
-from unlearn_core.ui.common.launching import launcher_of
+from unlearn_core.ui.common import own_code, parts, status
+from unlearn_core.ui.common.launching import checked_button, submit
+from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import plain
+from unlearn_core.worker import client
 
 _LOOKS = {
     "inconclusive": ("gray", "help"),
@@ -26,7 +28,18 @@ _SHADOWS = (0, 2 * LEAST_SHADOWS, 16, 32, 64)
 
 
 def is_auditing(run: Result) -> bool:
-    return run.active and run.spec.get("audit", {}).get("level") == "full"
+    step = state.audit_of(run) or run
+    return step.active and step.spec.get("audit", {}).get("level") == "full"
+
+
+def audit_progress(run: Result) -> None:
+    with st.container():
+        if is_auditing(run):
+            st.caption("The verdict is on its way.")
+        if (step := state.audit_of(run)) and step.active:
+            status.progress(step)
+        elif step:
+            st.error(f"The audit did not finish, and the run is as it was. {worded(step.error or '')}")
 
 
 def banner(run: Result, *, brief: bool = False) -> None:
@@ -55,7 +68,7 @@ def _list(sentences: list[str]) -> str:
 
 
 def full_audit_launcher(run: Result, key: str = "audit") -> None:
-    """It repeats the run, and so reuses every model that was trained for it."""
+    """A step on the run. A classroom shares its runs, so a visitor gets an audited copy."""
     audit, fields = run.spec["audit"], AuditSpec.model_fields
     with st.container(horizontal=True, gap="medium"):
         most = rights.most_for("audit.references") or 100
@@ -81,11 +94,17 @@ def full_audit_launcher(run: Result, key: str = "audit") -> None:
         run.spec_to_repeat,
         {**changes, "reference.seeds": run.spec["reference"]["seeds"] or LEAST_REFERENCES},
     )
-    launcher_of(lambda: values, key, "Run the full audit")
+    if not (spec := checked_button(lambda: values, key, "Run the full audit", of_draft=False)):
+        return
+    if run.status != "done" or rights.is_visitor():
+        state.set_open_run(submit(spec, is_validated=True, name=f"Audit of {run.name}"))
+    else:
+        client.submit_audit(state.store(), run, spec, own_code.plugins())
+    st.rerun()
 
 
 def report_button(run: Result) -> None:
-    with st.popover("Report", icon=":material/description:", disabled=run.active):
+    with st.popover("Report", icon=":material/description:", disabled=run.status != "done"):
         st.caption("One HTML file that opens without a network.")
         if run.kind == "unlearn":
             st.caption("It has those landscapes and views of the Audit screen that have been opened.")

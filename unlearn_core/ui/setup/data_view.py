@@ -9,9 +9,9 @@ from unlearn_core.plots.images import MOST_CLASSES, samples_sheet
 from unlearn_core.ui.common import parts
 from unlearn_core.ui.common.datasets import read_in_full
 from unlearn_core.ui.common.gallery import rows_table
-from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.setup.data_form import drafted_data
-from unlearn_core.wording import counted, some_of
+from unlearn_core.wording import Note, counted, some_of
 
 _SPLIT_TITLES = {"train": "Training", "val": "Validation", "test": "Test", "unused": "Unused"}
 
@@ -45,8 +45,10 @@ def data_view(source: Source) -> None:
         tabs["Features"].dataframe(pd.DataFrame(rows, columns=["Column", "Read as"]), hide_index=True)
     if "Faults" in tabs:
         tabs["Faults"].dataframe(pd.DataFrame(data.faults.items(), columns=["File", "Fault"]), hide_index=True)
-    if data.warnings:
-        st.warning("\n".join(f"- {plain(warning)}" for warning in data.warnings))
+    if doubts := [each for each in data.warnings if not isinstance(each, Note)]:
+        st.warning("\n".join(f"- {worded(warning)}" for warning in doubts))
+    if notes := [each for each in data.warnings if isinstance(each, Note)]:
+        st.caption(" ".join(map(worded, notes)))
     if source.undecoded and source.catalogue:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption("Damaged and repeated images show once all are read, which the first run does.", width="stretch")

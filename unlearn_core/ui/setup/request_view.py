@@ -12,39 +12,35 @@ from unlearn_core.data.sources import Source
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.sections import ForgetSpec
-from unlearn_core.ui import state
 from unlearn_core.ui.common import forms
-from unlearn_core.ui.common.datasets import preview
 from unlearn_core.ui.common.gallery import picker, pictures, rows_table
+from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import plain
-from unlearn_core.ui.setup.data_form import drafted_data
-from unlearn_core.ui.setup.request_form import choose_listed
+from unlearn_core.ui.setup.data_form import requested_data
+from unlearn_core.ui.workspace import drafts
 from unlearn_core.wording import counted, some_of
 
 _PEOPLE_A_PAGE, _SAMPLES_A_PAGE, _SAMPLES_A_PERSON = 6, 18, 8
 _CHOSEN = "The chosen ones"
 
 
-def request_view(form: str, source: Source) -> bool:
+def request_view(form: str) -> bool:
     """Show what the request selects. Return False if it cannot be read yet."""
     try:
-        request = load_spec({"forget": state.draft()["forget"]}).forget
-        source = preview(*drafted_data(), state.kept_in_training())
+        request = load_spec({"forget": drafts.given()["forget"]}).forget
+        source = requested_data()
         listed = listed_in(request, source.data)
         listed.require_one_reading()
     except Ambiguous as doubt:
         forms.ask(doubt, "request")
         return False
     except InputError as error:
-        st.error(plain(error))
+        st.error(worded(error))
         return False
     if listed.unknown:
         (st.warning if request.skip_unknown else st.error)(plain(listed.complaint[0].upper() + listed.complaint[1:]))
         if listed.rows:
-            before = request.skip_unknown
             forms.fields(ForgetSpec, "forget", ["skip_unknown"])
-            if state.draft()["forget"]["skip_unknown"] != before:
-                st.rerun()
     rows = listed.all_rows()
     trained = np.intersect1d(rows, source.data.splits["train"])
     if len(rows):
@@ -81,7 +77,7 @@ def _people(source: Source, listed: Listed) -> None:
 def _choosing(source: Source, listed: Listed) -> None:
     data = source.data
     options = [*range(len(data.classes)), _CHOSEN]
-    is_file = isinstance(state.draft()["forget"]["ids"], str)
+    is_file = isinstance(drafts.given()["forget"]["ids"], str)
     shown = st.selectbox(
         "Tick samples to forget, from",
         options,
@@ -97,12 +93,13 @@ def _choosing(source: Source, listed: Listed) -> None:
 
 
 def _tick(names: list[str], changed: dict[str, bool]) -> None:
-    request = state.draft()["forget"]
-    ids = [name for name, ticked in {**dict.fromkeys(names, True), **changed}.items() if ticked]
-    if isinstance(request["ids"], str):
-        choose_listed("ids", ids)
-    else:  # in place, since new widgets would lose the ticks that were made meanwhile
-        request["ids"] = ids
+    """`names` are as they were drawn. Several ticks may come before the next drawing."""
+    listed = drafts.given()["forget"]["ids"]
+    if listed != st.session_state.get("ticked ids"):
+        listed = names
+    ids = [name for name, ticked in {**dict.fromkeys(listed, True), **changed}.items() if ticked]
+    st.session_state["ticked ids"] = ids
+    drafts.change({"forget.ids": ids})
 
 
 def _page(count: int, size: int, name: str) -> slice:

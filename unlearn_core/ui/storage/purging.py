@@ -7,8 +7,8 @@ from unlearn_core.runs.purging import NOT_TOUCHED, Purge, planned_purge, purge
 from unlearn_core.store.disk import bytes_text
 from unlearn_core.ui import state
 from unlearn_core.ui.common import parts
+from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.reporting import reporting
-from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.storage.usage import announce, ended_runs, run_choice
 
 _LOOKED_FOR = "storage/looked for"
@@ -32,7 +32,7 @@ def purge_form() -> None:
 
 
 def _show(plan: Purge) -> None:
-    is_cached = bool(plan.entries or plan.derived)
+    is_cached = bool(plan.entries or plan.derived or plan.drafts)
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         found = f"A purge removes {plan.contents()}. That frees {bytes_text(plan.size)}."
         st.markdown(found if is_cached else "The caches hold nothing of these samples.", width="stretch")
@@ -49,5 +49,5 @@ def _show(plan: Purge) -> None:
         )
         st.dataframe(pd.DataFrame(rows, columns=header), hide_index=True, height=min(38 + 35 * len(rows), 283))
     for remark in plan.remarks():
-        st.warning(plain(remark))
+        st.warning(worded(remark))
     st.caption(NOT_TOUCHED)

@@ -17,7 +17,8 @@ from unlearn_core.spec.tuning.table import MOST_TRIALS, TuneSpec
 from unlearn_core.store.result import Result
 from unlearn_core.ui import rights, state
 from unlearn_core.ui.common import own_code, parts, run_views
-from unlearn_core.ui.common.launching import enqueue
+from unlearn_core.ui.common.launching import submit
+from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.homes import home_page_of
 from unlearn_core.worker.client import resubmit
@@ -94,7 +95,11 @@ def every_trial(study: Study, side: DeltaGenerator) -> None:
     formats = {
         each.label: column(format="percent" if each.is_share else f"%{each.form}") for each in study.measures.values()
     }
-    formats |= {title: column(format="%g") for name, title in study.titles.items() if study.is_number(name)}
+    formats |= {
+        title: column(format="percent" if study.is_percent(name) else "%g")
+        for name, title in study.titles.items()
+        if study.is_number(name)
+    }
     st.dataframe(tables.trials_table(study), hide_index=True, column_config=formats)
 
 
@@ -116,10 +121,10 @@ def selected_trial(study: Study) -> None:
             load_plugins(own_code.plugins())
             spec = trial_spec(study.run, number, state.store())
         except InputError as error:
-            st.caption(plain(error))
+            st.caption(worded(error))
         else:
             if st.button("Open as a full run", icon=":material/play_arrow:", help="Runs it again, on test data."):
-                run = enqueue(spec)
+                run = state.store().runs.get(submit(spec))
                 parts.go_to(home_page_of(run), run.id)
             name = f"{study.run.id}-trial-{number}.toml"
             st.download_button("Export its spec", spec.to_toml(), name, icon=":material/download:", on_click="ignore")
