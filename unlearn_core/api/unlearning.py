@@ -40,7 +40,7 @@ from unlearn_core.models.task import Classification, score
 from unlearn_core.models.training import train
 from unlearn_core.monitor import Monitor, TerminalMonitor
 from unlearn_core.plots.figures.scene import Scene
-from unlearn_core.problems.classification.validation import suggested_rates
+from unlearn_core.problems.classification.validation import suggested_for_method
 from unlearn_core.runs.inspections.reopening import ReopenedRun
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.method_settings import MethodSettings, Need
@@ -187,11 +187,15 @@ def unlearn(
 
 
 def _method(model: nn.Module, kind: RequestKind, name: str | None, settings: Mapping[str, Any]) -> MethodSettings:
-    """A model of `transformers` gets the method and the lower rates that a spec would give it."""
+    """A model of `transformers` gets the method and the settings that a spec would give it."""
     published = hasattr(model, "save_pretrained")
     name = name or default_method(of_samples=kind == "samples", is_published=published)
     chosen = parse_method({**settings, "name": name})
-    rates = suggested_rates(type(chosen), HUB + type(model).__name__) if published else {}
+    rates = (
+        suggested_for_method(type(chosen), HUB + type(model).__name__, is_published_class=kind == "classes")
+        if published
+        else {}
+    )
     unset = {key: rate for key, rate in rates.items() if key not in chosen.model_fields_set}
     return parse_method(dict(chosen) | unset) if unset else chosen
 

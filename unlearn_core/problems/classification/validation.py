@@ -19,6 +19,7 @@ from unlearn_core.methods.goal import check_method
 from unlearn_core.problems.modality import EarlierRun, Workspace
 from unlearn_core.spec.loading import apply_overrides, lookup, suggested_methods
 from unlearn_core.spec.method_settings import NEEDS, DescentSettings, MethodSettings, Need
+from unlearn_core.spec.methods import delete
 from unlearn_core.spec.model import FLAT_ARCHITECTURES, MADE_FOR_SIDE, USUAL_TEXT_ARCHITECTURE, ModelSpec, hub_name
 from unlearn_core.spec.plugins import ARCHITECTURES
 from unlearn_core.spec.run_spec import INHERITED, Spec
@@ -228,6 +229,14 @@ def suggested_rates(method: type[MethodSettings], architecture: str) -> dict[str
     return {key: float(f"{rate * factor:.3g}") for key, rate in rates.items() if rate and factor}
 
 
+def suggested_for_method(
+    method: type[MethodSettings], architecture: str, *, is_published_class: bool
+) -> dict[str, Any]:
+    """DELETE unlearns a few samples before it unlearns their class, so for a published model it goes on a while."""
+    goes_on = is_published_class and method is delete.Settings
+    return suggested_rates(method, architecture) | ({"stop": "settled", "settle_steps": 10} if goes_on else {})
+
+
 def with_suggestions(spec: Spec, given: Spec, source: Source) -> Spec:
     """`given` is `spec` as the user wrote it, before it inherited anything."""
     written = given.written()
@@ -235,7 +244,10 @@ def with_suggestions(spec: Spec, given: Spec, source: Source) -> Spec:
     changes = {key: value for key, value in suggested.items() if lookup(written, key) is None}
     architecture = changes.get("model.architecture", spec.model.architecture)
 
-    changes |= suggested_methods(given, partial(suggested_rates, architecture=architecture))
+    is_published_class = bool(spec.model.pretrained and spec.forget.classes)
+    changes |= suggested_methods(
+        given, partial(suggested_for_method, architecture=architecture, is_published_class=is_published_class)
+    )
     if "compare.methods" in changes and lookup(written, "compare.budget_rate") is None:
         changes["compare.budget_rate"] = spec.compare.budget_rate * (rate_factor(architecture) or 1)
     return Spec.parse(apply_overrides(spec.to_dict(), changes))

@@ -66,7 +66,7 @@ def live_chart(figure: go.Figure, key: str, *, is_live: bool) -> None:
 
 
 def kept(run: Result, name: str, make: Callable[[], Kept]) -> Kept:
-    """What a finished run shows stays the same until an audit, so it is made once for each `name`. It must not be changed."""
+    """What a finished run shows is made once for each `name`, and again after an audit. It must not be changed."""
     return _kept(run.id, f"{run.provenance.get('audit')}/{name}", make) if run.status == "done" else make()
 
 
