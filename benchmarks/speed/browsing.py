@@ -87,6 +87,8 @@ class Tab:
         self.page.add_init_script(_LISTEN)
         self.page.goto(address)
         self.page.locator("[data-test-script-state=notRunning] [data-testid=stSidebarNav]").wait_for()
+        for button in self.page.get_by_test_id("stSidebarNavViewButton").filter(has_text="more").all():
+            button.click()
         self.page.wait_for_timeout(2000)
 
     def visit(self, title: str) -> float:

@@ -82,6 +82,7 @@ def home(folder, environment, monkeypatch):
     eventually(lambda: not store.runs.work())
     for run in store.runs.headlines(children=False):
         store.runs.delete(run.id)
+    store.drafts.discard(store.drafts.all())
     for part in (store.ledgers, store.uploads, store.home / "lessons"):
         shutil.rmtree(part, ignore_errors=True)
     assert taken(folder / "attempts.log") == ""

@@ -14,7 +14,8 @@ def test_from_a_lowered_bias_to_its_verdict_and_its_report_offline(open_tab, bui
     expect(tab.main.get_by_test_id("stImageContainer")).to_have_count(20)
 
     tab.sees("Estimated cost")
-    run_id = tab.launch("Run the full audit")
+    run_id = tab.run_id
+    tab.press("Run the full audit")
     tab.sees_status("done")
     tab.sees_heading("Audit")
     expect(tab.main.locator(".st-key-verdict")).to_contain_text("Hidden")
@@ -53,8 +54,8 @@ def test_an_inconclusive_verdict_offers_what_would_settle_it(open_tab, built, st
     tab = open_tab("compare")
     tab.press("Settle it with 9 retrained models")
     expect(tab.page.get_by_text("Estimated cost")).to_be_visible()
-    result = store.runs.get(tab.launch("Run the full audit"))
-    tab.sees_status("done")
-    assert result.spec["audit"]["references"] == 9
+    tab.press("Run the full audit")
+    expect(tab.main.locator(".st-key-verdict")).to_contain_text("tell it from 9 retrained models")
+    assert store.runs.get(tab.run_id).spec["audit"]["references"] == 9
     expect(tab.main.locator(".st-key-verdict")).to_contain_text("Hidden")
     expect(tab.main.locator(".st-key-outcome")).to_contain_text("Not forgotten")

@@ -103,8 +103,8 @@ class Screen:
     def unfold(self, title):
         self._unfolded.add(_label_of(self.find(title, "expander", "popover")))
 
-    def press(self, label):
-        self.find(label, "button").click()
+    def press(self, label, within=None):
+        self.find(label, "button", within=within).click()
         self.redraw()
 
     def fill(self, label, value):
@@ -171,7 +171,7 @@ def _titles_in(layout):
 def _words_of(node):
     if node.type in _TEXTS:
         return [node.value]
-    if node.type == "table":
+    if node.type in ("table", "dataframe"):
         return map(str, [*node.value.columns, *node.value.to_numpy().flat])
     if node.type == "plotly_chart":
         figure = json.loads(node.proto.spec)

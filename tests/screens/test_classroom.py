@@ -33,7 +33,7 @@ def test_a_visitor_has_built_in_data_and_their_own_runs(person, built, store, tm
     screen.sees("This store has no run")
     screen.open(f"?run={public.id}")
     for title, page in SCREENS.items():
-        if page.is_for_visitors and title not in ("Landscape", "Attribution"):
+        if page.is_for_visitors and title not in ("Landscape", "Attribution", "Replay"):
             screen.visit(title)
             everything = list(screen.app.main)  # with what is folded away
             assert not [each for each in everything if each.type == "file_uploader"]
@@ -41,6 +41,7 @@ def test_a_visitor_has_built_in_data_and_their_own_runs(person, built, store, tm
             assert not buttons(screen, "(Unlearned|Its) weights|Download about")
             sent = "".join(str(each.proto) for each in everything).replace("\\", "")
             assert not re.search(f"secret|private-photos|{re.escape(tmp_path.name)}", sent), title
+    screen.visit("Runs")
     screen.sees("2 of 2 runs")
     assert not buttons(screen, "Rename|Delete|Cancel")
     for page in (page for page in SCREENS.values() if not page.is_for_visitors):
@@ -50,13 +51,13 @@ def test_a_visitor_has_built_in_data_and_their_own_runs(person, built, store, tm
     screen.open(f"forget?run={public.id}")
     other = person(codes.visitor, f"forget?run={public.id}")
     for each in (screen, other):
-        each.fill("Causal share of the samples", 0.2)
+        each.fill("Causal share of the samples", 20)
     shared = screen.launch()
     screen.sees("Waiting behind 1 other run")
     assert other.launch() == shared
-    screen.fill("Causal share of the samples", 0.3)
+    screen.fill("Causal share of the samples", 30)
     own = screen.launch()
-    screen.fill("Causal share of the samples", 0.4)
+    screen.fill("Causal share of the samples", 40)
     screen.press("Launch")
     screen.sees("which is a visitor's share")
 

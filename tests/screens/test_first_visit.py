@@ -43,7 +43,7 @@ def test_the_screens_tell_of_a_finished_run(new_screen, built):
     assert screen.metric("Causal set") == "6"
     screen.press("Forget with this share")
     screen.sees_heading("Forget")
-    assert screen.field("Causal share of the samples").value == 0.06
+    assert screen.field("Causal share of the samples").value == 6
     screen.sees_charts(2)
 
     screen.visit("Compare")

@@ -40,7 +40,7 @@ def test_a_variant_brings_its_settings_and_a_wrong_one_is_named(new_screen, buil
     screen.choose("Variant", "paper")
     assert screen.field("Learning rate").value == 1e-5
     screen.fill("Learning rate", 0)
-    screen.sees("method.learning_rate: should be greater than 0")
+    screen.sees("“Learning rate” should be greater than 0")
     screen.fill("Learning rate", 1e-6)
     screen.unfold("More settings")
     screen.fill("Epochs, at most", 10_000)

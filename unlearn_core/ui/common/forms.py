@@ -143,7 +143,9 @@ def offered_methods(subject: Subject = "classifiers") -> dict[str, type[MethodSe
     before, methods = drafts.given(), own_code.allowed_methods(subject)
     draft = deepcopy(before)
     compared = lookup(draft, "compare.methods") or []
-    if absent := sorted({method_name(draft), *(table["name"] for table in compared)} - set(methods)):
+    run = None if drafts.is_edited() else drafts.followed_run()
+    ran = [run.spec.get("method", {}), *(lookup(run.spec, "compare.methods") or [])] if run else []
+    if absent := sorted({method_name(draft), *(each["name"] for each in (*compared, *ran) if each)} - set(methods)):
         st.info(
             f"To run {plain(', '.join(absent))} again, start the app with its file: `unlearn-lab --plugin FILE.py`."
         )
@@ -155,7 +157,7 @@ def offered_methods(subject: Subject = "classifiers") -> dict[str, type[MethodSe
         for key in table.keys() - methods[table.get("name") or method_name(draft)].model_fields.keys():
             del table[key]
     if draft != before:
-        drafts.edit(draft)
+        drafts.edit(draft, **{} if drafts.is_edited() else {"start": draft})  # it is no edit of the user's
     return methods
 
 
