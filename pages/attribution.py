@@ -58,11 +58,9 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
     ]
     draw_number = st.number_input("Draw", 1, 999, help="Another number draws other samples.", width=130)
 groups = np.full(len(names), "all") if data.groups is None else data.groups
-# Each group in turn, so that a rare one is among the first few.
-shuffled = np.random.default_rng(draw_number).permutation(pool)
-turns = pd.Series(shuffled).groupby(groups[shuffled]).cumcount()
+shuffled = data.groups_in_turn(np.random.default_rng(draw_number).permutation(pool))
 has_masks = run.spec["data"]["source"] in BUILT_IN_SOURCES
-rows = shuffled[np.argsort(turns.to_numpy(), kind="stable")][: AVERAGED if has_masks or data.features else SHOWN]
+rows = shuffled[: AVERAGED if has_masks or data.features else SHOWN]
 
 
 def known(found: list[Arrays]) -> int | None:
@@ -78,11 +76,13 @@ def draw(found: list[Arrays]) -> None:
         st.caption(f"The mean over {len(rows)} rows. {EXPLANATIONS[method]}")
         return
     shown = rows[: min(count, SHOWN)]
-    headings = names[shown] if data.groups is None else groups[shown]
+    headings = (names if data.groups is None else groups)[shown].tolist()
     answers = np.array(classes)[found[0]["predicted"][: len(shown)]]
     if not data.are_images:
         tokens = attribution.text_in(found[0]["tokens"])[: len(shown)]
-        parts.chart(attribution.token_sheet(tokens, maps[: len(shown)], roles, names[shown], answers), "tokens")
+        parts.chart(
+            attribution.token_sheet(tokens, maps[: len(shown)], roles, names[shown].tolist(), answers), "tokens"
+        )
         follow_menu(data.ids[shown].tolist(), "tokens")
         st.caption("Each row is one model. A token is switched off by scaling its embedding to zero.")
         return

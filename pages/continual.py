@@ -28,10 +28,8 @@ view = st.segmented_control(
     "View", VIEWS, default=VIEWS[0], required=True, disabled=not is_ready, label_visibility="collapsed"
 )
 if view == "Accuracy" or not is_ready:
-    matrix, shares = st.columns(2, gap="large")
-    with matrix:
-        views.task_by_task(run, files)
-    with shares:
+    views.task_by_task(run, files)
+    with st.container():
         if is_ready:
             run_views.panels(figures.module_shares(state.scene(run)))
         elif run.active:

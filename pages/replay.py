@@ -54,7 +54,8 @@ with of_landscape:
 
     def draw(found: list[Arrays]) -> None:
         figure = with_position(layout.drawn(found, log=True)[0], files.read_table("trail"), step)
-        parts.chart(figure.update_layout(height=380), "landscape")
+        parts.chart(figure.update_layout(height=380, showlegend=False, margin_t=32), "landscape")
+        st.caption("The weights go from the original, in grey, to the unlearned model. Green is a retrained one.")
 
     if files.has("trail") and run.metrics["original"]["retain_train_accuracy"] is not None:
         work_out(run, layout.asked(as_slices=False), common_stride, draw)

@@ -100,7 +100,7 @@ if selected:
         landscape_button("Landscape of the sharpest of these", chosen["id"].head(1).tolist())
     gallery(run, chosen, "sharpness", ".1e", 3 * GALLERY_SIZE)
 else:
-    st.caption("Drag across the histogram to see the samples in any range, or to forget only those.")
+    st.caption("Drag across the histogram to see any range's samples, or to forget only those. Click one to follow it.")
     with st.container(horizontal=True, vertical_alignment="center"):
         parts.section("The sharpest")
         landscape_button("See a sharp and a flat sample's landscape", sharpest_first["id"].head(1).tolist())

@@ -60,8 +60,8 @@ with st.container(horizontal=True, gap="medium"):
     points = points[points["terms"] == terms]
     axes = [key for key in run.axes if points[key][points["final"]].notna().all()]
     labels = {key: measure.label for key, measure in run.axes.items()}
-    x = st.selectbox("Across", axes, format_func=labels.__getitem__, key=f"across/{run.id}", width=340)
-    y = st.selectbox("Up", axes, 1, format_func=labels.__getitem__, key=f"up/{run.id}", width=340)
+    x = st.selectbox("Across", axes, format_func=labels.__getitem__, key=f"across/{run.id}", width=300)
+    y = st.selectbox("Up", axes, 1, format_func=labels.__getitem__, key=f"up/{run.id}", width=300)
     seed = st.selectbox("Seed", points["seed"].unique(), width=90, key=f"seed/{run.id}")
 front = "No point beats a ringed one on both measures." if run.references else "A front needs retrained models."
 st.caption(f"{EXPLANATIONS[terms]} Large marks are where the runs end. {front}")

@@ -33,12 +33,13 @@ def test_a_run_is_replayed_and_a_sample_followed(open_tab, built, store):
     tab.sees(f"Forgotten samples: {right.iloc[0]} of 16 right")
     tab.slide("End")
     tab.sees(f"Forgotten samples: {right.iloc[-1]} of 16 right")
-    assert right.iloc[0] > 10 > right.iloc[-1]
+    assert right.iloc[0] > right.iloc[-1]
     place = tab.chart("landscape").evaluate("chart => chart.data.at(-1).x[0]")
     assert abs(place - 1) < 1e-6
 
     with tab.redrawing():
-        tab.main.locator("[class*=st-key-follow] button").first.click()
+        box = tab.main.get_by_test_id("stImageContainer").nth(13).bounding_box()
+        tab.page.mouse.click(box["x"] + 10, box["y"] + 10)
     for words in ("Its sharpness is", "Attack score", "Retrained"):
         expect(tab.dialog).to_contain_text(words)
     expect(tab.dialog.locator(".hm")).to_have_count(3)

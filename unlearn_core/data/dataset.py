@@ -95,6 +95,15 @@ class SampleSet:
         rows = [self._row_of.get(name) for name in ids]
         return None if None in rows else np.array(rows, np.int64)
 
+    def groups_in_turn(self, rows: Rows) -> Rows:
+        """Reorders the rows so that a rare group is among the first few."""
+        if self.groups is None:
+            return rows
+        groups, turns = self.groups[rows], np.zeros(len(rows))
+        for group in np.unique(groups):
+            turns[groups == group] = np.arange((groups == group).sum())
+        return rows[np.argsort(turns, kind="stable")]
+
     def of_classes(self, split: str, labels: list[int], *, invert: bool = False) -> Rows:
         rows = self.splits[split]
         return rows[np.isin(self.labels[rows], labels, invert=invert)]

@@ -8,7 +8,7 @@ import streamlit as st
 from unlearn_core.errors import LabError
 from unlearn_core.paths import APP_ROOT, ASSETS
 from unlearn_core.ui import gate, presentation, state
-from unlearn_core.ui.common.gallery import FOLLOWED
+from unlearn_core.ui.common.gallery import FOLLOWED, GALLERY_STYLE
 from unlearn_core.ui.common.launching import reserve_polling_place
 from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.status import sidebar_status
@@ -81,7 +81,7 @@ _STYLE = """<style>
 [data-testid=stSidebarNavLink] {line-height: 1.7}
 [data-testid=stSidebarUserContent] {padding-block: 0.5rem 1rem}
 .st-key-sheet, .st-key-tokens {overflow-x: auto}
-.st-key-sheet > div, .st-key-tokens > div {min-width: 52rem}
+.st-key-sheet > div, .st-key-tokens > div {min-width: 895px}
 </style>"""
 
 _inside = ContextVar("inside_shell", default=False)
@@ -92,7 +92,7 @@ def run_app() -> None:
     logo = str(ASSETS / "logo.png")
     st.set_page_config(page_icon=logo, layout="wide")
     st.logo(logo, size="large")
-    st.html(_STYLE)
+    st.html(f"{_STYLE}<style>{GALLERY_STYLE}</style>")
     token = _inside.set(True)
     try:
         if gate.was_signed_out():  # the next person may be allowed less

@@ -63,7 +63,7 @@ def shares(run: Result) -> go.Figure:
     ]
     figure = _intervals(rows, ["class_clean", "class_attacked", "last_task"], "{:+.1f}")
     figure.add_vline(0, line_color=GUIDE, line_width=1, layer="below")
-    return figure.update_xaxes(matches="x", zeroline=False)
+    return figure.update_xaxes(matches="x", zeroline=False, nticks=5)
 
 
 def _intervals(rows: Sequence[tuple[str, str, Mapping[str, Any]]], keys: list[str], form: str) -> go.Figure:

@@ -49,9 +49,8 @@ class StepObserver:
         self.path: list[PathPoint] = []
         self.trail = Trail(original)
         request, draw = problem.request, np.random.default_rng(derive_seed(problem.spec.seed, "replay")).permutation
-        self._replayed = np.concatenate(
-            [draw(request.forget)[:_REPLAYED_FORGOTTEN], draw(request.retain_validation)[:_REPLAYED_RETAINED]]
-        )
+        sides = ((request.forget, _REPLAYED_FORGOTTEN), (request.retain_validation, _REPLAYED_RETAINED))
+        self._replayed = np.concatenate([problem.data.groups_in_turn(draw(rows))[:count] for rows, count in sides])
         self._answers: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def __call__(self, model: nn.Module, row: Mapping[str, float]) -> dict[str, float]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import streamlit as st
+from PIL.Image import Image
 
 from unlearn_core.data.dataset import Rows, SampleSet
 from unlearn_core.data.sources import Source
@@ -18,7 +19,18 @@ from unlearn_core.ui.common.datasets import preview_of_run
 from unlearn_core.ui.common.text import plain
 
 GALLERY_SIZE, FOLLOWED = 10, "followed sample"
-_SIDE = 84
+_SIDE, _MOST_LINES = 80, 7
+_GALLERY = "[class*=st-key-gallery-]"
+GALLERY_STYLE = f"""
+{_GALLERY} {{position: relative}}
+{_GALLERY} [data-testid=stImage], {_GALLERY} [data-testid=stButtonGroup] > div {{gap: 8px !important; flex-wrap: wrap}}
+{_GALLERY} [data-testid=stImageContainer], {_GALLERY} [data-testid=stButtonGroup] button {{
+    width: {_SIDE}px !important; height: calc({_SIDE}px + 0.5rem + var(--lines) * 1.4rem); flex: none; margin: 0}}
+{_GALLERY} [data-testid=stImageCaption] p {{white-space: nowrap; overflow: hidden; text-overflow: ellipsis}}
+{_GALLERY} > :has([data-testid=stButtonGroup]) {{position: absolute; inset: 0; width: 100% !important}}
+{_GALLERY} [data-testid=stButtonGroup] button {{opacity: 0; border-radius: 0.5rem; cursor: zoom-in}}
+{_GALLERY} [data-testid=stButtonGroup] button:is(:hover, :focus-visible) {{opacity: 0.25; color: transparent}}
+""" + "".join(f"[class*=st-key-gallery-{lines}-] {{--lines: {lines}}}" for lines in range(_MOST_LINES + 1))
 _MOST_FEATURES = 30
 
 
@@ -85,20 +97,32 @@ def gallery(
         st.caption("Tick a row to follow that sample.")
     else:
         labels = samples[next(name for name in ("says", "group", "class") if name in samples)]
-        with st.container(horizontal=True):
-            for name, picture, value, label in zip(samples["id"], source.pictures(rows), values, labels, strict=True):
-                with st.container(width=_SIDE, gap=None):
-                    st.image(enlarged(picture, _SIDE), plain(label), _SIDE, output_format="PNG")
-                    key = f"follow/{place}/{name}"
-                    st.button(
-                        f":small[{value}]",
-                        key,
-                        on_click=follow,
-                        args=(name, run),
-                        type="tertiary",
-                        icon=":material/search:",
-                        width="stretch",
-                    )
+        captions = [f"{value}  \n{plain(label)}" for value, label in zip(values, labels, strict=True)]
+        _clickable(
+            run, samples["id"].tolist(), [enlarged(each, _SIDE) for each in source.pictures(rows)], captions, place
+        )
+
+
+def _clickable(run: Result, ids: list[str], images: list[Image], captions: list[str], place: str) -> None:
+    """One clear pill lies over each image. A button for each would make the screen much slower to draw."""
+    key = f"follow/{run.id}/{place}"
+
+    def follow_chosen() -> None:
+        if (number := st.session_state[key]) is not None:
+            follow(ids[number], run)
+        st.session_state[key] = None
+
+    lines = max(caption.count("\n") for caption in captions) + 1
+    with st.container(key=f"gallery-{min(lines, _MOST_LINES)}-{place.partition(' ')[0]}"):
+        st.image(images, captions, _SIDE, output_format="PNG")
+        st.pills(
+            "Follow a sample",
+            range(len(ids)),
+            format_func=lambda at: f"Sample {at + 1}",
+            key=key,
+            on_change=follow_chosen,
+            label_visibility="collapsed",
+        )
 
 
 def pictures(source: Source, rows: Rows, side: int = _SIDE) -> None:

@@ -22,7 +22,7 @@ BESIDE = "side by side"
 
 def run_row(run: Result, *, manage: bool) -> None:
     with st.container(border=True, key=f"row-{run.id}"):
-        about, actions = st.columns([5, 7] if manage else [6, 1], vertical_alignment="center")
+        about, actions = st.columns([4, 8] if manage else [6, 1], vertical_alignment="center")
     about.markdown(f"**{plain(run.name)}** {badge(run)}  \n:gray[:small[{_details(run)}]]")
     with actions, st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
         parts.link(home_page_of(run), "Open", run)

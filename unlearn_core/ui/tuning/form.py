@@ -22,6 +22,7 @@ from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.homes import CLASSIFIER, LANGUAGE, OWN_HEAD, TUNE
 from unlearn_core.ui.workspace import drafts
 from unlearn_core.ui.workspace.launchable import method_name
+from unlearn_core.ui.workspace.panel import other_run_notice
 from unlearn_core.ui.workspace.study import study_draft
 
 # A draft's scope -> what it is called here, and the screen that sets it up.
@@ -50,6 +51,7 @@ def study_form() -> None:
         subjects = {scope: ("My own linear head", "source_free"), **_SUBJECTS} if scope == OWN_HEAD else _SUBJECTS
         first.selectbox("Tune", list(subjects), list(subjects).index(scope), lambda it: subjects[it][0], **widget)
     with drafts.editing(scope):
+        other_run_notice()
         if scope in (CLASSIFIER, LANGUAGE):
             methods = forms.offered_methods("text" if scope == LANGUAGE else "classifiers")
             own = method_name(drafts.given())

@@ -42,7 +42,7 @@ _OWN_MODEL = {"data": {"source": ""}, "model": {"checkpoint": ""}}
 def purposes() -> None:
     """The first screen's question."""
     parts.section("What did you come for?")
-    demonstration, erasing, auditing, teaching = st.columns(4, border=True)
+    demonstration, erasing, auditing, teaching = st.columns([6, 6, 5, 5], border=True)
     with demonstration:
         _about("See the demonstration", "A network forgets sneakers, in about half a minute.")
         parts.preset_button(on_launch=lambda: memory.remember(_GUIDE, "demonstration"))

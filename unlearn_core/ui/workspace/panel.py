@@ -42,7 +42,7 @@ def other_run_notice() -> None:
     if drafts.is_edited() and (run := drafts.followed_run()) and drafts.started_from() != run.id:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.info(f"This form holds your own edits, and does not describe run {run.id}.")
-            st.button("Take that run's settings", on_click=in_scope(drafts.reset))
+            st.button("Take that run's settings", f"take/{drafts.scope()}", on_click=in_scope(drafts.reset))
 
 
 def changes(run: Result | None) -> list[str]:
