@@ -21,7 +21,7 @@ from benchmarks.common import own_store, print_table
 from unlearn_core import run
 
 # ImageNet classes that BAR shows often.
-_CLASSES = {"scuba diver": 983, "ballplayer": 981, "go-kart": 573}
+_CLASSES = {"scuba diver": 983, "ballplayer": 981, "go-kart": 573, "horizontal bar": 602}
 _MODELS = ["hf/microsoft/resnet-50", "hf/google/vit-base-patch16-224"]
 _GIVEN, _HELD_OUT, _UNRELATED, _LABELLED = 10, 20, 60, 1000
 

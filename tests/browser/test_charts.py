@@ -87,9 +87,9 @@ def test_from_a_point_on_the_front_to_its_run_and_back(open_tab, built, store):
     number = chart.evaluate("chart => chart.data.findIndex(trace => trace.name == 'Pareto front')")
     target = chart.evaluate("(chart, number) => chart.data[number].customdata.at(-1)[0]", number)
     tab.click_in_chart(chart.locator(".scatterlayer .trace").nth(number).locator(".point").last)
-    if (offered := tab.main.locator(f"a[href*='{target}']")).count():  # several runs end at that place
+    if tab.run_id == comparison:  # several runs end at that place
         with tab.redrawing():
-            offered.first.click()
+            tab.main.locator(f"a[href*='{target}']").first.click()
     tab.sees_heading("Compare")
     assert tab.run_id == target
     assert store.runs.get(target).parent == comparison

@@ -8,6 +8,15 @@ from playwright.sync_api import expect
 from tests.screens.built import TWO_VARIANTS
 from tests.support import TOY, eventually
 
+# Over three seconds, in which the chart is drawn again.
+_BLANK_FRAMES = """() => new Promise(done => {
+    let blank = 0, end = performance.now() + 3000;
+    (function look() {
+        blank += !document.querySelector(".st-key-multiplier .scatterlayer .trace");
+        performance.now() < end ? requestAnimationFrame(look) : done(blank);
+    })();
+})"""
+
 
 def drawn_lengths(tab, name):
     """Waits for Plotly, which draws a live chart anew each time."""
@@ -65,6 +74,7 @@ def test_a_multiplier_trace_grows_through_a_reload_and_takes_an_overlay(open_tab
     tab.sees("Target α = 6.21")
     first = drawn_lengths(tab, "This run")[1]
     eventually(lambda: drawn_lengths(tab, "This run")[1] > first)
+    assert tab.page.evaluate(_BLANK_FRAMES) == 0
     tab.press("Cancel")
     tab.sees_status("cancelled")
 

@@ -55,10 +55,10 @@ def live_chart(figure: go.Figure, key: str, *, is_live: bool) -> None:
         front = 1 - front
         layers[front] = figure
     st.session_state[f"layers/{key}"] = front, layers
-    with st.container(key=f"{key}-layers"):
+    with st.container(key=key):
         for number, layer in enumerate(layers):
             chart(layer, f"{key}-{number}")
-    stack = f".st-key-{key}-layers"
+    stack = f".st-key-{key}"
     st.html(
         f"<style>{stack} {{display: grid; grid-template-columns: minmax(0, 1fr)}} "
         f"{stack} > * {{grid-area: 1 / 1; z-index: 0}} {stack} > .st-key-{key}-{front} {{z-index: 1}}</style>"
