@@ -8,10 +8,12 @@ from unlearn_core.store.result import Result
 from unlearn_core.ui import state
 from unlearn_core.ui.common import forms, parts, status
 from unlearn_core.ui.common.launching import launcher
+from unlearn_core.ui.common.method_form import main_and_rare, method_menu, offered_methods
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.homes import home_of
 from unlearn_core.ui.shell import ensure_shell
 from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import in_scope
 from unlearn_core.wording import duration
 
 ensure_shell()
@@ -21,9 +23,9 @@ controls, pictures = st.columns([2, 3], gap="large")
 
 
 with controls:
-    methods = forms.offered_methods()
+    methods = offered_methods()
     parts.request_line()
-    settings = forms.method_menu(methods, RECOMMENDED_METHOD)
+    settings = method_menu(methods, RECOMMENDED_METHOD)
     if "checkpoint" in settings.needs:
         st.caption(plain(settings.about))
         advice = "Of the original's architecture. No code in it is run."
@@ -38,11 +40,11 @@ with controls:
             type="tertiary",
             icon=":material/auto_awesome:",
             help=advice,
-            on_click=forms.in_scope(drafts.change),
+            on_click=in_scope(drafts.change),
             args=change,
         )
     launching = st.container()  # above the settings, where a laptop's screen shows it
-    main, rare = forms.main_and_rare(settings, drafts.shown().get("method", {}))
+    main, rare = main_and_rare(settings, drafts.shown().get("method", {}))
     forms.fields(settings, "method", main, columns=2)
     with st.expander("More settings"):
         forms.fields(settings, "method", rare, columns=2)

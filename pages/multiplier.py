@@ -1,11 +1,12 @@
 import streamlit as st
 
 from unlearn_core.errors import InputError
+from unlearn_core.plots.figures.heads import bound
 from unlearn_core.plots.traces import multiplier_chart
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
-from unlearn_core.ui.common import forms, parts, status
+from unlearn_core.ui.common import parts, status
 from unlearn_core.ui.common.launching import submit
 from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import plain
@@ -63,7 +64,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         others,
         overlaid,
         format_func=lambda run_id: f"{others[run_id].name} · {run_id}",
-        **forms.bound(overlay_key, overlaid, lambda chosen: memory.remember(overlay_key, chosen or None)),
+        **bound(overlay_key, overlaid, lambda chosen: memory.remember(overlay_key, chosen or None)),
     )
     for label, changes in twins.items():
         explanation = "Launches one more run, which costs about as much as this one's forgetting."

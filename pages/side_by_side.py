@@ -4,9 +4,10 @@ import pandas as pd
 import streamlit as st
 
 from unlearn_core.plots import side_by_side
+from unlearn_core.plots.figures.heads import bound
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
-from unlearn_core.ui.common import forms, parts
+from unlearn_core.ui.common import parts
 from unlearn_core.ui.common.gallery import gallery
 from unlearn_core.ui.common.run_list import BESIDE
 from unlearn_core.ui.common.text import plain
@@ -37,7 +38,7 @@ st.multiselect(
     chosen,
     lambda run_id: f"{offered[run_id].name} · {run_id}",
     max_selections=MOST,
-    **forms.bound(BESIDE, chosen, lambda ids: memory.remember(BESIDE, ids)),
+    **bound(BESIDE, chosen, lambda ids: memory.remember(BESIDE, ids)),
 )
 if len(chosen) < 2:
     st.info("Choose two or more runs that forgot something, here or on Runs.")

@@ -246,6 +246,23 @@ def test_an_untouched_form_launches_what_the_command_line_resolves(
     assert launched(screen, label) == resolved(store, preset, inputs)
 
 
+def test_an_untouched_comparison_on_text_has_the_drafted_method(new_screen, store):
+    screen = new_screen("language")
+    screen.unfold("Change the data")
+    screen.unfold("Compare several methods")
+    titles = screen.find("Methods", "multiselect").value
+    own = load_spec("saul-biographies").written()["method"]
+    methods = [own, {"name": "gradient-ascent"}, {"name": "npo"}, {"name": "npo", "controller": True}]
+    table = {
+        "seeds": 1,
+        "terms": ["matched"],
+        "methods": [{**each, "called": it} for each, it in zip(methods, titles, strict=True)],
+    }
+    assert launched(screen, "Compare them") == resolved(
+        store, "saul-biographies", {"kind": "compare", "method": {}, "compare": table}
+    )
+
+
 def settings_shown(screen):
     """By key, of every generated field on the screen, folded or not."""
     widgets = [each for each in screen.app.main if "In a spec: `" in getattr(each.proto, "help", "")]

@@ -1,7 +1,6 @@
-"""Widgets that edit the draft. Most are generated from a spec's fields: their titles, help, choices and units."""
+"""Fields of the draft, generated from a spec's own: their titles, help, choices and units."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from copy import deepcopy
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -9,62 +8,19 @@ import streamlit as st
 from pydantic.fields import FieldInfo
 
 from unlearn_core.data import limits
-from unlearn_core.errors import Ambiguous, LabError
+from unlearn_core.errors import Ambiguous
 from unlearn_core.spec.base import Section
 from unlearn_core.spec.fields import field_of, is_percent, keys_in, section_of, title_of
 from unlearn_core.spec.loading import lookup, parse_override
-from unlearn_core.spec.method_settings import (
-    CONTROLLER_DEFAULTS,
-    MAIN,
-    ControllableSettings,
-    MethodSettings,
-    Subject,
-)
-from unlearn_core.spec.plugin_loading import load_plugins
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.ui import rights
-from unlearn_core.ui.common import own_code
 from unlearn_core.ui.common.messages import worded
-from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.common.uploads import file_field
-from unlearn_core.ui.workspace import drafts, memory
-from unlearn_core.ui.workspace.launchable import method_name
+from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import Change, bound, in_scope
 
-Change = Callable[[dict[str, Any]], None]
 # These have a control of their own on a screen, and a text field would not do for them.
 _NOT_GENERATED = ("forget.", "data.source", "model.checkpoint", "method.checkpoint", "source_free.weights")
-
-
-def in_scope(action: Callable[..., None]) -> Callable[..., None]:
-    """For a callback, which runs before the page has said whose draft it edits, and outside its error handling."""
-    scope = drafts.scope()
-
-    def callback(*arguments: Any) -> None:
-        with drafts.editing(scope):
-            memory.reread()
-            try:
-                action(*arguments)
-            except LabError as error:
-                st.toast(worded(error))
-
-    return callback
-
-
-def bound(name: str, value: Any, choose: Callable[[Any], None]) -> dict[str, Any]:
-    """The arguments of a widget that starts at `value`, and calls `choose` only when the user changes it.
-
-    A widget ignores a new starting value. So when the draft has another value than it shows, it gets a new key.
-    """
-    name, numbers = f"{drafts.scope()}/{name}", st.session_state.setdefault("widget numbers", {})
-    if st.session_state.get(f"{name}/{numbers.setdefault(name, 0)}", value) != value:
-        numbers[name] += 1
-    key = f"{name}/{numbers[name]}"
-    return {"key": key, "on_change": in_scope(lambda: choose(st.session_state[key]))}
-
-
-def setting(dotted: str, value: Any, change: Change = drafts.change) -> dict[str, Any]:
-    """As `bound`, for a widget whose value is that of a key."""
-    return bound(dotted, value, lambda chosen: change({dotted: chosen}))
 
 
 def fields(
@@ -125,42 +81,6 @@ def names_field(label: str, dotted: str, hint: str | None = None) -> None:
     st.text_input(label, names, placeholder=hint, **bound(dotted, names, read))
 
 
-def method_menu(methods: Mapping[str, type[MethodSettings]], recommended: str = "") -> type[MethodSettings]:
-    name = method_name(drafts.given())
-    st.selectbox(
-        "Method",
-        list(methods),
-        list(methods).index(name),
-        lambda each: methods[each].title + " (recommended)" * (each == recommended),
-        **setting("method.name", name),
-    )
-    return methods[name]
-
-
-def offered_methods(subject: Subject = "classifiers") -> dict[str, type[MethodSettings]]:
-    """Takes from the draft any method whose plug-in is not here. A stored run never brings its code along."""
-    load_plugins(own_code.plugins())
-    before, methods = drafts.given(), own_code.allowed_methods(subject)
-    draft = deepcopy(before)
-    compared = lookup(draft, "compare.methods") or []
-    run = None if drafts.is_edited() else drafts.followed_run()
-    ran = [run.spec.get("method", {}), *(lookup(run.spec, "compare.methods") or [])] if run else []
-    if absent := sorted({method_name(draft), *(each["name"] for each in (*compared, *ran) if each)} - set(methods)):
-        st.info(
-            f"To run {plain(', '.join(absent))} again, start the app with its file: `unlearn-lab --plugin FILE.py`."
-        )
-        compared[:] = [table for table in compared if table["name"] in methods]
-        if method_name(draft) in absent:
-            del draft["method"]
-    # An edit of the plug-in may have removed a setting.
-    for table in (draft.get("method", {}), *compared):
-        for key in table.keys() - methods[table.get("name") or method_name(draft)].model_fields.keys():
-            del table[key]
-    if draft != before:
-        drafts.edit(draft, **{} if drafts.is_edited() else {"start": draft})  # it is no edit of the user's
-    return methods
-
-
 def ask(doubt: Ambiguous, place: str = "") -> None:
     """The cause, and a menu whose choice settles it in the draft."""
     if (value := setting_for(doubt, f"question/{drafts.scope()}/{place}/{hash(doubt.cause)}")) is not None:
@@ -183,17 +103,6 @@ def setting_for(doubt: Ambiguous, key: str) -> Any:
 def answer_to(doubt: Ambiguous, title: str, key: str) -> str | None:
     st.warning(worded(doubt.cause if "." in doubt.cause.split()[0] else doubt.cause[0].upper() + doubt.cause[1:]))
     return st.selectbox(f"{title}?", doubt.choices, None, lambda choice: doubt.labels.get(choice, choice), key)
-
-
-def main_and_rare(section: type[MethodSettings], values: Mapping[str, Any]) -> tuple[list[str], list[str]]:
-    """The method's own fields come before those that it shares, and the controller's only while it is on."""
-    hidden = {"name", "checkpoint"}
-    if "controller" in section.model_fields and not values.get("controller"):
-        hidden |= set(CONTROLLER_DEFAULTS)
-    names = [name for name in section.model_fields if name not in hidden]
-    names.sort(key=lambda name: name in ControllableSettings.model_fields)
-    main = [name for name in names if section.model_fields[name].json_schema_extra == MAIN]
-    return main, [name for name in names if name not in main]
 
 
 def _widget(field: FieldInfo, dotted: str, value: Any, name: str, change: Change) -> None:

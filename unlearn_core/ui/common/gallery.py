@@ -14,9 +14,9 @@ from unlearn_core.data.sources import Source
 from unlearn_core.plots.images import enlarged
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
-from unlearn_core.ui.common import forms
 from unlearn_core.ui.common.datasets import preview_of_run
 from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.workspace.binding import bound
 
 GALLERY_SIZE, FOLLOWED = 10, "followed sample"
 _SIDE, _MOST_LINES = 80, 7
@@ -180,4 +180,4 @@ def picker(source: Source, rows: Rows, ticked: Collection[str], choose: Callable
                     st.image(enlarged(picture, _SIDE), width=_SIDE, output_format="PNG")
                     label = name.rpartition("/")[2].rpartition(".")[0] or name
                     shown = plain(label if len(label) <= 7 else f"…{label[-6:]}")
-                    st.checkbox(f":small[{shown}]", tick, **forms.bound(f"pick/{name}", tick, partial(tick_one, name)))
+                    st.checkbox(f":small[{shown}]", tick, **bound(f"pick/{name}", tick, partial(tick_one, name)))

@@ -9,13 +9,14 @@ from unlearn_core.runs.purging import delete_run
 from unlearn_core.store.result import Result
 from unlearn_core.store.runs import MAX_NAME_LENGTH
 from unlearn_core.ui import rights, state
-from unlearn_core.ui.common import forms, parts
+from unlearn_core.ui.common import parts
 from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.reporting import reporting
 from unlearn_core.ui.common.status import POLL_SECONDS, badge, cancel
 from unlearn_core.ui.common.text import percent, plain
 from unlearn_core.ui.homes import home_of, home_page_of
 from unlearn_core.ui.workspace import drafts, memory
+from unlearn_core.ui.workspace.binding import bound
 
 BESIDE = "side by side"
 
@@ -30,7 +31,7 @@ def run_row(run: Result, *, manage: bool) -> None:
             return
         if "unlearned" in run.metrics and run.kind == "unlearn":
             beside = run.id in memory.recalled(BESIDE, [])
-            st.checkbox("Side by side", beside, **forms.bound(f"beside/{run.id}", beside, partial(_put_beside, run.id)))
+            st.checkbox("Side by side", beside, **bound(f"beside/{run.id}", beside, partial(_put_beside, run.id)))
         if st.button("Repeat with changes", key=f"repeat/{run.id}", type="tertiary", icon=":material/replay:"):
             drafts.take_up(run)
             parts.go_to(home_of(run).form_page, run.id)

@@ -19,6 +19,7 @@ from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.common.uploads import file_field
 from unlearn_core.ui.homes import PRESETS
 from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import setting
 
 _KIND, _COLUMNS = "continual", 4
 _MAIN = ["tasks", "memory", "epsilon", "seeds"]
@@ -42,7 +43,7 @@ def continual_form() -> None:
             variants,
             help=f"{field.description} Type any such name.",
             accept_new_options=True,
-            **forms.setting("continual.variants", variants),
+            **setting("continual.variants", variants),
         )
         forms.fields(ContinualSpec, "continual", _MAIN, _COLUMNS)
         learners, training, testing = st.tabs(["Learners and modules", "Model and training", "The attack in testing"])
@@ -90,4 +91,4 @@ def _data_controls() -> None:
         )
     if source in DOWNLOADABLE_SOURCES:
         is_on = bool(lookup(draft, "data.download"))
-        st.toggle("Or download it when the run starts", is_on, **forms.setting("data.download", is_on))
+        st.toggle("Or download it when the run starts", is_on, **setting("data.download", is_on))

@@ -26,6 +26,7 @@ from unlearn_core.ui.common.launching import launcher
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.homes import OWN_HEAD, PRESETS
 from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import bound
 from unlearn_core.ui.workspace.heads import choose_head_scope, head_scope
 
 _COLUMNS = 4
@@ -38,7 +39,7 @@ def source_free_form() -> None:
     }
     scope = head_scope("source-free")
     if not rights.is_visitor():
-        widget = forms.bound("head scope", scope, choose_head_scope)
+        widget = bound("head scope", scope, choose_head_scope)
         st.radio("Start from", list(starts), list(starts).index(scope), starts.__getitem__, horizontal=True, **widget)
     with drafts.editing(scope):
         if scope == OWN_HEAD:

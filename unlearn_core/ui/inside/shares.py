@@ -7,8 +7,9 @@ import streamlit as st
 from unlearn_core.spec.loading import lookup
 from unlearn_core.spec.methods.cupid import Settings
 from unlearn_core.store.result import Result
-from unlearn_core.ui.common import forms, parts
+from unlearn_core.ui.common import parts
 from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import bound
 from unlearn_core.ui.workspace.launchable import method_name
 
 
@@ -26,7 +27,7 @@ class ShareSlider:
             self.percent = float(st.session_state.get(self._looked_at, used))
 
     def widget(self, value: float) -> dict[str, Any]:
-        return forms.bound(self._looked_at, value, self._choose)
+        return bound(self._looked_at, value, self._choose)
 
     def forget_button(self) -> None:
         if st.button("Forget with this share"):

@@ -17,10 +17,12 @@ from unlearn_core.store.datasets import read_collection
 from unlearn_core.ui import rights, state
 from unlearn_core.ui.common import forms, own_code
 from unlearn_core.ui.common.launching import launcher
+from unlearn_core.ui.common.method_form import main_and_rare, method_menu, offered_methods
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.common.uploads import file_field
 from unlearn_core.ui.homes import LANGUAGE
 from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import bound, setting
 from unlearn_core.ui.workspace.launchable import method_name
 from unlearn_core.wording import counted
 
@@ -108,7 +110,7 @@ def _request(draft: dict[str, Any]) -> None:
             chosen,
             placeholder="A random share",
             accept_new_options=len(subjects) == _MOST_OFFERED,
-            **forms.setting("forget.subjects", chosen),
+            **setting("forget.subjects", chosen),
         )
     if not request.get("subjects"):
         if "fraction" not in request:
@@ -148,11 +150,11 @@ def _change_model(overrides: dict[str, Any]) -> None:
 
 
 def _method() -> None:
-    settings = forms.method_menu(forms.offered_methods("text"))
+    settings = method_menu(offered_methods("text"))
     st.caption(plain(settings.about))
     main, rare = (
         [key for key in keys if key != "batch_norm"]
-        for keys in forms.main_and_rare(settings, drafts.shown().get("method", {}))
+        for keys in main_and_rare(settings, drafts.shown().get("method", {}))
     )
     forms.fields(settings, "method", main, columns=2)
     with st.expander("More about the method"):
@@ -177,6 +179,6 @@ def _comparison() -> None:
     def choose(chosen: list[str]) -> None:
         drafts.change({"compare.methods": [{**offered[title], "called": title} for title in chosen]})
 
-    st.multiselect("Methods", offered, titles, **forms.bound("compare.methods", titles, choose))
+    st.multiselect("Methods", offered, titles, **bound("compare.methods", titles, choose))
     forms.fields(CompareSpec, "compare", ["seeds", "trials"], columns=3)
     launcher("compare", "Compare them")

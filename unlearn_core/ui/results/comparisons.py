@@ -19,16 +19,18 @@ from unlearn_core.store.result import Result
 from unlearn_core.ui import state
 from unlearn_core.ui.common import forms, own_code, parts
 from unlearn_core.ui.common.launching import launcher
+from unlearn_core.ui.common.method_form import offered_methods
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.homes import home_of
 from unlearn_core.ui.results import verdict
 from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import bound
 
 _COLUMNS = 4
 
 
 def comparison_form() -> None:
-    forms.offered_methods()
+    offered_methods()
     parts.request_line()
     draft = drafts.to_launch("compare")
     entries = {parse_method(entry).label(): entry for entry in draft["compare"]["methods"]}
@@ -45,7 +47,7 @@ def comparison_form() -> None:
         fits = "classes" not in settings.needs or bool(lookup(draft, "forget.classes"))
         title, widget = (
             plain(marked(label, "retain" in settings.needs)),
-            forms.bound(f"compare/{label}", label in entries, partial(tick, label)),
+            bound(f"compare/{label}", label in entries, partial(tick, label)),
         )
         columns[number // height].checkbox(
             title, label in entries, help=plain(settings.about), disabled=not fits, **widget

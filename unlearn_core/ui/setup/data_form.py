@@ -21,6 +21,7 @@ from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.common.uploads import file_field
 from unlearn_core.ui.setup.model_form import start_the_model_afresh
 from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import bound, in_scope, setting
 
 _OWN = ""
 _SOURCES = {
@@ -88,7 +89,7 @@ def inherited_data() -> Source:
     model = drafts.shown()["model"]
     variant = f"{plain(model['variant'])} " if model.get("variant") else ""
     st.info(f"This request comes on top of run {model['run']}, with its {variant}model, data, recipe and seed.")
-    st.button("Start from a fresh model instead", on_click=forms.in_scope(_stop_inheriting))
+    st.button("Start from a fresh model instead", on_click=in_scope(_stop_inheriting))
     return requested_data()
 
 
@@ -126,9 +127,7 @@ def _source_controls() -> None:
     source = drafts.given()["data"]["source"]
     shown = _option_of(source)
     options = list(BUILT_IN_SOURCES if rights.is_visitor() else _SOURCES)
-    st.selectbox(
-        "Data", options, options.index(shown), _SOURCES.__getitem__, **forms.bound("data", shown, _choose_option)
-    )
+    st.selectbox("Data", options, options.index(shown), _SOURCES.__getitem__, **bound("data", shown, _choose_option))
     if shown == _OWN:
         advice = "A folder, a zip or tar archive, or a table: CSV, TSV, xlsx, Parquet or npz."
         file_field("Folder, archive or table", "data.source", source, _switch_to, limits.UPLOAD_BYTES, advice)
@@ -172,12 +171,12 @@ def _column_controls(source: Source | None) -> None:
             None if shown is None else options.index(shown),
             placeholder="Found by its name",
             accept_new_options=not catalogue,
-            **forms.bound(f"data.{key}/{bool(catalogue)}", shown, partial(_choose_column, role)),
+            **bound(f"data.{key}/{bool(catalogue)}", shown, partial(_choose_column, role)),
         )
     if not source or source.data.features is not None:
         for key in ("ignore_columns", "category_columns", "number_columns"):
             field, given = DataSpec.model_fields[key], table.get(key, [])
-            options, widget = list(dict.fromkeys([*columns, *given])), forms.setting(f"data.{key}", given)
+            options, widget = list(dict.fromkeys([*columns, *given])), setting(f"data.{key}", given)
             st.multiselect(
                 str(field.title), options, given, help=field.description, accept_new_options=not catalogue, **widget
             )
@@ -195,7 +194,7 @@ def _class_controls(source: Source | None) -> None:
         if table.get("classes") or table.get("pairing"):
             st.button(
                 "Use all classes again",
-                on_click=forms.in_scope(drafts.change),
+                on_click=in_scope(drafts.change),
                 args=({"data.classes": None, "data.pairing": None},),
             )
         return
@@ -210,7 +209,7 @@ def _class_controls(source: Source | None) -> None:
         if len(chosen) != 1:
             _change({"classes": chosen or (None if usual == available else available)})
 
-    st.multiselect("Classes in use", available, start, placeholder="All", **forms.bound("classes", start, choose))
+    st.multiselect("Classes in use", available, start, placeholder="All", **bound("classes", start, choose))
     if st.session_state.get("one class"):
         st.caption("Choose a second class. Until then, the classes stay as they were.")
     groups = set() if not catalogue or catalogue.groups is None else set(catalogue.groups.tolist())
@@ -223,7 +222,7 @@ def _class_controls(source: Source | None) -> None:
             )
 
         is_on = bool(table.get("pairing"))
-        st.toggle("The biased pairing of CUPID's paper", is_on, help=pairs, **forms.bound("pairing", is_on, pair))
+        st.toggle("The biased pairing of CUPID's paper", is_on, help=pairs, **bound("pairing", is_on, pair))
 
 
 def _split_controls(name: str) -> None:

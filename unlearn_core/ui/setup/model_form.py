@@ -29,6 +29,7 @@ from unlearn_core.ui import rights, state
 from unlearn_core.ui.common import forms, own_code
 from unlearn_core.ui.common.uploads import file_field
 from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import bound
 
 _EXAMPLES = ("convnext_tiny", "vit_b_16", "timm/convnext_atto", "timm/vit_tiny_patch16_224")
 _PUBLISHED = {
@@ -48,7 +49,7 @@ def model_form(source: Source) -> None:
     origins = [_TRAINED, _FROM_A_FILE, *([] if is_table else [_AS_PUBLISHED])]
     origin = _AS_PUBLISHED if lookup(draft, "model.pretrained") else _TRAINED if checkpoint is None else _FROM_A_FILE
     if not rights.is_visitor():
-        choose = forms.bound(f"origin/{is_table}", origin, partial(_choose_origin, source.data.noun))
+        choose = bound(f"origin/{is_table}", origin, partial(_choose_origin, source.data.noun))
         st.radio("The original", origins, origins.index(origin) if origin in origins else 0, horizontal=True, **choose)
     if checkpoint is not None:
         advice = "A .safetensors, .pt, .ckpt or .pth.tar file. No code in it is run."
@@ -69,9 +70,7 @@ def model_form(source: Source) -> None:
         st.caption("The retrained models follow the same recipe.")
         if checkpoint:
             is_known = lookup(draft, "reference.assumed_recipe") is False
-            choose = forms.bound(
-                "recipe known", is_known, lambda on: drafts.change({"reference.assumed_recipe": not on})
-            )
+            choose = bound("recipe known", is_known, lambda on: drafts.change({"reference.assumed_recipe": not on}))
             st.toggle("This is the checkpoint's real recipe", is_known, **choose)
         names = [name for name in RecipeSpec.model_fields if source.data.are_images or name not in _FOR_IMAGES]
         forms.fields(RecipeSpec, "recipe", names, columns=2)
@@ -130,7 +129,7 @@ def _architecture_menu(source: Source) -> None:
 
     advice, widget = (
         None if only else f"{field.description} Type any such name.",
-        forms.bound("architecture", name, choose),
+        bound("architecture", name, choose),
     )
     st.selectbox(
         str(field.title),
@@ -147,7 +146,7 @@ def _inputs_menu(*, is_table: bool) -> None:
     field, inputs = ModelSpec.model_fields["inputs"], lookup(drafts.shown(), "model.inputs")
     titles = {None: "By the mean and the deviation", "ready": "Ready as they are", "imagenet": "Scaled as for ImageNet"}
     options = [option for option in titles if not is_table or option != "imagenet" or option == inputs]
-    widget = forms.bound(
+    widget = bound(
         "inputs", inputs, lambda it: drafts.change({"model.inputs": it, "model.mean": None, "model.std": None})
     )
     st.selectbox(str(field.title), options, options.index(inputs), titles.__getitem__, help=field.description, **widget)
@@ -160,9 +159,7 @@ def _class_order(source: Source) -> None:
     def choose(typed: str) -> None:
         drafts.change({"model.classes": typed_names(typed, NameIndex(source.data.classes)) or None})
 
-    st.text_area(
-        str(field.title), text, help=field.description, placeholder=example, **forms.bound("outputs", text, choose)
-    )
+    st.text_area(str(field.title), text, help=field.description, placeholder=example, **bound("outputs", text, choose))
 
 
 def _reference_files() -> None:

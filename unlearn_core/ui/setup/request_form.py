@@ -18,6 +18,7 @@ from unlearn_core.ui import state
 from unlearn_core.ui.common import forms
 from unlearn_core.ui.common.uploads import file_field
 from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import bound, setting
 
 _REQUESTS = {
     "classes": "Classes",
@@ -46,12 +47,12 @@ def request_form(data: SampleSet) -> str:
     if form is None or (form == "classes" and table[form] and not set(table[form]) & set(classes)):
         drafts.change({"forget": {"classes": usual["classes"]}})
         st.rerun()
-    choose = forms.bound(f"request/{len(offered)}", form, lambda chosen: _switch(form, chosen, usual[chosen]))
+    choose = bound(f"request/{len(offered)}", form, lambda chosen: _switch(form, chosen, usual[chosen]))
     st.radio("What to forget", offered, offered.index(form), _REQUESTS.__getitem__, horizontal=True, **choose)
 
     def pick(key: str, options: list[str]) -> None:
         field, chosen = ForgetSpec.model_fields[key], table.get(key, [])
-        widget = forms.setting(f"forget.{key}", chosen)
+        widget = setting(f"forget.{key}", chosen)
         st.multiselect(
             str(field.title), list(dict.fromkeys([*options, *chosen])), chosen, help=field.description, **widget
         )
@@ -100,6 +101,6 @@ def _list_controls(form: str, data: SampleSet) -> None:
         def read(text: str) -> None:
             choose_listed(form, typed_names(text, id_index(data) if form == "ids" else people_index(data)))
 
-        st.text_area(str(field.title), before, placeholder=example, **forms.bound(f"forget.{form}", before, read))
+        st.text_area(str(field.title), before, placeholder=example, **bound(f"forget.{form}", before, read))
     label = "A file that lists them" if path else "Or a file that lists them"
     file_field(label, f"forget.{form}", path, partial(choose_listed, form), limits.LIST_BYTES, _LIST_HELP)

@@ -18,9 +18,11 @@ from unlearn_core.ui import rights, state
 from unlearn_core.ui.common import forms, parts
 from unlearn_core.ui.common.launching import launcher
 from unlearn_core.ui.common.messages import worded
+from unlearn_core.ui.common.method_form import method_menu, offered_methods
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.homes import CLASSIFIER, LANGUAGE, OWN_HEAD, TUNE
 from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import bound, in_scope, setting
 from unlearn_core.ui.workspace.launchable import method_name
 from unlearn_core.ui.workspace.panel import other_run_notice
 from unlearn_core.ui.workspace.study import study_draft
@@ -47,16 +49,16 @@ def study_form() -> None:
     with drafts.editing(TUNE):
         scope = drafts.given()["subject"]
         first, second, third = st.columns([2, 2, 3], vertical_alignment="bottom")
-        widget = forms.bound("subject", scope, lambda it: drafts.edit({**study_draft(), "subject": it, "method": ""}))
+        widget = bound("subject", scope, lambda it: drafts.edit({**study_draft(), "subject": it, "method": ""}))
         subjects = {scope: ("My own linear head", "source_free"), **_SUBJECTS} if scope == OWN_HEAD else _SUBJECTS
         first.selectbox("Tune", list(subjects), list(subjects).index(scope), lambda it: subjects[it][0], **widget)
     with drafts.editing(scope):
         other_run_notice()
         if scope in (CLASSIFIER, LANGUAGE):
-            methods = forms.offered_methods("text" if scope == LANGUAGE else "classifiers")
+            methods = offered_methods("text" if scope == LANGUAGE else "classifiers")
             own = method_name(drafts.given())
             with second:
-                forms.method_menu(
+                method_menu(
                     {
                         name: each
                         for name, each in methods.items()
@@ -95,7 +97,7 @@ def _search(subject: Spec) -> bool:
         _change({"tune.search": chosen, **two})
 
     searches = [each for each in SEARCHES if each != "list" or table.get("points")]
-    widget = forms.bound("search", search, choose)
+    widget = bound("search", search, choose)
     st.segmented_control(
         "Search", searches, default=search, required=True, format_func=SEARCHES.__getitem__, help=_SEARCH_HELP, **widget
     )
@@ -106,7 +108,7 @@ def _search(subject: Spec) -> bool:
     if classes := table.get("classes"):
         options = list(dict.fromkeys([*(lookup(drafts.start(), "tune.classes") or []), *classes]))
         st.multiselect(
-            "Trials forget each of these in turn", options, classes, **forms.setting("tune.classes", classes, _change)
+            "Trials forget each of these in turn", options, classes, **setting("tune.classes", classes, _change)
         )
     forms.fields(TuneSpec, "tune", ["trials", "seeds", "confirm"], columns=4, shown={"tune": table}, change=_change)
     return bool(space) or search == "list"
@@ -129,7 +131,7 @@ def _space(hyperparameters: dict[str, Hyperparameter], space: dict[str, Any], *,
         names,
         lambda name: offered[name].field.title or name,
         max_selections=2 if is_grid else None,
-        **forms.bound(f"space/{is_grid}", names, choose),
+        **bound(f"space/{is_grid}", names, choose),
     )
     for name in names:
         _values(name, offered[name], space)
@@ -148,7 +150,7 @@ def _values(name: str, hyperparameter: Hyperparameter, space: dict[str, Any]) ->
             dict.fromkeys([*(lookup(drafts.start(), "tune.space") or {}).get(name, []), *given])
         )
         st.multiselect(
-            title, options, chosen, value_text, help=field.description, **forms.bound(f"values/{name}", chosen, choose)
+            title, options, chosen, value_text, help=field.description, **bound(f"values/{name}", chosen, choose)
         )
         return
     ends = {**hyperparameter.usual_range().model_dump(), **given}
@@ -178,7 +180,7 @@ def _values(name: str, hyperparameter: Hyperparameter, space: dict[str, Any]) ->
         "Log",
         is_log,
         help="Search evenly over the decades.",
-        **forms.bound(f"range/{name}/log", is_log, partial(choose_end, "log")),
+        **bound(f"range/{name}/log", is_log, partial(choose_end, "log")),
     )
 
 
@@ -197,9 +199,7 @@ def _goal(subject: Spec, search: str, require: list[str], objectives: list[str])
         placeholder="retain_accuracy >= retrained - 0.02",
         help="A measure, `<=` or `>=`, and a limit: a number, or `original` or `retrained` with `+`, `-` or `*` a "
         f"number. The measures: {', '.join(f'`{key}`' for key in measures)}.",
-        **forms.bound(
-            "require", lines, lambda text: choose(require=[each for each in text.splitlines() if each.strip()])
-        ),
+        **bound("require", lines, lambda text: choose(require=[each for each in text.splitlines() if each.strip()])),
     )
     # Each keeps the direction that it came with.
     texts = {**{key: key for key in measures}, **{Objective.parse(text).key: text for text in objectives}}
@@ -209,12 +209,12 @@ def _goal(subject: Spec, search: str, require: list[str], objectives: list[str])
     with aims:
         if search == "goal":
             best = next(iter(keys), next(iter(labels)))
-            widget = forms.bound("objective", best, lambda key: choose(objectives=[texts[key]]))
+            widget = bound("objective", best, lambda key: choose(objectives=[texts[key]]))
             st.selectbox(
                 "Then the best", list(labels), list(labels).index(best), labels.__getitem__, help=advice, **widget
             )
         else:
-            widget = forms.bound("objectives", keys, lambda chosen: choose(objectives=[texts[key] for key in chosen]))
+            widget = bound("objectives", keys, lambda chosen: choose(objectives=[texts[key] for key in chosen]))
             st.multiselect(
                 "Objectives",
                 list(labels),
@@ -230,6 +230,6 @@ def _goal(subject: Spec, search: str, require: list[str], objectives: list[str])
                 "Aim to be closest to retraining",
                 type="tertiary",
                 icon=":material/target:",
-                on_click=forms.in_scope(_change),
+                on_click=in_scope(_change),
                 args=closest,
             )

@@ -7,11 +7,11 @@ from unlearn_core.spec.fields import differing, title_of, value_words
 from unlearn_core.spec.loading import load_spec, lookup
 from unlearn_core.store.result import Result
 from unlearn_core.ui.common import launching
-from unlearn_core.ui.common.forms import in_scope
 from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.homes import TUNE
 from unlearn_core.ui.workspace import drafts
+from unlearn_core.ui.workspace.binding import in_scope
 from unlearn_core.ui.workspace.launchable import method_name, usual_kind
 from unlearn_core.wording import counted, some_of
 
