@@ -2,12 +2,12 @@ import streamlit as st
 
 from unlearn_core.convex.trade_off import DELTA, classic_epsilon_for, largest_gap
 from unlearn_core.plots.figures import heads as figures
-from unlearn_core.plots.figures.heads import bound
 from unlearn_core.plots.heads import certified, tables
 from unlearn_core.ui import rights, state
 from unlearn_core.ui.common import parts, run_views
 from unlearn_core.ui.heads.run_forms import scaling_form, stream_form
 from unlearn_core.ui.shell import ensure_shell
+from unlearn_core.ui.workspace.binding import bound
 from unlearn_core.ui.workspace.heads import choose_head_scope, head_scope
 
 ensure_shell()

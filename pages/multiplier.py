@@ -1,7 +1,6 @@
 import streamlit as st
 
 from unlearn_core.errors import InputError
-from unlearn_core.plots.figures.heads import bound
 from unlearn_core.plots.traces import multiplier_chart
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.store.result import Result
@@ -12,6 +11,7 @@ from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.shell import ensure_shell
 from unlearn_core.ui.workspace import memory
+from unlearn_core.ui.workspace.binding import bound
 
 ensure_shell()
 

@@ -4,7 +4,6 @@ import pandas as pd
 import streamlit as st
 
 from unlearn_core.plots import side_by_side
-from unlearn_core.plots.figures.heads import bound
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
 from unlearn_core.ui.common import parts
@@ -14,6 +13,7 @@ from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.homes import home_page_of
 from unlearn_core.ui.shell import ensure_shell
 from unlearn_core.ui.workspace import memory
+from unlearn_core.ui.workspace.binding import bound
 
 ensure_shell()
 

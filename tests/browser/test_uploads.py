@@ -87,6 +87,7 @@ def test_own_pairs_are_forgotten_and_asked_before_and_after(open_tab, tmp_path):
     expect(cells.nth(1)).to_contain_text(f"{markup}True:")
 
     tab.pick("Ask")
+    tab.sees("knows only a few wordings")
     tab.field("Your question").fill(PAIRS[0]["question"])
     tab.press("Ask")
     expect(cells).to_have_count(3)
@@ -122,8 +123,11 @@ def test_a_ledger_is_made_from_an_upload_and_serves_a_deletion(open_tab, store, 
         expect(tab.dialog).to_contain_text(words)
         tab.close_dialog()
     assert open_ledger("people").requests == []
+    tab.press("Verify")
+    expect(tab.main.get_by_label("Ids to delete")).to_have_value("person-001\nperson-002")
     tab.press("Find the rows")
-    tab.press("Delete for good")
+    with tab.redrawing():
+        tab.button("Delete for good").dblclick()
     tab.sees("The ledger 'people' was asked for 2 ids: person-001, person-002. Request 1 deleted 2 rows")
     tab.main.get_by_label("Ids to delete").fill("person-002")
     tab.press("Find the rows")
