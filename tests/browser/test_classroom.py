@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.classroom.room import Room
+from tests.browser.driver import Tab
 from tests.screens.in_process import SCREENS
 from tests.support import TOY
 from tests.toy_lessons import write_lesson
@@ -77,3 +78,17 @@ def test_a_room_that_clicks_at_once_is_shown_each_ones_own_choices(server, store
         thread.submit(asyncio.run, room.walk(8, in_step=True)).result()
     assert len(room.steps) == 8 * 4
     assert f"ssh -L {server.port}:127.0.0.1:{server.port} " in server.log.read_text(encoding="utf-8")
+
+
+@pytest.mark.slow(in_ci=True)
+def test_the_rooms_votes_reach_the_projector_and_a_prediction_outlasts_a_reload(open_tab, server, browser):
+    address, context = "lessons?lesson=hiding&step=1", browser.new_context()
+    lecturer, visitor = open_tab(address), Tab(context.new_page()).load(server, address)
+    lecturer.fill("Access code", server.own_code)
+    visitor.fill("Access code", server.room_code)
+    with visitor.redrawing():
+        visitor.main.locator(".st-key-answer-1-0 button").click()
+    lecturer.sees("1 vote in the room")
+    visitor.reload()
+    visitor.sees("your prediction")
+    context.close()
