@@ -124,4 +124,4 @@ def test_twenty_people_of_the_census_are_erased_from_their_owners_model():
     accuracy = found.table().loc["retain_accuracy"]
     assert done.exact and accuracy["unlearned"] > accuracy["original"] - 0.01
     assert found.verdict == "inconclusive"  # 20 rows leave next to no trace in this model
-    assert len(found.figure("people").data[0].x) == 20
+    assert len(found.figure("people").data[-1].x) == 20

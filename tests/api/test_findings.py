@@ -84,8 +84,7 @@ def test_the_first_releases_runs_have_tables_too(tmp_path, monkeypatch):
 @pytest.mark.slow(in_ci=True)
 def test_the_example_notebook_runs(tmp_path):
     notebook = nbformat.read(APP_ROOT / "examples" / "erase-and-audit.ipynb", 4)
-    kernel = {"extra_arguments": ["--HistoryManager.enabled=False"], "resources": {"metadata": {"path": tmp_path}}}
-    nbclient.execute(notebook, timeout=None, **kernel)
+    nbclient.execute(notebook, str(tmp_path), timeout=None, extra_arguments=["--HistoryManager.enabled=False"])
     shown = [kind for cell in notebook.cells for output in cell.get("outputs", []) for kind in output.get("data", {})]
     assert shown.count("application/vnd.plotly.v1+json") == 3 and "text/html" in shown
     assert (tmp_path / "record.html").exists()
