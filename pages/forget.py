@@ -2,6 +2,7 @@ import streamlit as st
 
 from unlearn_core.data.limits import UPLOAD_BYTES
 from unlearn_core.plots.traces import curves
+from unlearn_core.spec.loading import lookup
 from unlearn_core.spec.methods import RECOMMENDED_METHOD
 from unlearn_core.spec.model import ReferenceSpec
 from unlearn_core.store.result import Result
@@ -32,7 +33,7 @@ with controls:
         forms.file_setting("Unlearned checkpoint", "method.checkpoint", UPLOAD_BYTES, help=advice)
     else:
         st.caption(f"{plain(settings.about)} It uses {'' if 'retain' in settings.needs else 'no '}retained data.")
-    if settings is not methods[RECOMMENDED_METHOD]:
+    if settings is not methods[RECOMMENDED_METHOD] and not lookup(drafts.shown(), "model.pretrained"):
         advice = "It is as good as retraining in our measurements, for less time, untuned. It needs the retained data."
         change = ({"method.name": RECOMMENDED_METHOD},)
         st.button(

@@ -78,7 +78,5 @@ with pictures:
         if opened and opened.kind == "explore" and opened.status == "failed":
             status.progress(opened)
         st.caption("No run has measured this model yet.")
-        launcher(
-            "explore",
-            "Look inside it" if further or lookup(drafts.given(), "model.checkpoint") else "Train the original",
-        )
+        is_given = further or any(lookup(drafts.shown(), f"model.{key}") for key in ("checkpoint", "pretrained"))
+        launcher("explore", "Look inside it" if is_given else "Train the original")

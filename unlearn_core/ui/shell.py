@@ -80,6 +80,7 @@ _STYLE = """<style>
 [data-testid=stNavSectionHeader] {grid-column: 1 / -1; padding-top: 0.25rem; line-height: 1.4}
 [data-testid=stSidebarNavLink] {line-height: 1.7}
 [data-testid=stSidebarUserContent] {padding-block: 0.5rem 1rem}
+.st-key-guide {margin-top: 0.5rem}
 .st-key-sheet, .st-key-tokens {overflow-x: auto}
 .st-key-sheet > div, .st-key-tokens > div {min-width: 895px}
 </style>"""

@@ -7,7 +7,7 @@ from unlearn_core.data.request import Request, resolve_request
 from unlearn_core.problems.classification.plans import original_training, reference_trainings
 from unlearn_core.problems.classification.validation import forgotten_before, outline
 from unlearn_core.problems.modality import FORGETTING, DeviceSpeed, Estimate, TrainingPlan, Workspace
-from unlearn_core.spec.method_settings import DescentSettings, MethodSettings, StoppingSettings
+from unlearn_core.spec.method_settings import ConstraintSettings, DescentSettings, MethodSettings, StoppingSettings
 from unlearn_core.spec.methods import auto, short_retrain
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.variants import JOINT, Variant
@@ -109,6 +109,7 @@ def _tokens(spec: Spec, data: SampleSet) -> int:
 
 
 def _work(settings: MethodSettings, spec: Spec, request: Request) -> float:
+    watching = min(_WATCHING_A_STEP, _EVALUATING_A_SAMPLE * (len(request.forget) + len(request.retain_validation)))
     if isinstance(settings, auto.Settings | short_retrain.Settings):
         # Auto's first try is often enough, and sometimes it needs a second.
         share = min(1.0, 1.5 * settings.budget) if isinstance(settings, auto.Settings) else settings.share
@@ -117,10 +118,14 @@ def _work(settings: MethodSettings, spec: Spec, request: Request) -> float:
         return len(request.retain) * spec.recipe.epochs
     if isinstance(settings, DescentSettings):
         budget = settings.budget(len(request.forget), len(request.retain))
-        each = _WATCHING_A_STEP + _STEP_PER_BATCH_EXAMPLE * settings.batch_size
-        return min(budget, _USUAL_STEPS.get(settings.stop, budget)) * each
+        batch = min(settings.batch_size, len(request.forget) + len(request.retain) * ("retain" in settings.needs))
+        is_controlled = isinstance(settings, ConstraintSettings) and settings.controlled
+        steps = _USUAL_STEPS.get(
+            "forgotten" if settings.stop == "settled" and not is_controlled else settings.stop, budget
+        )
+        return min(budget, steps) * (watching + _STEP_PER_BATCH_EXAMPLE * batch)
     # The others look at all the data once, and then search.
-    return len(request.retain) + settings.steps * _WATCHING_A_STEP if isinstance(settings, StoppingSettings) else 0
+    return len(request.retain) + settings.steps * watching if isinstance(settings, StoppingSettings) else 0
 
 
 ATTACK_STEP = 2 / 3  # it needs no gradient of the weights

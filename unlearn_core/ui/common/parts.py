@@ -179,7 +179,7 @@ def outcome(run: Result) -> None:
     if sentence := run.summary.get("outcome"):
         colour, icon = _OUTCOME_LOOKS[run.summary["forgotten"]]
         with st.container(border=True, key="outcome", gap=None):
-            st.markdown(f":{colour}[:material/{icon}:] **{plain(sentence)}**")
+            st.markdown(f":{colour}[:material/{icon}:] **{worded(sentence)}**")
             if account := run.summary.get("account"):
                 st.caption(plain(account))
 

@@ -52,7 +52,9 @@ def missing_measures(run: Result) -> None:
     for need, labels in by_need.items():
         st.caption(f"Not measured, for want of {need}: {', '.join(labels)}.")
     language = run.spec.get("language", {})
-    can_retrain = language.get("fine_tune", True) and not language.get("retrained")
+    can_retrain = language.get("fine_tune", True) and not (
+        language.get("retrained") or run.spec["model"].get("pretrained")
+    )
     if can_retrain and len(run.references) < 2 and not run.active and st.button("Repeat with three retrained models"):
         drafts.take_up(run)
         with drafts.editing(home_of(run).scope):
