@@ -23,7 +23,7 @@ PARTS = {
     "cache": "Cached stages",
     "derived": "Landscapes, attributions and audit views",
     "uploads": "Uploads that runs or drafts name",
-    "unused_uploads": "Uploads that no run names",
+    "unused_uploads": "Uploads that nothing names",
     "downloads": "Downloaded datasets",
     "ledgers": "Ledgers",
     "other": "Database and log",
