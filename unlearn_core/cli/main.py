@@ -131,7 +131,7 @@ def _parser() -> argparse.ArgumentParser:
 def _add_storage(add: Callable[..., argparse.ArgumentParser]) -> None:
     doctor = add("doctor", help="check the device, the versions and the store; exits with 1 if there is a problem")
     clear = add("clear", help="clear the caches; results stay")
-    clear.add_argument("--uploads", action="store_true", help="also remove the uploads that no run names")
+    clear.add_argument("--uploads", action="store_true", help="also remove the uploads that no run or draft names")
     purge = add("purge", help="remove a run's forgotten samples from the caches, and list the models that saw them")
     delete = add("delete", help="delete a run for good, with the runs inside it")
     export = add("export", help="write a run, with the runs inside it, as one file")

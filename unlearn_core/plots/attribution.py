@@ -38,10 +38,8 @@ def heat_sheet(
             canvas.paste(_faded(tile), (left, row * down))
             heat[row * down :, left:][:_TILE, :_TILE] = np.asarray(enlarged(values, _TILE))
         for row, text in enumerate([headings[column], *(f"says {name}" for name in answers[column])]):
-            short = literal(shortened(text, 17))
-            figure.add_annotation(
-                x=left + _TILE / 2, y=row * down + _TILE + 4, text=short, showarrow=False, font_size=12
-            )
+            caption = {"text": literal(shortened(text, 17)), "hovertext": literal(text), "font_size": 12}
+            figure.add_annotation(x=left + _TILE / 2, y=row * down + _TILE + 4, showarrow=False, **caption)
     # A few extreme pixels would otherwise leave the rest blank.
     top = float(np.quantile(np.abs(maps), 0.995)) or 1.0
     figure.add_image(source=as_source(canvas), hoverinfo="skip")

@@ -122,10 +122,7 @@ def _parts_table(used: Usage) -> None:
 
 @st.dialog("Remove the unused uploads?")
 def _confirm_removing_uploads(size: int) -> None:
-    st.markdown(
-        f"These are {bytes_text(size)} of files that no run names. They go for good, also one that you have just "
-        "uploaded to a form and not yet run."
-    )
+    st.markdown(f"These are {bytes_text(size)} of files that no run or draft names. They go for good.")
     if st.button("Remove for good", type="primary"):
         with reporting():
             announce(clear_uploads(state.store()).sentence())
