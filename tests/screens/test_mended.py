@@ -36,7 +36,7 @@ def test_a_message_names_fields_and_leaves_file_names_alone(message, shown):
 def test_setup_counts_the_runs_splits_and_routine_facts_are_quiet(new_screen, tmp_path, store):
     people = [f"P{number}" for number in range(20) for _ in range(2 + number)]
     table = customers(len(people), customer=people)
-    request = {"subjects": [f"P{number}" for number in range(10, 20)]}
+    request = {"subjects": [f"P{number}" for number in range(1, 20, 2)]}
     spec = {"data": {"source": str(saved(table, tmp_path / "t.csv"))}, "forget": request, "recipe": {"epochs": 2}}
     result = run(spec, {"method.name": "none", "reference.seeds": 0})
     sizes = store.runs.files(result.id).read_table("splits")["split"].value_counts()
