@@ -15,6 +15,7 @@ from unlearn_core.ui.homes import home_of
 
 
 def let_in(who: Guest) -> None:
+    st.session_state["newest runs"] = {}
     if st.session_state.get("guest") != who:
         whole = Store()
         st.session_state["stores"] = (VisitorStore(who.name) if who.is_visitor else whole, whole)
@@ -73,6 +74,14 @@ def shown_run(scope: str) -> Result | None:
     with suppress(DamagedRun):
         if last := _find(st.session_state.get(f"last run/{scope}")):
             return last
+    newest = st.session_state["newest runs"]  # every field of a form asks, and the search reads the whole history
+    if scope not in newest:
+        newest[scope] = _newest_run(scope)
+    run: Result | None = newest[scope]
+    return run
+
+
+def _newest_run(scope: str) -> Result | None:
     runs, requests = store().runs, store().requests
     fitting = [run.id for run in runs.headlines(children=False) if home_of(run).scope == scope]
     for asker in (guest().name, OWNER.name):

@@ -59,14 +59,20 @@ def submit(spec: Spec, *, is_validated: bool = False, name: str = "") -> str:
 
 def drafted(kind: str) -> dict[str, Any]:
     """The draft as a spec of that kind. Raises `InputError` if a step is still to take."""
-    load_plugins(own_code.plugins())
+    own_code.load_now_and_then()
     values = study_values() if kind == "tune" else drafts.to_launch(kind)
     require_complete(values, study_draft()["subject"] if kind == "tune" else drafts.scope())
     return values
 
 
+def launch_draft(kind: str) -> None:
+    load_plugins(own_code.plugins())
+    launch(load_spec(drafted(kind)), is_the_draft=True)
+
+
 def launcher(kind: str, label: str) -> None:
     """Launches the draft."""
+    load_plugins(own_code.plugins())
     if spec := checked_button(partial(drafted, kind), f"{drafts.scope()}/{kind}", label):
         launch(spec, is_validated=True, is_the_draft=True)
 

@@ -64,15 +64,15 @@ def changes(run: Result | None) -> list[str]:
 
 
 def _edits(run: Result | None, kind: str) -> None:
-    found, spec = changes(run), None
+    found, fault = changes(run), None
     st.caption(f"Your draft, against {f'run {run.id}' if run else 'the preset'}")
     st.markdown(f"**{counted(len(found), 'change')}**{': ' * bool(found)}{plain(some_of(found, 6))}")
     try:
-        spec, fault = load_spec(launching.drafted(kind)), None
+        load_spec(launching.drafted(kind))
     except InputError as error:
         fault = worded(error)
     with st.container(horizontal=True):
-        pressed = st.button("Launch", "draft/launch", fault, type="primary", disabled=spec is None)
+        pressed = st.button("Launch", "draft/launch", fault, type="primary", disabled=bool(fault))
         st.button("Reset", "draft/reset", on_click=in_scope(drafts.reset))
-    if pressed and spec:
-        launching.launch(spec, is_the_draft=True)
+    if pressed and not fault:
+        launching.launch_draft(kind)
