@@ -46,17 +46,24 @@ def histogram(
             unselected_marker_opacity=0.9,
             hovertemplate="%{y} samples from %{customdata[0]:.1e} to %{customdata[1]:.1e}",
         )
-    figure.add_vline(
-        float(positions[causal].min()),
-        line={"color": GUIDE, "dash": "dash"},
-        annotation={"text": " causal set →", "font_size": 13},
-    )
+    # By assignment, as in `styled`, since a slider draws this again at each step.
+    layout, start = figure.layout, float(positions[causal].min())
+    layout.shapes = [
+        {"type": "line", "x0": start, "x1": start, "y0": 0, "y1": 1, "yref": "paper"}
+        | {"line": {"color": GUIDE, "dash": "dash"}}
+    ]
+    layout.annotations = [
+        {"text": " causal set →", "font": {"size": 13}, "showarrow": False}
+        | {"x": start, "xanchor": "left", "y": 1, "yref": "paper", "yanchor": "top"}
+    ]
     if selected:
         figure.add_vrect(*selected, fillcolor=GUIDE, opacity=0.18, line_width=0, layer="below")
     decades = range(int(np.floor(edges[0])), int(np.ceil(edges[-1])) + 1)
-    figure.update_xaxes(title="Sharpness ω", tickvals=list(decades), ticktext=[f"10<sup>{d}</sup>" for d in decades])
+    x, y = layout.xaxis, layout.yaxis
+    x.title.text, x.tickvals, x.ticktext = "Sharpness ω", list(decades), [f"10<sup>{d}</sup>" for d in decades]
     # A logarithm here too, or the few sharp samples would vanish beside the many flat ones.
     ticks = [first * 10**power for power in range(7) for first in (1, 3)]
     top = np.log10(by_kind.sum(0).max()) + 0.25
-    figure.update_yaxes(title="Samples", type="log", tickvals=ticks, range=[-0.3, top], fixedrange=True)
-    return figure.update_layout(barmode="overlay", dragmode="select", selectdirection="h", showlegend=True)
+    y.title.text, y.type, y.tickvals, y.range, y.fixedrange = "Samples", "log", ticks, [-0.3, top], True
+    layout.barmode, layout.dragmode, layout.selectdirection, layout.showlegend = "overlay", "select", "h", True
+    return figure

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
@@ -71,12 +72,13 @@ class Headline(NamedTuple):
     kind: str
     parent: str | None
     status: Status
-    methods: set[str]  # or the kind, for a run without one
+    methods: frozenset[str]  # or the kind, for a run without one
     builds_on: str | None
     modality: str
     words: str  # its name, id, request and data, case-folded
 
 
+@lru_cache(maxsize=4096)  # a list of runs asks for all of them at each click
 def headline(row: sqlite3.Row) -> Headline | None:
     """Return a row's headline, or None if its spec is damaged."""
     run_id, name, kind, parent, status, extracted = row
@@ -90,4 +92,4 @@ def headline(row: sqlite3.Row) -> Headline | None:
     named = (each for listed in lists for each in listed if isinstance(each, str))
     words = " ".join([name, run_id, *named, str(source)]).casefold()
     modality = modality_schema({"data": {"source": source}, "language": {"model": language_model}}).name
-    return Headline(run_id, kind, parent, status, methods, builds_on, modality, words)
+    return Headline(run_id, kind, parent, status, frozenset(methods), builds_on, modality, words)

@@ -63,7 +63,7 @@ def missing_measures(run: Result) -> None:
 
 
 def classes_and_destinations(run: Result, files: Folder) -> None:
-    predictions = files.read_table("predictions")
+    predictions = parts.kept(run, "predictions", lambda: files.read_table("predictions"))
     classes, destinations = st.columns(2, gap="large")
     with classes:
         groups = sorted(predictions["group"].unique())
