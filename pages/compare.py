@@ -20,10 +20,12 @@ from unlearn_core.wording import counted
 
 ensure_shell()
 
+opened = state.open_run()
+has_no_band = opened and opened.kind == "unlearn" and not opened.active and not opened.references
 parts.heading(
     "Compare",
-    "The target is the green band of models retrained without the data: the closer the unlearned model is to it, "
-    "on every measure, the better.",
+    f"The target is {'a model' if has_no_band else 'the green band of models'} retrained without the data: the closer "
+    "the unlearned model is to it, on every measure, the better.",
 )
 missing = "This run looked inside the original, and forgot nothing."
 run, files = parts.require_run(None, missing)

@@ -37,6 +37,13 @@ def test_the_histogram_loses_no_sample(values):
     assert sum(sum(bars.y) for bars in figure.data) == len(values)
 
 
+@pytest.mark.parametrize("values", [[2.70e-4, 2.71e-4], [0.5, 3.0], [1e-5, 2.0]])
+def test_the_histogram_has_ticks_however_narrow_it_is(values):
+    axis = histogram(np.array(values), np.array(["bias", "causal"]), np.array([False, True])).layout.xaxis
+    low, high = np.log10(values)
+    assert len(set(axis.ticktext)) == len(axis.tickvals) > 1 and all(low <= at <= high for at in axis.tickvals)
+
+
 @pytest.mark.parametrize("shape", [(), (7,), (5, 3, 3), (9, 1, 1)])
 def test_tiling_shows_every_weight_once(shape):
     weights = np.arange(np.prod(shape, dtype=int)).reshape(shape)

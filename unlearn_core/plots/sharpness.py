@@ -19,6 +19,15 @@ def log_sharpness(sharpness: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.log10(np.maximum(sharpness, floor))
 
 
+def _ticks(low: float, high: float) -> tuple[list[float], list[str]]:
+    """At the decades, if the axis has two of them."""
+    decades = range(int(np.ceil(low)), int(np.floor(high)) + 1)
+    if len(decades) > 1:
+        return list(decades), [f"10<sup>{decade}</sup>" for decade in decades]
+    places, digits = np.linspace(low, high, 5).tolist(), max(1, int(np.ceil(-np.log10((high - low) / 4))))
+    return places, [f"{10**place:.{digits}e}" for place in places]
+
+
 def histogram(
     sharpness: NDArray[np.float64],
     names: "NDArray[np.str_] | pd.Categorical",
@@ -58,9 +67,8 @@ def histogram(
     ]
     if selected:
         figure.add_vrect(*selected, fillcolor=GUIDE, opacity=0.18, line_width=0, layer="below")
-    decades = range(int(np.floor(edges[0])), int(np.ceil(edges[-1])) + 1)
     x, y = layout.xaxis, layout.yaxis
-    x.title.text, x.tickvals, x.ticktext = "Sharpness ω", list(decades), [f"10<sup>{d}</sup>" for d in decades]
+    x.title.text, (x.tickvals, x.ticktext) = "Sharpness ω", _ticks(edges[0], edges[-1])
     # A logarithm here too, or the few sharp samples would vanish beside the many flat ones.
     ticks = [first * 10**power for power in range(7) for first in (1, 3)]
     top = np.log10(by_kind.sum(0).max()) + 0.25
