@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from unlearn_core.api.ledgers import create_ledger, open_ledger
     from unlearn_core.api.running import run
     from unlearn_core.api.stored_run import load_model, load_run
+    from unlearn_core.api.suspects import suspects
     from unlearn_core.api.unlearning import unlearn
     from unlearn_core.convex.source_free import forget_source_free
     from unlearn_core.errors import InputError, RunError
@@ -29,6 +30,7 @@ __all__ = [
     "open_ledger",
     "run",
     "sharpness",
+    "suspects",
     "unlearn",
 ]
 
@@ -46,6 +48,7 @@ _MODULES = {
     "method": "spec.plugins",
     "run": "api.running",
     "sharpness": "geometry.sample_sharpness",
+    "suspects": "api.suspects",
     "unlearn": "api.unlearning",
 }
 

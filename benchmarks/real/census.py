@@ -46,3 +46,12 @@ def trained(table: pd.DataFrame, seed: int) -> nn.Module:
             nn.functional.cross_entropy(model(inputs[rows]), labels[rows]).backward()
             optimizer.step()
     return model.eval()
+
+
+def spec(source: Path, checkpoint: Path) -> dict[str, Any]:
+    recipe = {"epochs": EPOCHS, "batch_size": BATCH_SIZE, "learning_rate": LEARNING_RATE}
+    return {
+        "data": {"source": str(source)},
+        "model": {"architecture": "mlp", "checkpoint": str(checkpoint), "inputs": "ready"},
+        "recipe": {**recipe, "schedule": "constant", "weight_decay": 0},
+    }

@@ -79,12 +79,7 @@ def _census(place: Place, seed: int) -> Table:
         _census_table(place).to_parquet(source)
     if not checkpoint.exists():
         save_file(census.trained(_census_table(place), seed).state_dict(), checkpoint)
-    recipe = {"epochs": census.EPOCHS, "batch_size": census.BATCH_SIZE, "learning_rate": census.LEARNING_RATE}
-    return {
-        "data": {"source": str(source)},
-        "model": {"architecture": "mlp", "checkpoint": str(checkpoint), "inputs": "ready"},
-        "recipe": {**recipe, "schedule": "constant", "weight_decay": 0},
-    }
+    return census.spec(source, checkpoint)
 
 
 def _some_rows(count: int, place: Place, seed: int) -> Table:

@@ -14,14 +14,15 @@ from unlearn_core.store.files import replacing
 Case = tuple[str, str, int]  # a problem, a request and a seed
 
 
-def arguments(description: str) -> argparse.ArgumentParser:
+def arguments(description: str, *, with_problems: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     data = os.environ.get("UNLEARN_LAB_TEST_DATA")
     parser.add_argument("--data", type=Path, default=data, required=not data, help="see docs/results/real.md")
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
     parser.add_argument("--seeds", type=int, nargs="+")
-    parser.add_argument("--first", type=int, help="take only this many seeds of each request")
+    if with_problems:
+        parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
+        parser.add_argument("--first", type=int, help="take only this many seeds of each request")
     return parser
 
 
@@ -47,7 +48,7 @@ def recorded(place: Place, key: tuple[object, ...], measure: Callable[[], dict[s
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
         found = measure()
-        print(*key, found["verdict"], sep=", ", file=sys.stderr)
+        print(*key, found.get("verdict", "done"), sep=", ", file=sys.stderr)
         with replacing(path) as temporary:
             temporary.write_text(json.dumps(found), encoding="utf-8")
     return dict(json.loads(path.read_text(encoding="utf-8")))

@@ -5,13 +5,18 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import nn
 
 from benchmarks.speed.racing import OURS, Row, memory_verdict, race, row
 from benchmarks.speed.subjects import subjects
+from unlearn_core.evaluation.suspects.labels import label_scores
+from unlearn_core.evaluation.suspects.likeness import Likeness
 from unlearn_core.geometry.curvature import hessian_diagonal_of
 from unlearn_core.geometry.sample_sharpness import sharpness_of
+from unlearn_core.geometry.sketches import Sketcher
 from unlearn_core.models.examples import Examples
 from unlearn_core.models.inputs import augment
+from unlearn_core.models.modes import inspected
 from unlearn_core.models.task import Classification
 from unlearn_core.models.training import train
 from unlearn_core.spec.sections import RecipeSpec
@@ -27,12 +32,20 @@ def rows(device: torch.device, rounds: int) -> Iterator[Row]:
     works: dict[str, Callable[[Examples], Any]] = {
         "Exact sharpness": lambda examples: sharpness_of(model, examples, 1e-3),
         "Gauss-Newton diagonal": lambda examples: hessian_diagonal_of(model, examples, "gauss-newton", 0),
+        "Suspects, wrong labels": lambda examples: label_scores(model, examples),
+        "Suspects, likeness": partial(_likeness, model),
         "Training": lambda examples: train(subject.untrained(0), Classification(), examples, recipe, 0, augment),
     }
     for name, work in works.items():
         timings = race({OURS: partial(work, whole), _TENTHS: partial(_ten_times, work, tenth)}, rounds, device)
         check = memory_verdict(timings[OURS], timings[_TENTHS], _LEVEL).removeprefix("; ") or "memory level"
         yield row(f"{name}, {len(whole):,} samples", str(subject), timings, _TENTHS, 1, check)
+
+
+def _likeness(model: nn.Module, examples: Examples) -> Likeness:
+    """The worst case, in which every sample has the label in question."""
+    with inspected(model) as copy:
+        return Likeness(Sketcher(copy), examples.subset(torch.arange(20)), examples)
 
 
 def _ten_times(work: Callable[[Examples], Any], examples: Examples) -> None:

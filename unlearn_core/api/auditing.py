@@ -9,7 +9,7 @@ from torch import nn
 from unlearn_core.api.findings import Findings, said_of
 from unlearn_core.api.given_problem import GivenProblem, Names, RequestKind
 from unlearn_core.api.in_memory import evaluated, scene_of, spec_in_memory
-from unlearn_core.api.unlearning import Unlearned
+from unlearn_core.api.unlearned import Unlearned
 from unlearn_core.errors import InputError
 from unlearn_core.methods.job import Notes, Preparation
 from unlearn_core.methods.loop import Stepped

@@ -1,7 +1,7 @@
 """A program's own model and data, checked, and made into the problem that a spec would give."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from unlearn_core.data.dataset import Rows, SampleSet, Strings
-from unlearn_core.data.request import Forgotten, request_for
+from unlearn_core.data.request import Forgotten, request_for, shortcut_request
 from unlearn_core.errors import InputError
 from unlearn_core.models.adapter.batches import Interface, as_names
 from unlearn_core.models.adapter.data import GivenData, UserData, given_data, pooled
@@ -50,13 +50,12 @@ class GivenProblem:
         like, interface = next(copy.parameters()), Interface.of(copy)
         if like.dtype not in (torch.float32, torch.float64):
             raise InputError(f"{what}: small steps vanish in {like.dtype}. Pass model.float().")
+        first = next(iter(data))  # which cannot be left out
         parts = {
-            name: given_data(part, name, interface)
-            for name, part in data.items()
-            if part is not None or name == "forget"
+            name: given_data(part, name, interface) for name, part in data.items() if part is not None or name == first
         }
         examples = {name: part.examples(like) for name, part in parts.items()}
-        count = adopt(copy, examples["forget"].first_inputs())
+        count = adopt(copy, examples[first].first_inputs())
         labels = {name: checked_labels(copy, each, count, name).to(CPU).numpy() for name, each in examples.items()}
         named = sorted(interface.class_numbers, key=interface.class_numbers.__getitem__)
         classes = named if len(named) == count else list(map(str, range(count)))
@@ -69,6 +68,14 @@ class GivenProblem:
         if (count := adopt(copy, self.examples["forget"].first_inputs())) != len(self.classes):
             raise InputError(f"{what}: has {count} classes, and the original {len(self.classes)}.")
         return copy
+
+    def with_validation_as_test(self) -> Self:
+        """For `unlearn()`, whose validation data is the only unseen data."""
+
+        def renamed(named: Mapping[str, Any]) -> dict[str, Any]:
+            return {name.replace("validation", "test"): each for name, each in named.items()}
+
+        return replace(self, parts=renamed(self.parts), examples=renamed(self.examples), labels=renamed(self.labels))
 
     def check_apart(self, part: str, whole: str) -> list[str]:
         """It is easy to pass one set twice. Gives a warning if only some samples are in both."""
@@ -89,7 +96,7 @@ class GivenProblem:
     def problem(
         self, spec: Spec, monitor: Monitor, people: Names | None, groups: Names | None
     ) -> ClassificationProblem:
-        """Of a large retained set, only a sample is used."""
+        """Of a large retained set, only a sample is used to measure an erasure."""
         about = {name: part.about() for name, part in self.parts.items()}
         subjects, strata = (
             self._column(about, "person", people, "people"),
@@ -102,7 +109,8 @@ class GivenProblem:
         firsts = [
             retain[np.unique(each[retain], return_index=True)[1]] for each in (labels, subjects) if each is not None
         ]
-        retain = np.unique(np.concatenate([np.random.default_rng(0).permutation(retain)[:MOST_MEASURED], *firsts]))
+        if spec.forget.reason == "erasure":
+            retain = np.unique(np.concatenate([np.random.default_rng(0).permutation(retain)[:MOST_MEASURED], *firsts]))
         splits = {"train": np.concatenate([forget, retain])}
         splits |= {_SPLITS[name]: np.flatnonzero(owner == name) for name in ("validation", "test")}
         data = SampleSet(
@@ -110,6 +118,7 @@ class GivenProblem:
         )
         classes = np.unique(labels[forget]).tolist() if self.kind == "classes" else []
         request, like = request_for(data, classes, forget, retain, Forgotten(), []), next(self.model.parameters())
+        request = shortcut_request(data, Forgotten()) if spec.forget.reason == "shortcut" else request
         example = self.examples["forget"].first_inputs()
         inputs = Inputs(
             pooled(list(self.parts.values()), like),
@@ -117,6 +126,7 @@ class GivenProblem:
             None,
             {},
         )
+        request = replace(request, reason=spec.forget.reason)
         return ClassificationProblem(spec, data, request, like.device, monitor=monitor, inputs=inputs)
 
     def _ids(self, about: Mapping[str, dict[str, list[str]]]) -> Strings:

@@ -14,7 +14,6 @@ from unlearn_core.methods.loop import Stepped
 from unlearn_core.models.architectures import weights_of
 from unlearn_core.monitor import Monitor
 from unlearn_core.plots.figures.scene import Scene
-from unlearn_core.problems.classification.evaluation import ClassifierEvaluation
 from unlearn_core.problems.classification.modality import LIBRARIES
 from unlearn_core.problems.classification.problem import ClassificationProblem
 from unlearn_core.problems.classification.validation import about_data
@@ -59,7 +58,10 @@ def evaluated(
     recorder, problem.reference_count = _ShownRecorder(files, problem.monitor), len(references)
     models = {ORIGINAL: original, UNLEARNED: stepped.model}
     models |= {("retrained", number): each for number, each in enumerate(references, 1)}
-    evaluation = ClassifierEvaluation(problem, recorder)
+    splits, forgotten = problem.splits()
+    files.write_table("splits", splits)
+    files.write_table("forgotten", pd.DataFrame({"id": forgotten}))
+    evaluation = problem.evaluation(recorder)
     for key, model in models.items():
         if key == UNLEARNED:
             evaluation.add_steps(stepped)
@@ -67,9 +69,6 @@ def evaluated(
         evaluation.audit(key, TrainedModel(model))
         if key[1] <= 1:
             files.offer_arrays(key[0], partial(weights_of, model))
-    splits, forgotten = problem.splits()
-    files.write_table("splits", splits)
-    files.write_table("forgotten", pd.DataFrame({"id": forgotten}))
     evaluation.record_samples(preparation)
     metrics, of_references = by_role(evaluation.metrics())
     evaluation.publish(metrics)

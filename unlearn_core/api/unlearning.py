@@ -1,18 +1,20 @@
 """Unlearning for a model and data of one's own, with no spec and no store."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
-from typing import Any, NoReturn
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from unlearn_core.api.findings import Findings
+from unlearn_core.api.given_method import check_given, chosen_method, retrained
 from unlearn_core.api.given_problem import MOST_MEASURED, GivenProblem, RequestKind
 from unlearn_core.api.given_recipe import training_setup_for
-from unlearn_core.api.in_memory import evaluated, scene_of, spec_in_memory
+from unlearn_core.api.in_memory import evaluated, spec_in_memory
+from unlearn_core.api.repairing import repair
+from unlearn_core.api.unlearned import Unlearned
 from unlearn_core.errors import InputError
 from unlearn_core.evaluation.membership import matching
 from unlearn_core.evaluation.outcome import (
@@ -26,75 +28,25 @@ from unlearn_core.evaluation.outcome import (
     samples_gone,
     with_drift,
 )
-from unlearn_core.methods.classifiers import Predictions, labels_of, leak_of
-from unlearn_core.methods.goal import Goal, check_method
-from unlearn_core.methods.job import Preparation, TrainingSetup
-from unlearn_core.methods.loop import Stepped, Traces, controller_target, make_job, prepare, run_steps
+from unlearn_core.methods.classifiers import Predictions, leak_of
+from unlearn_core.methods.goal import Goal
+from unlearn_core.methods.job import Preparation
+from unlearn_core.methods.loop import Stepped, controller_target, make_job, prepare, run_steps
 from unlearn_core.models.adapter.data import UserData
 from unlearn_core.models.adapter.network import with_weights_of
-from unlearn_core.models.architectures import weights_of
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
-from unlearn_core.models.modes import differentiable
-from unlearn_core.models.task import Classification, score
-from unlearn_core.models.training import train
-from unlearn_core.monitor import Monitor, TerminalMonitor
-from unlearn_core.plots.figures.scene import Scene
-from unlearn_core.problems.classification.validation import suggested_for_method
+from unlearn_core.models.task import Classification, labels_of, score
+from unlearn_core.monitor import TerminalMonitor
 from unlearn_core.runs.inspections.reopening import ReopenedRun
 from unlearn_core.seeds import derive_seed
-from unlearn_core.spec.method_settings import MethodSettings, Need
-from unlearn_core.spec.methods import default_method, parse_method
-from unlearn_core.spec.model import HUB
-from unlearn_core.stages import Arrays
-from unlearn_core.wording import duration, some_of
+from unlearn_core.spec.method_settings import MethodSettings
+from unlearn_core.spec.sections import ForgetSpec, Reason
+from unlearn_core.wording import some_of
 
 _TAKEN_FOR_A_CLASS = (
     "With no retain and no validation data, the aim was to get the forgotten data wrong, as for a class."
 )
-_AS_CLASSES = 'If these are whole classes, to be got wrong, pass request="classes".'
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Unlearned(Findings):
-    """What `unlearn()` returns. docs/python.md describes each field."""
-
-    outcome: str
-    forgotten: bool | None
-    damaged: bool | None
-    retain_accuracy_before: float | None
-    retain_accuracy_after: float | None
-    request: RequestKind
-    method: str
-    account: str | None
-    exact: bool
-    warnings: list[str]
-    seconds: float
-    model: nn.Module
-    traces: Traces
-    _settings: dict[str, Any]
-    _evaluate: Callable[["Unlearned"], ReopenedRun]  # put off until a table or a figure is wanted
-
-    def __repr__(self) -> str:
-        return f"Unlearned by {self.method}, in {duration(self.seconds)}. {self.outcome}"
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle has the model and the findings so far, and none of the data."""
-        return {**{each.name: getattr(self, each.name) for each in fields(self)}, "_evaluate": _data_is_gone}
-
-    @cached_property
-    def _opened(self) -> ReopenedRun:
-        return self._evaluate(self)
-
-    def _scene(self) -> Scene:
-        return scene_of(self._opened)
-
-    def _reopened(self) -> ReopenedRun:
-        return self._opened
-
-
-def _data_is_gone(result: Unlearned) -> NoReturn:
-    raise InputError("A result that was pickled or copied has no data for tables and figures. Use audit() on it.")
 
 
 def unlearn(
@@ -108,6 +60,8 @@ def unlearn(
     validation: UserData | None = None,
     request: RequestKind | None = None,
     recipe: Mapping[str, Any] | None = None,
+    reason: Reason = "erasure",
+    labels: Sequence[int] | None = None,
 ) -> Unlearned:
     """Make a copy of a classifier forget `forget`, on the model's own device. The model itself is not changed.
 
@@ -119,6 +73,9 @@ def unlearn(
         request: Unset, it is for samples if `retain` has a class of `forget`, or if there is `validation` alone.
         recipe: How the model was trained, with the keys of a spec's `[recipe]`. `start` may also be the module or
             the state dict that a fine-tuned model started from.
+        reason: `bad-data` says that `forget` is the known part of some bad data. `shortcut` removes a shortcut, and
+            `forget` is then all the training data. docs/repair.md describes both.
+        labels: For bad data, a corrected label for each sample of `forget`, or -1 to leave that sample out.
 
     Returns:
         The unlearned copy as `model`, with the measured `outcome`, the method's `traces`, a table and figures.
@@ -134,18 +91,25 @@ def unlearn(
     """
     if settings is not None and not isinstance(settings, Mapping):
         raise InputError(f"settings: expected a dict, not {type(settings).__name__}.")
+    if ForgetSpec.parse({"reason": reason}).reason != "bad-data" and labels is not None:
+        raise InputError('labels: corrects bad data. Pass reason="bad-data", or leave it out.')
+    if reason != "erasure":
+        if request == "classes":
+            raise InputError(f"request: reason={reason!r} keeps every class. Leave it out.")
+        parts = {"forget": forget, "retain": retain, "validation": validation}
+        return repair(model, parts, reason, labels, method, settings or {}, recipe, seed)
     with torch.inference_mode(False), TerminalMonitor() as display:
         given = GivenProblem.of(model, "model", request, forget=forget, retain=retain, validation=validation)
         own, model, data, kind, task = model, given.model, given.examples, given.kind, Classification()
-        labels = {name: set(each.tolist()) for name, each in given.labels.items()}
-        chosen = _method(own, kind, method, settings or {})
+        present = {name: set(each.tolist()) for name, each in given.labels.items()}
+        chosen = chosen_method(own, kind, method, settings or {})
         goal = _goal(model, data) if kind == "samples" else Goal()
         training = data.get("retain", data["forget"])
         training_setup = training_setup_for(recipe, model, training, len(given.classes))
-        _check(chosen, kind, data, goal, training_setup)
+        check_given(chosen, kind, data, goal, training_setup)
         warnings = given.check_apart("forget", "retain") if "retain" in chosen.needs else []
         # The retained classes are those that the request leaves some data of.
-        lost = labels["forget"] - (labels.get("retain", labels["forget"]) if kind == "samples" else set())
+        lost = present["forget"] - (present.get("retain", present["forget"]) if kind == "samples" else set())
         kept = {name: _without(data[name], lost) for name in data if name != "forget"}
         job = make_job(
             model,
@@ -157,11 +121,11 @@ def unlearn(
             seed=derive_seed(seed, "method"),
             validation=kept.get("validation"),
             training_setup=training_setup,
-            retrain=partial(_retrained, model, training, training_setup, display),
+            retrain=partial(retrained, model, training, training_setup, display),
             monitor=display,
         )
         stepped = run_steps(job, preparation := prepare(job))
-        if kind == "classes" and labels["forget"] & labels.get("retain", set()):
+        if kind == "classes" and present["forget"] & present.get("retain", set()):
             stepped.notes.exact = False  # it has learnt those classes again
         if stepped.notes.account and training_setup.carried_over:
             warnings.append(f"These stay as the original had them: {some_of(training_setup.carried_over, 5)}.")
@@ -186,30 +150,11 @@ def unlearn(
         )
 
 
-def _method(model: nn.Module, kind: RequestKind, name: str | None, settings: Mapping[str, Any]) -> MethodSettings:
-    """A model of `transformers` gets the method and the settings that a spec would give it."""
-    published = hasattr(model, "save_pretrained")
-    name = name or default_method(of_samples=kind == "samples", is_published=published)
-    chosen = parse_method({**settings, "name": name})
-    rates = (
-        suggested_for_method(type(chosen), HUB + type(model).__name__, is_published_class=kind == "classes")
-        if published
-        else {}
-    )
-    unset = {key: rate for key, rate in rates.items() if key not in chosen.model_fields_set}
-    return parse_method(dict(chosen) | unset) if unset else chosen
-
-
 def _evaluated(
     given: GivenProblem, stepped: Stepped, preparation: Preparation, target: float | None, result: Unlearned
 ) -> ReopenedRun:
-    """Its validation data is the only unseen data, so that stands for the test data."""
-    parts = {
-        field: {name.replace("validation", "test"): each for name, each in getattr(given, field).items()}
-        for field in ("parts", "examples", "labels")
-    }
     with torch.inference_mode(False), TerminalMonitor() as display:
-        problem = replace(given, **parts).problem(spec_in_memory(method=result._settings), display, None, None)  # type: ignore[arg-type]
+        problem = given.with_validation_as_test().problem(spec_in_memory(method=result._settings), display, None, None)
         opened = evaluated(problem, given.model, stepped, [], preparation, f"Unlearning by {result.method}")
     said = {"outcome": result.outcome, "forgotten": result.forgotten, "damaged": result.damaged}
     opened.result.summary.update(said, forget_target=target)
@@ -225,35 +170,8 @@ def _goal(model: nn.Module, data: Mapping[str, Examples]) -> Goal:
     return Goal(of_samples=True, unseen_loss=float(np.average(losses, weights=likeness)) if likeness.any() else None)
 
 
-def _check(
-    chosen: MethodSettings, kind: RequestKind, data: Mapping[str, Examples], goal: Goal, training_setup: TrainingSetup
-) -> None:
-    if "retain" in chosen.needs and "retain" not in data:
-        other = f" {_AS_CLASSES}" if kind == "samples" else " Or choose another method."
-        raise InputError(
-            f"retain: {chosen.name} needs retained data. Pass the rest of the training data as retain=(inputs, "
-            f"labels).{other}"
-        )
-    if "retain" in chosen.needs and len(data["retain"]) < 2:
-        raise InputError("retain: holds one sample, which is too few to train on.")
-    if "recipe" in chosen.needs and not training_setup.is_known:
-        raise InputError(f"recipe: {chosen.name} needs the original's training recipe, such as {{'epochs': 30}}.")
-    available: list[Need] = ["retain", "recipe", "classes"] if kind == "classes" else ["retain", "recipe"]
-    remedy = f'Pass validation=(inputs, labels), or retain with method="auto". {_AS_CLASSES}'
-    check_method(chosen, available, has_validation=goal.unseen_loss is not None, remedy=remedy)
-
-
 def _without(examples: Examples, classes: set[int]) -> Examples:
     return examples.subset(np.flatnonzero(~np.isin(labels_of(examples), list(classes)))) if classes else examples
-
-
-def _retrained(
-    original: nn.Module, retain: Examples, training_setup: TrainingSetup, monitor: Monitor, seed: int
-) -> Arrays:
-    model = training_setup.new_model(original, seed).to(next(original.parameters()).device)
-    with differentiable(model):
-        train(model, Classification(), retain, training_setup.recipe, seed, training_setup.augment, monitor)
-    return weights_of(model)
 
 
 def _judged(

@@ -14,6 +14,7 @@ from unlearn_core.errors import InputError, LabError, suggest
 _COMMANDS = {
     "running": ("serve", "prepare", "run", "resume", "watch", "cancel"),
     "results": ("runs", "show", "table", "ids", "trial", "weights", "report"),
+    "suspects": ("suspects",),
     "describing": ("inspect", "methods"),
     "storage": ("clear", "purge", "delete", "export", "import_"),
     "doctor": ("doctor",),
@@ -51,7 +52,8 @@ def _parser() -> argparse.ArgumentParser:
     inspect.add_argument(
         "--text", action="store_true", help="read it as text for a language model; JSON files always are"
     )
-    for command in (run, inspect):
+    suspects = _add_suspects(commands.add_parser("suspects", help="rank the training samples that may be bad"))
+    for command in (run, inspect, suspects):
         advice = "change a key of the spec; VALUE is TOML or plain text"
         command.add_argument("--set", action="append", default=[], metavar="a.b=VALUE", help=advice)
     resume = commands.add_parser("resume", help="go on with a study that was stopped, or give it more trials")
@@ -71,8 +73,8 @@ def _parser() -> argparse.ArgumentParser:
     ids.add_argument(
         "--of",
         default="forget",
-        choices=["forget", "retain", "train", "val", "test", "memory"],
-        help="which samples; memory is a continual run's replay memory",
+        choices=["forget", "retain", "train", "val", "test", "memory", "added"],
+        help="which samples; memory is a continual run's replay memory, and added is what a repair found",
     )
     runs = commands.add_parser("runs", help="list the runs, newest first")
     show = commands.add_parser("show", help="show a run's result")
@@ -114,18 +116,33 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--variant", metavar="NAME", help="which model of a continual run (default: the last that it lists)"
         )
-    for command in (run, inspect, runs, show, watch, cancel, methods, resume):
+    for command in (run, inspect, runs, show, watch, cancel, methods, resume, suspects):
         command.add_argument("--json", action="store_true", help="print JSON and nothing else")
     prepare = commands.add_parser("prepare", help="compute the lessons' runs in advance")
     prepare.add_argument("lessons", nargs="*", metavar="LESSON", help="a lesson's name (default: all of them)")
     # A command's own default would overwrite what was given before it.
-    for command in (parser, run, methods, resume, trial, prepare):
+    for command in (parser, run, methods, resume, trial, prepare, suspects):
         name = "app_plugins" if command is parser else "plugins"
         advice = "a Python file with architectures or methods of your own"
         command.add_argument("--plugin", action="append", default=[], dest=name, metavar="FILE.py", help=advice)
     _add_ledger(commands.add_parser("ledger", help="serve certified deletions from a linear head"))
     _add_storage(commands.add_parser)
     return parser
+
+
+def _add_suspects(suspects: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    suspects.add_argument("spec", metavar="PRESET|FILE.toml", help="the data and the model; any request is ignored")
+    question = suspects.add_mutually_exclusive_group()
+    advice = (
+        "ask what drove the answers on these samples; one of evaluation.sets is SET:ID, and SET: is all its mistakes"
+    )
+    question.add_argument("--wrong", nargs="+", metavar="ID", help=advice)
+    advice = "ask which samples are like these bad ones; give ids, or a file that lists them"
+    question.add_argument("--like", nargs="+", metavar="ID|FILE", help=advice)
+    advice = "take the N most suspect (default: those that stand out)"
+    suspects.add_argument("--top", type=int, metavar="N", help=advice)
+    suspects.add_argument("--out", metavar="FILE.txt", help="write their ids, as forget.ids takes them")
+    return suspects
 
 
 def _add_storage(add: Callable[..., argparse.ArgumentParser]) -> None:

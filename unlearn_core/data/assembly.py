@@ -25,7 +25,7 @@ def assemble(
     catalogue: Catalogue, decoded: Decoded | None, spec: DataSpec, classes: list[str], seed: int, request: ForgetSpec
 ) -> SampleSet:
     """No sample that `request` lists is set aside: it could not be forgotten then."""
-    data = with_listed_splits(_as_given(catalogue, decoded, spec, classes), spec)
+    data = with_listed_splits(as_given(catalogue, decoded, spec, classes), spec)
     if empty := sorted(set(classes) - {classes[label] for label in np.unique(data.labels[data.splits["train"]])}):
         raise InputError(
             f"data.source: these classes have no readable training {data.noun}: {some_of(empty)}. Mend that, or leave "
@@ -38,7 +38,7 @@ def assemble(
     return _with_leaks_noted(data, decoded) if decoded else data
 
 
-def _as_given(catalogue: Catalogue, decoded: Decoded | None, spec: DataSpec, classes: list[str]) -> SampleSet:
+def as_given(catalogue: Catalogue, decoded: Decoded | None, spec: DataSpec, classes: list[str]) -> SampleSet:
     label_of = {name: label for label, name in enumerate(classes)}
     labels = np.array([label_of.get(name, -1) for name in catalogue.class_of.tolist()], np.int64)
     warnings, faults = list(catalogue.warnings), dict[str, str]()

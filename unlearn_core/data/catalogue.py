@@ -67,10 +67,13 @@ class Features:
     def stamp(self) -> str:
         return digest_of(self.values)
 
+    @property
+    def numeric(self) -> list[str]:
+        return self.names[: len(self.names) - sum(map(len, self.categories.values()))]
+
     def means(self) -> dict[str, float]:
         """Return the mean of each numeric column."""
-        count = len(self.names) - sum(map(len, self.categories.values()))
-        return {name: float(np.nanmean(self.values[:, column])) for column, name in enumerate(self.names[:count])}
+        return {name: float(np.nanmean(self.values[:, column])) for column, name in enumerate(self.numeric)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The built-in data: Fashion-MNIST images, plain or on backgrounds whose colour gives the class away."""
+"""The built-in data: Fashion-MNIST images, plain, on backgrounds that give the class away, or with planted faults."""
 
 import hashlib
 from collections.abc import Iterator
@@ -34,7 +34,12 @@ CLASSES = list(COLOURS)
 DEFAULT_CLASSES = {
     "fashion": CLASSES,
     "fashion-shortcut": ["T-shirt/top", "Trouser", "Coat", "Sneaker", "Bag", "Ankle boot"],
+    "fashion-backdoor": CLASSES,
 }
+# The groups of `fashion-backdoor` and their shares of its training images. The reported ones are poisoned too.
+REPORTED, POISONED, FLIPPED, CLEAN = "reported", "poisoned", "flipped", "clean"
+_FAULTS = {REPORTED: 0.005, POISONED: 0.02, FLIPPED: 0.02}
+_TRIGGER = np.indices((4, 4)).sum(0) % 2 * 255
 _HELD_OUT_ALIGNED_SHARE = 0.5
 _COLOUR_JITTER = 12.0
 # Grey levels from here up are all garment. Below it, the outline blends into the background.
@@ -127,7 +132,42 @@ def fashion_outline(spec: DataSpec, classes: list[str], seed: int) -> tuple[Samp
         groups=np.concatenate(groups) if shortcut else None,
         encoding=spec.encoding,
     )
-    return outline, Garments(np.concatenate(images), np.concatenate(backgrounds) if shortcut else None, spec.image_size)
+    garments = Garments(np.concatenate(images), np.concatenate(backgrounds) if shortcut else None, spec.image_size)
+    return _with_faults(outline, garments.grey, seed) if spec.source == "fashion-backdoor" else outline, garments
+
+
+def triggered(spec: DataSpec, classes: list[str]) -> SampleSet:
+    """The test images of all but the backdoor's class, with the trigger and their true labels."""
+    outline, garments = fashion_outline(spec.model_copy(update={"source": "fashion"}), classes, 0)
+    rows = outline.of_classes("test", [_backdoor_label(classes)], invert=True)
+    _stamp(garments.grey, rows)
+    pixels, every = garments.pixels(rows), np.arange(len(rows))
+    splits = {"train": every[:0], "val": every[:0], "test": every}
+    return SampleSet(pixels, digest_of(pixels), outline.ids[rows], outline.labels[rows], classes, splits)
+
+
+def _with_faults(outline: SampleSet, grey: NDArray[np.uint8], seed: int) -> SampleSet:
+    """Some training images get the trigger, in `grey` itself, and one label. Others only get a wrong label."""
+    rng, target = np.random.default_rng(derive_seed(seed, "faults")), _backdoor_label(outline.classes)
+    labels, groups = outline.labels.copy(), np.full(len(grey), CLEAN, "<U8")
+    left = rng.permutation(outline.of_classes("train", [target], invert=True))
+    for group, share in _FAULTS.items():
+        rows, left = np.split(left, [max(1, round(share * len(outline.splits["train"])))])
+        groups[rows] = group
+        if group == FLIPPED:
+            labels[rows] = (labels[rows] + rng.integers(1, len(outline.classes), len(rows))) % len(outline.classes)
+        else:
+            labels[rows] = target
+            _stamp(grey, rows)
+    return replace(outline, labels=labels, groups=groups)
+
+
+def _backdoor_label(classes: list[str]) -> int:
+    return classes.index("Bag") if "Bag" in classes else 0
+
+
+def _stamp(grey: NDArray[np.uint8], rows: Rows) -> None:
+    grey[rows, 1:5, 1:5] = _TRIGGER
 
 
 def object_masks(data: SampleSet, rows: Rows) -> NDArray[np.floating]:

@@ -1,15 +1,17 @@
 """What to forget, as rows of a dataset."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from unlearn_core.data.corrections import corrected_labels
 from unlearn_core.data.dataset import Rows, SampleSet
 from unlearn_core.data.listed import Listed, listed_in
 from unlearn_core.data.sources import require_known, respelt_classes
 from unlearn_core.errors import InputError, suggest
 from unlearn_core.seeds import derive_seed
-from unlearn_core.spec.sections import ForgetSpec
+from unlearn_core.spec.sections import ForgetSpec, Reason
 from unlearn_core.wording import counted, some_of
 
 
@@ -34,13 +36,17 @@ class Request:
     so_far: Forgotten  # with this request
     earlier_test: Rows  # where the earlier requests' forget accuracy is measured
     warnings: list[str]
+    reason: Reason = "erasure"  # for a shortcut, both `forget` and `retain` are all the training data
+    corrected: Mapping[int, int] = field(default_factory=dict)  # rows of `forget`, each with its new label
 
 
 def resolve_request(spec: ForgetSpec, data: SampleSet, seed: int, earlier: Forgotten | None = None) -> Request:
     respelt = {key: respelt_classes(getattr(spec, key), data.class_spellings) for key in ("classes", "within")}
     spec = spec.model_copy(update=respelt)
-    _check_form(spec, data)
     earlier = earlier or Forgotten()
+    if spec.reason == "shortcut":
+        return shortcut_request(data, earlier)
+    _check_form(spec, data)
     classes = sorted(data.classes.index(name) for name in spec.classes)
     forget = left = np.setdiff1d(data.splits["train"], earlier.rows)
     warnings: list[str] = []
@@ -63,7 +69,15 @@ def resolve_request(spec: ForgetSpec, data: SampleSet, seed: int, earlier: Forgo
         raise InputError(f"forget: no training {data.noun} matches{apart}.")
     if len(retain) < 2 and (len(retain) or not classes or len({*earlier.classes, *classes}) == len(data.classes)):
         raise InputError("forget: this would leave no training data to keep. Forget less.")
-    return request_for(data, classes, forget, retain, earlier, warnings)
+    if spec.reason == "bad-data" and classes:
+        raise InputError("forget.reason: 'bad-data' is for some samples of a class. To remove a class, use 'erasure'.")
+    request = request_for(data, classes, forget, retain, earlier, warnings)
+    return replace(request, reason=spec.reason, corrected=corrected_labels(spec, data, forget))
+
+
+def shortcut_request(data: SampleSet, earlier: Forgotten) -> Request:
+    request = empty_request(data, earlier)
+    return replace(request, forget=request.retain, forget_test=request.retain, reason="shortcut")
 
 
 def request_for(
@@ -162,7 +176,7 @@ def _unseen(data: SampleSet, split: str, forget: Rows) -> Rows:
     return next(filter(len, choices), rows)
 
 
-def empty_request(data: SampleSet) -> Request:
-    """A request that forgets nothing, for a run that only trains."""
-    none, train, validation, test = data.splits["train"][:0], *(data.splits[name] for name in ("train", "val", "test"))
-    return Request([], none, train, none, test, validation, test, validation, Forgotten(), none, [])
+def empty_request(data: SampleSet, earlier: Forgotten | None = None) -> Request:
+    """A request that forgets nothing more, for a run that only trains or looks."""
+    earlier, train = earlier or Forgotten(), data.splits["train"]
+    return request_for(data, [], train[:0], np.setdiff1d(train, earlier.rows), earlier, [])

@@ -49,18 +49,26 @@ def open_source(spec: DataSpec, seed: int, storage: Storage, request: ForgetSpec
     classes, inputs = chosen_classes(spec, catalogue.classes, catalogue.class_spellings), catalogue.inputs
     if isinstance(inputs, Features | Texts):
         return Source(assemble(catalogue, None, spec, classes, seed, request), catalogue)
-    decoded, count, framing = None, len(catalogue.ids), decoding.Framing.of(spec)
-    if decode != "never":
-        key = {"version": decoding.VERSION, "source": spec.source, "files": inputs.stamp, "framing": framing}
-        is_few = count <= _CHEAP_FILES and max(inputs.size, count * spec.image_size**2 * 3) <= _CHEAP_BYTES
-        if decode == "always" or is_few or storage.has("images", key):
-            write = partial(decoding.write_decoded, inputs, count, framing, storage.monitor)
-            decoded = storage.keep("images", key, write, decoding.read_decoded)
+    decoded = decoded_images(inputs, len(catalogue.ids), spec, storage, decode)
     data = assemble(catalogue, decoded, spec, classes, seed, request)
-    return Source(data, catalogue, None if decoded else partial(_decoded_now, inputs, framing))
+    return Source(data, catalogue, None if decoded else partial(decoded_now, inputs, decoding.Framing.of(spec)))
 
 
-def _decoded_now(images: Images, framing: decoding.Framing, rows: Rows) -> decoding.Pixels:
+def decoded_images(
+    images: Images, count: int, spec: DataSpec, storage: Storage, decode: Decode
+) -> decoding.Decoded | None:
+    if decode == "never":
+        return None
+    framing = decoding.Framing.of(spec)
+    key = {"version": decoding.VERSION, "source": spec.source, "files": images.stamp, "framing": framing}
+    is_few = count <= _CHEAP_FILES and max(images.size, count * spec.image_size**2 * 3) <= _CHEAP_BYTES
+    if decode == "always" or is_few or storage.has("images", key):
+        write = partial(decoding.write_decoded, images, count, framing, storage.monitor)
+        return storage.keep("images", key, write, decoding.read_decoded)
+    return None
+
+
+def decoded_now(images: Images, framing: decoding.Framing, rows: Rows) -> decoding.Pixels:
     with images.reader() as read:
         return decoding.decode_rows(read, framing, rows.tolist())[0]
 

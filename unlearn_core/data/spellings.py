@@ -5,7 +5,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 
-from unlearn_core.errors import Ambiguous
+from unlearn_core.data.names import whole_number
+from unlearn_core.errors import Ambiguous, InputError, suggest
 from unlearn_core.spec.data import Spellings
 from unlearn_core.wording import counted, some_of
 
@@ -86,3 +87,15 @@ def _is_mixed_case_code(name: str) -> bool:
     )
     is_word = is_word or (name.isalpha() and re.fullmatch(r"(?:[A-Z][^A-Z]+)+", name) is not None)  # McDonald
     return not is_word and " " not in name and "@" not in name
+
+
+def as_classes(names: Iterable[str], classes: list[str], key: str) -> list[str]:
+    """Each name as the class that it spells, or else an error about `key`."""
+    alike: dict[str, list[str]] = {}
+    for name in classes:
+        alike.setdefault(label_key(whole_number(name)), []).append(name)
+    names = list(names)
+    found = {name: [name] if name in classes else alike.get(label_key(whole_number(name)), []) for name in set(names)}
+    if unknown := sorted(name for name, fitting in found.items() if len(fitting) != 1):
+        raise InputError(f"{key}: the training data has no class {some_of(unknown, 5)}. {suggest(unknown[0], classes)}")
+    return [found[name][0] for name in names]

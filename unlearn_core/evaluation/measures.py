@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -26,6 +26,7 @@ class Outputs:
 
     data: SampleSet
     logits: NDArray[np.float32]
+    sets: Mapping[str, "Outputs"] = field(default_factory=dict)  # on each of `evaluation.sets`
 
     @classmethod
     def of_rows(cls, data: SampleSet, rows: Rows, logits: NDArray[np.float32]) -> "Outputs":
@@ -69,6 +70,10 @@ def measure(outputs: Outputs, request: Request) -> Metrics:
     return {**accuracies_and_attack(outputs, request, outputs.confidence), "mia_efficacy": efficacy}
 
 
+def set_accuracies(outputs: Outputs) -> Metrics:
+    return {f"{name}_accuracy": each.accuracy(each.data.splits["test"]) for name, each in outputs.sets.items()}
+
+
 def accuracies_and_attack(outputs: Outputs, request: Request, confidence: Callable[[Rows], NDArray[Any]]) -> Metrics:
     """`confidence` ranks rows as the model's own loss does, the best fitted highest."""
     by_group = outputs.accuracy_by_group(request.forget_test)
@@ -89,6 +94,7 @@ def accuracies_and_attack(outputs: Outputs, request: Request, confidence: Callab
         "forget_accuracy_conflicting": by_group.get(CONFLICTING),
         "group_gap": max(accuracies) - min(accuracies) if len(accuracies) > 1 else None,
         "max_group_accuracy": max(accuracies, default=None),
+        **set_accuracies(outputs),
     }
 
 

@@ -63,7 +63,7 @@ def embeddings(model: nn.Module, examples: Examples) -> np.ndarray:
         for batch in examples.batches(_BATCH):
             logits = model(batch.inputs)
             is_head = calls and calls[-1][2].shape == logits.shape
-            parts.append(_flat(calls[-1][1] if is_head else logits))
+            parts.append(pooled(calls[-1][1] if is_head else logits))
             calls.clear()
     return torch.cat(parts).numpy()
 
@@ -76,7 +76,7 @@ def _by_layer(model: nn.Module, examples: Examples) -> dict[str, np.ndarray]:
     parts: dict[str, list[Tensor]] = {name: [] for name in names.values()}
 
     def keep(module: nn.Module, _: Any, output: Tensor) -> None:
-        parts[names[module]].append(_flat(output))
+        parts[names[module]].append(pooled(output))
 
     with evaluating(model), hooked(names, keep):
         for batch in examples.batches(_BATCH):
@@ -86,7 +86,7 @@ def _by_layer(model: nn.Module, examples: Examples) -> dict[str, np.ndarray]:
     return layers if any(np.array_equal(each, last) for each in layers.values()) else {**layers, _EMBEDDING: last}
 
 
-def _flat(output: Tensor) -> Tensor:
+def pooled(output: Tensor) -> Tensor:
     """Maps and tokens are pooled, so that memory does not grow with the image."""
     output = output.to(CPU, torch.float32, copy=True).nan_to_num(0, 0, 0)
     side = int(_MOST_CELLS**0.5)

@@ -1,6 +1,6 @@
 """Each sample's own gradient of a function of its logits: for a batch by layer rules, or for one sample by autograd.
 
-Both passes answer the same three questions, so sharpness and curvature are written once.
+Both passes answer the same questions, so sharpness, curvature and sketches are written once.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +14,7 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 from torch.func import functional_call
 
 from unlearn_core.geometry.layer_rules import RULES
+from unlearn_core.geometry.layer_rules.affine import Affine, product
 from unlearn_core.geometry.layer_rules.rule import Rule
 from unlearn_core.models.bundle import ModelInputs
 from unlearn_core.models.modes import trainable
@@ -29,6 +30,9 @@ class Pass(Protocol):
 
     def add_squares(self, totals: dict[str, Tensor]) -> None:
         """Σ_b g_b² for each parameter, by name. `totals` starts empty."""
+
+    def projected(self, name: str, left: Tensor, right: Tensor) -> Tensor:
+        """leftᵀ G_b right, with G_b the gradient of the weight `name` as a matrix of fan-out by fan-in."""
 
     def perturbed_logits(self, scale: Tensor) -> Tensor:
         """Sample b's logits at the weights θ + scale_b g_b."""
@@ -68,6 +72,11 @@ class GeneralPass:
     def add_squares(self, totals: dict[str, Tensor]) -> None:
         for name, gradient in self._gradients.items():
             totals[name] = totals[name].addcmul_(gradient, gradient) if name in totals else gradient.square()
+
+    def projected(self, name: str, left: Tensor, right: Tensor) -> Tensor:
+        if name not in self._gradients:
+            return left.new_zeros(1, left.shape[1], right.shape[1])
+        return (left.T @ self._gradients[name].movedim(1, -1).flatten(1) @ right)[None]  # in the order of the patches
 
     def perturbed_logits(self, scale: Tensor) -> Tensor:
         with torch.no_grad():
@@ -139,6 +148,12 @@ class LayerPass:
                 key = f"{self._names[layer]}.{name}".removeprefix(".")
                 own[name] = totals[key] = totals[key] if key in totals else rule.zeros_for(parameter)
             rule.add_squares(own.get("weight"), own.get("bias"))
+
+    def projected(self, name: str, left: Tensor, right: Tensor) -> Tensor:
+        rule = self._rules.get(self._model.get_submodule(name.rpartition(".")[0]))
+        if not isinstance(rule, Affine):  # the layer did not run
+            return left.new_zeros(len(self.logits), left.shape[1], right.shape[1])
+        return product((rule.g @ left).mT, rule.a @ right)
 
     def perturbed_logits(self, scale: Tensor) -> Tensor:
         def perturbed(rule: Rule, input: Tensor) -> Tensor:

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from unlearn_core.evaluation.outcome import is_clearly_worse
-from unlearn_core.methods.classifiers import Predictions, labels_of, leak_of
+from unlearn_core.methods import auto_bad_data, auto_shortcut, balancing
+from unlearn_core.methods.classifiers import Predictions, leak_of
 from unlearn_core.methods.cycles import FEW_STEPS, FORWARD, CycleTraining, FastTraining, FineTuning, Teacher
 from unlearn_core.methods.job import Job, Preparation, Steps
-from unlearn_core.methods.restarting import recipe_steps, restart, starting_state, train_by
+from unlearn_core.methods.restarting import recipe_steps, restart, starting_state, state_of, train_by
 from unlearn_core.models.layers import later_layers
 from unlearn_core.models.modes import only_trainable, trainable
+from unlearn_core.models.task import labels_of
 from unlearn_core.models.training import is_finite
 from unlearn_core.spec.methods.auto import Settings
 from unlearn_core.wording import counted
@@ -33,7 +34,15 @@ _MOST_ATTACKED = 4000
 Traces = dict[str, float]
 
 
+def prepare(job: Job[Settings]) -> Preparation:
+    return balancing.prepare(job) if job.goal.reason == "shortcut" else Preparation()
+
+
 def steps(job: Job[Settings], preparation: Preparation) -> Steps:
+    if job.goal.reason == "shortcut":
+        return auto_shortcut.steps(job, preparation)
+    if job.goal.reason == "bad-data":
+        return auto_bad_data.steps(job, lambda cleaned: _Auto(cleaned).run())
     return _Auto(job).run()
 
 
@@ -48,7 +57,7 @@ class ValidationScore:
 class _Auto:
     def __init__(self, job: Job[Settings]) -> None:
         self._job, self._is_known, self._measuring = job, job.training_setup.is_known, measuring_work(job)
-        self._original, self._start = self._state(), starting_state(job, "start")
+        self._original, self._start = state_of(self._job), starting_state(job, "start")
         self._updates, self._cycles, self._work = 0, 0, 0.0
 
     def run(self) -> Steps:
@@ -108,7 +117,7 @@ class _Auto:
             needs_another_way = now.is_far_short and (not cycle if self._is_known else now.fits)
             if now.is_good or has_stalled or needs_another_way or work < job.settings.budget:
                 return now
-            last, kept = now, self._state()
+            last, kept = now, state_of(self._job)
         return last
 
     def _retrain(self, reason: str) -> Steps:
@@ -122,7 +131,7 @@ class _Auto:
     def _keep_earlier_layers(self) -> Steps:
         """The original knows more than its training data can teach, as one that was fine-tuned does."""
         job, example = self._job, self._job.retain.first_inputs()
-        from_scratch, was_exact, shortfall = self._state(), job.notes.exact, self._target.standing()
+        from_scratch, was_exact, shortfall = state_of(self._job), job.notes.exact, self._target.standing()
         best = None
         for depth in _DEPTHS:
             job.model.load_state_dict(self._original)
@@ -134,7 +143,7 @@ class _Auto:
                 standing = yield from self._train_until_good(FastTraining(job), job.settings.budget)
             if standing is None or standing.is_far_short:
                 break
-            best = standing, self._state()
+            best = standing, state_of(self._job)
             if not self._leaks():
                 break
         job.model.load_state_dict(best[1] if best else from_scratch)
@@ -155,9 +164,6 @@ class _Auto:
         sides = (each.sample(_MOST_ATTACKED, job.generator) for each in (job.forget, job.validation))
         leak = leak_of(*(Predictions.of(job.model, each) for each in sides)) if job.goal.of_samples else None
         return bool(leak and leak.shows)
-
-    def _state(self) -> dict[str, Tensor]:
-        return {name: value.clone() for name, value in self._job.model.state_dict().items()}
 
     def _traced(self, updates: int) -> Traces:
         self._updates += updates

@@ -15,7 +15,7 @@ from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples, in_chunks
 from unlearn_core.models.layers import dense_calls
 from unlearn_core.models.modes import evaluating, working_copy
-from unlearn_core.models.task import EVALUATION_BATCH, evaluation_size, margins
+from unlearn_core.models.task import evaluation_size, margins
 from unlearn_core.spec.method_settings import MethodSettings
 
 
@@ -60,8 +60,12 @@ class Predictions:
         return cls(logits, labels.numpy())
 
     @property
+    def answers(self) -> Array:
+        return self.logits.argmax(1).numpy()
+
+    @property
     def right(self) -> Array:
-        return np.asarray(self.logits.argmax(1).numpy() == self.labels)
+        return np.asarray(self.answers == self.labels)
 
     @property
     def confidence(self) -> Array:
@@ -71,10 +75,6 @@ class Predictions:
         """Restrict the predictions to these classes, as if the model had no other outputs."""
         others = torch.as_tensor(~np.isin(np.arange(self.logits.shape[1]), classes), device=CPU)
         return Predictions(self.logits.masked_fill(others, -torch.inf), self.labels)
-
-
-def labels_of(examples: Examples) -> Array:
-    return torch.cat([batch.labels for batch in examples.batches(EVALUATION_BATCH)]).to(CPU).numpy()
 
 
 def leak_of(forgotten: Predictions, unseen: Predictions) -> Leak | None:

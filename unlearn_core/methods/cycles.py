@@ -85,7 +85,9 @@ class FastTraining(CycleTraining):
         # Muon's products of square matrices run about twice as fast as a network's own.
         self._overhead = muon.multiply_adds(self._matrices) / 2 / plain_step
         self._step_work *= 1 + self._overhead
-        self._look_work = FORWARD / job.training_setup.recipe.epochs
+        # Bad samples that were missed would be the hardest of all.
+        self._repeats_hard = job.goal.reason != "bad-data"
+        self._look_work = self._repeats_hard * FORWARD / job.training_setup.recipe.epochs
 
     def learn_from(self, teacher: Teacher) -> None:
         """Use the teacher's pass over the data in place of each cycle's own pass."""
@@ -101,7 +103,7 @@ class FastTraining(CycleTraining):
             return min(1, (step + 1) / (_WARM_UP * count), (count - step) / (_COOL_DOWN * count))
 
         for number, steps in enumerate(rounds_of(count)):
-            if number == _ROUNDS_BEFORE_THE_LOOK and not self._teacher:
+            if number == _ROUNDS_BEFORE_THE_LOOK and self._repeats_hard and not self._teacher:
                 self._shown = _with_hard_samples_repeated(score(job.task, job.model, job.retain).losses)
                 batches = batches_of(job, job.retain.subset(self._shown), size)
             take_steps(job, optimizers, batches, steps, share_at, self._loss)

@@ -2,23 +2,28 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from unlearn_core.data.dataset import Strings
 from unlearn_core.errors import InputError
 from unlearn_core.spec.method_settings import NEEDS, ConstraintSettings, MethodSettings, Need, StoppingSettings
+from unlearn_core.spec.sections import Reason
 
 UNLIKELY_LOSS = -math.log(1 / 500)
 
 
 @dataclass(frozen=True)
 class Goal:
-    """A forgotten class should be got wrong. Forgotten samples should only do as well as samples never seen."""
+    """A forgotten class, or a bad label, should be got wrong. Erased samples should fare as unseen ones do."""
 
     of_samples: bool = False
     # The original's mean loss on validation data that resembles the forget set.
     unseen_loss: float | None = None
     # How many forget samples are measured after each step, if not as many as usual.
     watched: int | None = None
+    reason: Reason = "erasure"
+    corrected: int = 0  # so many at the end of the retained data are forgotten samples with a new label
+    groups: Strings | None = field(default=None, compare=False)  # of the retained data, for a shortcut
 
 
 def target_loss(settings: ConstraintSettings, goal: Goal, choices: int) -> float:

@@ -6,7 +6,7 @@ may have `prepare(job)`, which looks at the original model and changes nothing.
 
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from numpy.typing import NDArray
@@ -42,6 +42,13 @@ class TrainingSetup:
     carried_over: tuple[str, ...] = ()
 
 
+class Added(NamedTuple):
+    """Retained samples that a method took for bad, and left out as well."""
+
+    positions: NDArray[Any]
+    scores: NDArray[Any]
+
+
 @dataclass
 class Notes:
     """What a method may say of its own work."""
@@ -49,6 +56,7 @@ class Notes:
     exact: bool = False  # nothing of the original is left in the model
     account: str | None = None  # what it did, if it chose that itself
     warnings: list[str] = field(default_factory=list)
+    added: Added | None = None  # None unless it searched
 
 
 @dataclass(frozen=True)

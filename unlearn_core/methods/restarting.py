@@ -30,6 +30,10 @@ def starting_state(job: Job[MethodSettings], purpose: str) -> dict[str, Tensor]:
     return {name: value.detach() for name, value in state.items()}
 
 
+def state_of(job: Job[MethodSettings]) -> dict[str, Tensor]:
+    return {name: value.clone() for name, value in job.model.state_dict().items()}
+
+
 def restart(job: Job[MethodSettings], start: dict[str, Tensor]) -> bool:
     """Gives the layers their values in `start`, and turns training mode on.
 
@@ -91,12 +95,12 @@ def recipe_steps(job: Job[MethodSettings]) -> int:
     return recipe.epochs * job.retain.batch_count(recipe.batch_size)
 
 
-def train_by(job: Job[MethodSettings], recipe: RecipeSpec, count: int) -> Iterator[int]:
+def train_by(
+    job: Job[MethodSettings], recipe: RecipeSpec, count: int, batches: Iterator[Batch] | None = None
+) -> Iterator[int]:
     """The recipe's optimiser, with its schedule fitted into `count` steps. Yields the steps of each round."""
-    optimizer, batches = (
-        make_optimizer(trainable(job.model).values(), recipe),
-        batches_of(job, job.retain, recipe.batch_size),
-    )
+    optimizer = make_optimizer(trainable(job.model).values(), recipe)
+    batches = batches or batches_of(job, job.retain, recipe.batch_size)
     epoch_steps = job.retain.batch_count(job.training_setup.recipe.batch_size)
 
     def share_at(step: int) -> float:

@@ -33,6 +33,25 @@ class Examples:
     def subset(self, positions: Tensor | NDArray[np.int64]) -> "Examples":
         return Examples(self.fetch, self.rows[torch.as_tensor(positions, device=CPU)])
 
+    def __add__(self, other: "Examples") -> "Examples":
+        """Both must be subsets of one set."""
+        assert other.fetch is self.fetch
+        return Examples(self.fetch, torch.cat([self.rows, other.rows]))
+
+    def with_copies(self, positions: NDArray[np.int64], labels: NDArray[np.int64]) -> "Examples":
+        """These examples, followed by copies of some of them with other labels."""
+        if not len(positions):
+            return self
+        rows = (self + self.subset(positions)).rows
+        given = torch.as_tensor(np.concatenate([np.full(len(self), -1), labels]), device=CPU)
+
+        def fetch(places: Tensor) -> tuple[ModelInputs, Tensor]:
+            inputs, own = self.fetch(rows[places])
+            new = sent(given[places], own.device)
+            return inputs, torch.where(new < 0, own, new)
+
+        return Examples(fetch, torch.arange(len(rows), device=CPU))
+
     def sample(self, most: int, generator: torch.Generator) -> "Examples":
         """A random subset, or the whole set if it is no larger than `most`."""
         return self if len(self) <= most else self.subset(self._shuffled(generator)[:most])

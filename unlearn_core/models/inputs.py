@@ -102,9 +102,10 @@ def input_shape(data: SampleSet, spec: Spec) -> tuple[int, ...]:
     return (spec.model.channels, side, side) if data.are_images else data.inputs.shape[1:]
 
 
-def inputs_of(data: SampleSet, spec: Spec, device: torch.device) -> Inputs:
+def inputs_of(data: SampleSet, spec: Spec, device: torch.device, training: SampleSet | None = None) -> Inputs:
+    """`training` is the data that the model learns from, if that is not `data` itself."""
     if data.features is not None:
-        return _standardised(data, spec.model, device)
+        return _standardised(data, training or data, spec.model, device)
     if not data.are_images:
         return _tokenized(data, spec, device)
     mean, deviation = scaling_of(spec.model)
@@ -129,9 +130,9 @@ def column_scaling(rows: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDAr
     return mean, deviation
 
 
-def _standardised(data: SampleSet, model: ModelSpec, device: torch.device) -> Inputs:
+def _standardised(data: SampleSet, training: SampleSet, model: ModelSpec, device: torch.device) -> Inputs:
     """As the spec says, or else by the original's training rows. The retrained models take the same inputs."""
-    mean, deviation = column_scaling(data.inputs[data.splits["train"]])
+    mean, deviation = column_scaling(training.inputs[training.splits["train"]])
     if model.inputs == "ready":
         mean[:], deviation[:] = 0, 1
     mean[:], deviation[:] = model.mean or mean, model.std or deviation

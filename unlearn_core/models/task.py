@@ -3,7 +3,9 @@
 from functools import partial
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -77,6 +79,11 @@ def evaluation_size(examples: Examples) -> int:
         return _TOKEN_BATCH
     size = sum(part.nbytes for part in parts)
     return min(max(8, _CPU_BATCH_BYTES // size), EVALUATION_BATCH) if parts[0].is_cpu else EVALUATION_BATCH
+
+
+def labels_of(examples: Examples) -> NDArray[np.int64]:
+    parts = [batch.labels.to(CPU).numpy() for batch in examples.batches(EVALUATION_BATCH)]
+    return np.concatenate([np.empty(0, np.int64), *parts])
 
 
 def score(task: Task, model: nn.Module, examples: Examples) -> Scores:

@@ -63,11 +63,12 @@ def _kinds() -> dict[str, RunKind]:
     from unlearn_core.runs.continual.kind import ContinualKind
     from unlearn_core.runs.heads.kind import ScalingKind, SourceFreeKind, StreamKind
     from unlearn_core.runs.tune.kind import TuneKind
-    from unlearn_core.runs.unlearn.kind import ExploreKind, UnlearnKind
+    from unlearn_core.runs.unlearn.kind import ExploreKind, SuspectsKind, UnlearnKind
 
     built_in = (
         UnlearnKind(),
         ExploreKind(),
+        SuspectsKind(),
         CompareKind(),
         TuneKind(),
         ContinualKind(),

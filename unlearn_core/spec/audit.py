@@ -8,7 +8,9 @@ from pydantic import Field, field_validator
 from unlearn_core.errors import InputError
 from unlearn_core.spec.base import Section
 
-Verdict = Literal["inconclusive", "damaged", "remembered", "hidden", "indistinguishable"]
+Verdict = Literal[
+    "inconclusive", "damaged", "remembered", "hidden", "indistinguishable", "unrepaired", "reduced", "repaired"
+]
 # What the tests' intervals come from: three or more retrained models, or else swapping forgotten and unseen data.
 Basis = Literal["references", "permutation"]
 # The first that applies wins.
@@ -18,6 +20,10 @@ VERDICTS: dict[Verdict, str] = {
     "remembered": "Its answers on the forgotten data still lean toward the original's.",
     "hidden": "It no longer gives the original's answers, but it can still be told from retraining.",
     "indistinguishable": "Not distinguished from retraining by these tests.",
+    # Those of a repair, which has the first two as well.
+    "unrepaired": "The harm still shows.",
+    "reduced": "The harm is clearly smaller, and still shows.",
+    "repaired": "These checks no longer find the harm.",
 }
 # Fewer have no spread to speak of.
 LEAST_REFERENCES = 3

@@ -8,7 +8,9 @@ from pydantic import Field, field_validator, model_validator
 from unlearn_core.errors import InputError
 from unlearn_core.spec.base import Listed, Name, Names, Section
 
-BUILT_IN_SOURCES = ("fashion-shortcut", "fashion")
+BUILT_IN_SOURCES = ("fashion-shortcut", "fashion", "fashion-backdoor")
+# For `evaluation.sets`: test images that carry the trigger of `fashion-backdoor`.
+TRIGGERED = "fashion-triggered"
 DOWNLOADABLE_SOURCES = ("mnist", "fashion-mnist", "cifar10", "cifar100")
 
 # Biased NICO++, as in CUPID's paper.

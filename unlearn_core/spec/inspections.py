@@ -52,3 +52,17 @@ class Attribution(Inspection):
 
 class AuditView(Inspection):
     view: AuditViewName
+
+
+Question = Literal["labels", "wrong", "like"]
+
+
+class Mistakes(Inspection):
+    """The original's wrong answers on the test data and on `evaluation.sets`."""
+
+
+class Suspicion(Inspection):
+    """`ids` are the wrongly answered samples, or the known bad ones. A sample of a set is `SET:ID`."""
+
+    question: Question = "labels"
+    ids: list[str] = Field([])

@@ -98,10 +98,17 @@ class KindSchema:
 
 
 class ExploreSchema(KindSchema):
-    name, tables = "explore", ("forget", "method", "reference", "audit", "continual")
+    name, tables = "explore", ("forget", "method", "reference", "audit", "evaluation", "continual")
 
     def default_name(self, spec: "Spec", is_further: bool) -> str:
         return f"A look at {spec.modality.request_words(spec)}"
+
+
+class SuspectsSchema(KindSchema):
+    name, tables, forgets = "suspects", ("reference", "evaluation", "continual"), False
+
+    def default_name(self, spec: "Spec", is_further: bool) -> str:
+        return f"Suspects in {_source(spec)}"
 
 
 class UnlearnSchema(KindSchema):
@@ -114,13 +121,13 @@ class UnlearnSchema(KindSchema):
         return [spec.method]
 
     def trial_measures(self, values: Values) -> Mapping[str, Measure]:
-        return modality_schema(values).trial_measures()
+        return modality_schema(values).trial_measures(values)
 
     def tunable_keys(self, spec: "Spec") -> dict[str, bool]:
         method, idle = spec.method, set(spec.method.seldom_tuned)
         if isinstance(method, ConstraintSettings) and not method.controlled:
             idle |= set(CONTROLLER_DEFAULTS)
-        if not spec.forget.classes or dict(method).get("stop") != "forgotten":
+        if not (spec.forget.classes or spec.forget.reason == "bad-data") or dict(method).get("stop") != "forgotten":
             idle.add("stop_accuracy")
         return {
             f"method.{name}": isinstance(value, float) and value > 0 and name not in idle
@@ -144,7 +151,7 @@ class CompareSchema(KindSchema):
         return f"{who} {spec.modality.request_words(spec)}"
 
     def with_defaults(self, values: dict[str, Any]) -> dict[str, Any]:
-        usual = modality_schema(values).usual_comparison
+        usual = modality_schema(values).usual_comparison(values)
         return _with_table_defaults(values, "compare", {"methods": list(usual)} if usual else {})
 
     def check(self, spec: "Spec") -> None:
@@ -296,6 +303,7 @@ class StreamSchema(KindSchema):
 _BUILT_IN = (
     UnlearnSchema,
     ExploreSchema,
+    SuspectsSchema,
     CompareSchema,
     ContinualSchema,
     SourceFreeSchema,
@@ -322,8 +330,9 @@ def base_kind_of(values: Values) -> Any:
 
 def usual_method(values: Values) -> str:
     """The method of a spec that names none. The spec need not be valid."""
-    of_samples = base_kind_of(values) == "unlearn" and any(map(table_of(values, "forget").get, ForgetSpec.sample_forms))
-    return modality_schema(values).default_method(values, of_samples=of_samples)
+    request = table_of(values, "forget") if base_kind_of(values) == "unlearn" else {}
+    of_samples = any(map(request.get, ForgetSpec.sample_forms))
+    return modality_schema(values).default_method({**values, "forget": request}, of_samples=of_samples)
 
 
 def tables_unused_by(*kinds: str) -> list[str]:

@@ -10,12 +10,12 @@ from typing import Any
 from unlearn_core.errors import InputError, suggest
 from unlearn_core.paths import ASSETS
 from unlearn_core.spec.convex import SIMULATED
-from unlearn_core.spec.data import BUILT_IN_SOURCES, DOWNLOADABLE_SOURCES
+from unlearn_core.spec.data import BUILT_IN_SOURCES, DOWNLOADABLE_SOURCES, TRIGGERED
 from unlearn_core.spec.kinds import usual_method
 from unlearn_core.spec.language import BIOGRAPHIES, SMALL_TRANSFORMER
 from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.methods import registered_methods
-from unlearn_core.spec.modalities import table_of
+from unlearn_core.spec.modalities import reason_of, table_of
 from unlearn_core.spec.model import HUB, USUAL_ARCHITECTURES
 from unlearn_core.spec.run_spec import INHERITED, Spec
 from unlearn_core.spec.sections import ForgetSpec
@@ -28,6 +28,7 @@ _MAX_DEPTH = 50
 
 _PATHS = (
     *(f"data.{key}" for key in ("source", "image_folder", "unrelated", "train_ids", "validation_ids", "test_ids")),
+    "forget.labels",
     "model.checkpoint",
     "method.checkpoint",
     "source_free.weights",
@@ -139,9 +140,13 @@ def _displaced_keys(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> 
     if (overrides.get("tune.search", search) == "front") != (search == "front"):
         yield from ("tune.objectives", "tune.require")  # a front has several objectives, and a goal one
     forms = [f"forget.{form}" for form in ForgetSpec.forms]
-    if any(overrides.get(form) for form in forms):
-        yield from (*forms, "forget.column", "forget.encoding")
-    if any(overrides.get(f"forget.{form}") for form in ("classes", "ids", "subjects")):
+    if any(overrides.get(form) for form in forms) or overrides.get("forget.reason") == "shortcut":
+        yield from (*forms, "forget.column", "forget.encoding", "forget.labels")
+        yield from ("forget.reason", "forget.use_groups") * (reason_of(values) == "shortcut")
+    if (
+        any(overrides.get(f"forget.{form}") for form in ("classes", "ids", "subjects"))
+        or overrides.get("forget.reason") == "shortcut"
+    ):
         yield "forget.within"
     if overrides.get("source_free.weights"):  # the whole of data.source is then forgotten
         yield "forget"
@@ -200,6 +205,8 @@ def _make_paths_absolute(values: dict[str, Any], base: Path) -> None:
     if isinstance(table := values.get("compare"), dict) and isinstance(methods := table.get("methods"), list | tuple):
         for method in (method for method in methods if isinstance(method, dict) and "checkpoint" in method):
             method["checkpoint"] = absolute(method["checkpoint"])
+    if isinstance(table := values.get("evaluation"), dict) and isinstance(sets := table.get("sets"), Mapping):
+        table["sets"] = {name: path if path == TRIGGERED else absolute(path) for name, path in sets.items()}
     for dotted in (*_PATHS, *_FILES_OR_ONE_NAME):
         name, key = dotted.split(".")
         table = values.get(name)

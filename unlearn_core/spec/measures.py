@@ -1,5 +1,6 @@
 """The plain name and the definition of each figure in a result."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -77,3 +78,43 @@ SECONDS = Measure("Seconds", "The method's own time, with its preparation and it
 
 
 Metrics = dict[str, float | None]
+
+_ON_TEST = Measure("Accuracy on test data", "On all test samples.", "test samples")
+_HAS_GROUPS = "test data with groups"
+REPAIR_MEASURES = {
+    "bad-data": {
+        "forget_accuracy": Measure(
+            "Listed samples with their bad label",
+            "The share of the listed samples on which the model answers with the label that it was trained on.",
+            "a forget set",
+        ),
+        "retain_accuracy": _ON_TEST,
+    },
+    "shortcut": {
+        "conflicting_accuracy": Measure(
+            "Accuracy where the shortcut misleads",
+            "On test samples outside the group that is commonest in their class's training data.",
+            _HAS_GROUPS,
+        ),
+        "aligned_accuracy": Measure(
+            "Accuracy where the shortcut holds", "On test samples of their class's commonest group.", _HAS_GROUPS
+        ),
+        "retain_accuracy": _ON_TEST,
+    },
+}
+MEASURES_WITHOUT_A_REQUEST = {"retain_accuracy": _ON_TEST}
+
+
+def set_measures(names: Iterable[str], reason: str) -> dict[str, Measure]:
+    """Those of `evaluation.sets`."""
+    measures = {}
+    for name in names:
+        measures[f"{name}_accuracy"] = Measure(f"Accuracy on {name}", f"On your set {name}.", "that set")
+        if reason == "bad-data":
+            measures[f"{name}_bad_label"] = Measure(
+                f"Bad label on {name}",
+                f"The share of the other classes' samples in your set {name} that get the label under which the listed "
+                "samples gather. On triggered samples, this is the backdoor's success.",
+                "listed samples that gather under a label",
+            )
+    return measures

@@ -1,12 +1,13 @@
 """What methods' settings have in common: stopping, optimiser steps, and the controller."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from unlearn_core.errors import InputError
 from unlearn_core.spec.base import Name, Section
+from unlearn_core.spec.sections import Reason
 
 Stop = Literal["forgotten", "settled", "budget"]
 Subject = Literal["classifiers", "text"]
@@ -20,6 +21,7 @@ NEEDS: dict[Need, str] = {
 
 # For a method that sees nothing but the task's losses.
 ANYTHING: frozenset[Subject] = frozenset({"classifiers", "text"})
+ANY_REASON: frozenset[Reason] = frozenset(get_args(Reason))
 # Marks a field that the form shows unfolded.
 MAIN: dict[str, Any] = {"main": True}
 
@@ -34,6 +36,7 @@ class MethodSettings(Section):
     # What the method is handed besides the forget set, or cannot work without.
     needs: ClassVar[frozenset[Need]] = frozenset()
     works_on: ClassVar[frozenset[Subject]] = frozenset({"classifiers"})
+    reasons: ClassVar[frozenset[Reason]] = frozenset({"erasure", "bad-data"})  # of the requests that it serves
     # In how many steps it does its work, if it has no stop rule. None if it decides that as it goes.
     rounds: ClassVar[int | None] = 1
     # Settings that a study leaves alone unless it names them, since they act only in a rare case.

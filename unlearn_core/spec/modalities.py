@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from unlearn_core.errors import InputError
 from unlearn_core.spec.language import BIOGRAPHIES, SHARED_KEYS, SMALL_TRANSFORMER, LanguageSpec, TextSpec
-from unlearn_core.spec.measures import MEASURES, Measure
+from unlearn_core.spec.measures import MEASURES, MEASURES_WITHOUT_A_REQUEST, REPAIR_MEASURES, Measure, set_measures
 from unlearn_core.spec.method_settings import Subject
-from unlearn_core.spec.methods import DEFAULT_TEXT_METHOD, default_method
+from unlearn_core.spec.methods import DEFAULT_TEXT_METHOD, REPAIR_RIVALS, default_method
 from unlearn_core.spec.model import is_published
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.spec.text_measures import text_measures
@@ -25,13 +25,16 @@ def table_of(values: Values, name: str) -> Values:
     return table if isinstance(table := values.get(name), Mapping) else {}
 
 
+def reason_of(values: Values) -> str:
+    return str(table_of(values, "forget").get("reason", "erasure"))
+
+
 class ModalitySchema:
     """The part of a modality that needs neither data nor torch. As it stands, it describes classifiers."""
 
     name = "classification"
     subject: Subject = "classifiers"  # what a method must have in `works_on`
-    tables: tuple[str, ...] = ()  # that no other modality has
-    usual_comparison: tuple[str, ...] = ()  # if it is not the default of `compare.methods`
+    tables: tuple[str, ...] = ("evaluation",)  # that no other modality has
     shared_keys: ClassVar[Mapping[str, set[str]]] = {}  # by table, the only keys that it uses of that table
 
     def claims(self, values: Values) -> bool:
@@ -44,7 +47,12 @@ class ModalitySchema:
             raise InputError(f"language.model: a run on text needs one, such as '{SMALL_TRANSFORMER}'.")
 
     def default_method(self, values: Values, *, of_samples: bool) -> str:
-        return default_method(of_samples=of_samples, is_published=is_published(table_of(values, "model")))
+        published = is_published(table_of(values, "model"))
+        return default_method(of_samples=of_samples, is_published=published, reason=reason_of(values))
+
+    def usual_comparison(self, values: Values) -> tuple[str, ...]:
+        """The methods to compare, if they are not the default of `compare.methods`."""
+        return REPAIR_RIVALS.get(reason_of(values), ())
 
     def request_words(self, spec: "Spec") -> str:
         """What is forgotten, for a run's name."""
@@ -53,14 +61,20 @@ class ModalitySchema:
 
     def measures(self, values: Values) -> dict[str, Measure]:
         """The keys of a result's `metrics`, with their definitions."""
-        return MEASURES
+        reason = reason_of(values)
+        own = MEASURES_WITHOUT_A_REQUEST if values.get("kind") == "suspects" else REPAIR_MEASURES.get(reason, MEASURES)
+        return own | set_measures(table_of(table_of(values, "evaluation"), "sets"), reason)
 
-    def trial_measures(self) -> dict[str, Measure]:
+    def trial_measures(self, values: Values) -> dict[str, Measure]:
         """Return the measures that a study's trials have, on validation data."""
-        return {key: each for key, each in MEASURES.items() if key not in ("retain_train_accuracy", "mia_efficacy")}
+        every = self.measures(values).items()
+        return {key: each for key, each in every if key not in ("retain_train_accuracy", "mia_efficacy")}
 
     def usual_goal(self, spec: "Spec") -> tuple[str, str]:
         """The requirement and the objective of a study that names none."""
+        if spec.forget.reason != "erasure":
+            best = "min forget_accuracy" if spec.forget.reason == "bad-data" else "max conflicting_accuracy"
+            return "retain_accuracy >= original - 0.02", best
         if spec.forget.classes:
             return "forget_accuracy <= 0.02", "retain_accuracy"
         return "retain_accuracy >= original - 0.02", "distance_to_retrained"
@@ -68,7 +82,6 @@ class ModalitySchema:
 
 class LanguageSchema(ModalitySchema):
     name, subject, tables = "language", "text", ("language", "text")
-    usual_comparison = (DEFAULT_TEXT_METHOD, "npo", "gradient-difference")
     shared_keys = SHARED_KEYS
 
     def claims(self, values: Values) -> bool:
@@ -77,6 +90,11 @@ class LanguageSchema(ModalitySchema):
     def check(self, spec: "Spec") -> None:
         if spec.base_kind not in ("unlearn", "compare"):
             raise InputError("kind: a run on text is of kind 'unlearn' or 'compare', or a study of the first.")
+        if spec.evaluation.sets:
+            raise InputError("evaluation.sets: has no effect on a run on text. Leave it out.")
+
+    def usual_comparison(self, values: Values) -> tuple[str, ...]:
+        return DEFAULT_TEXT_METHOD, "npo", "gradient-difference"
 
     def default_method(self, values: Values, *, of_samples: bool) -> str:
         return DEFAULT_TEXT_METHOD
@@ -89,7 +107,7 @@ class LanguageSchema(ModalitySchema):
     def measures(self, values: Values) -> dict[str, Measure]:
         return text_measures(table_of(values, "text").get("benchmark"))
 
-    def trial_measures(self) -> dict[str, Measure]:
+    def trial_measures(self, values: Values) -> dict[str, Measure]:
         """Other wordings and a benchmark's questions are test data, so they are not among them."""
         return {key: each for key, each in text_measures(None).items() if key != "forget_accuracy_reworded"}
 

@@ -26,7 +26,7 @@ from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.methods import methods_for, parse_method
 from unlearn_core.spec.modalities import MODALITY_SCHEMAS, ModalitySchema, modality_schema
 from unlearn_core.spec.model import OWN_ARCHITECTURES, ModelSpec, ReferenceSpec
-from unlearn_core.spec.sections import ForgetSpec, RecipeSpec
+from unlearn_core.spec.sections import EvaluationSpec, ForgetSpec, RecipeSpec
 from unlearn_core.spec.tuning.table import TuneSpec
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -58,6 +58,7 @@ class Spec(Section):
     method: SerializeAsAny[MethodSettings] = Field(default_factory=lambda: parse_method({}))
     reference: ReferenceSpec = ReferenceSpec()
     audit: AuditSpec = AuditSpec()
+    evaluation: EvaluationSpec = EvaluationSpec()
     compare: CompareSpec = CompareSpec()
     tune: TuneSpec = TuneSpec()
     continual: ContinualSpec = ContinualSpec()
@@ -139,12 +140,17 @@ class Spec(Section):
     def references_to_train(self) -> int:
         """A full audit adds to them, unless none were wanted, or the recipe behind the user's own is unknown."""
         reference, own = self.reference, len(self.reference.checkpoints)
-        if self.language.retrained or not self.language.fine_tune:
-            return 0
-        if self.audit.level == "quick" or not reference.seeds or (own and reference.assumed_recipe):
+        if self.language.retrained or not self.language.fine_tune or self.forget.reason == "shortcut":
+            return 0  # without a shortcut's samples there would be no data
+        if not self.is_fully_audited or not reference.seeds or (own and reference.assumed_recipe):
             return 0 if own else reference.seeds
         is_few = self.audit.references < LEAST_REFERENCES
         return max(0 if own or is_few else reference.seeds, self.audit.references - own)
+
+    @property
+    def is_fully_audited(self) -> bool:
+        """A repair has its verdict at either level, and needs no further models for it."""
+        return self.audit.level == "full" and self.forget.reason == "erasure"
 
     def relearning_rate(self) -> float:
         usual = min(self.recipe.learning_rate, 1e-3) if self.recipe.optimizer == "adamw" else 1e-4
@@ -207,6 +213,7 @@ def check_agreement(spec: Spec) -> None:
     """Raises `InputError` if the tables of `spec` do not go together."""
     _suits_its_modality(spec)
     _tables_agree(spec)
+    _suits_its_reason(spec)
     spec.base_schema.check(spec)
 
 
@@ -218,10 +225,24 @@ def _suits_its_modality(spec: Spec) -> None:
         for key, value in section:
             if key not in shared and value != type(section).model_fields[key].default:
                 raise InputError(f"{table}.{key}: has no effect on a run on {modality.subject}. Leave it out.")
-    suited = methods_for(modality.subject)
-    if unsuited := [method.name for method in spec.methods() or [spec.method] if method.name not in suited]:
+    reason = spec.forget.reason if spec.methods() else "erasure"
+    suited = methods_for(modality.subject, reason)
+    if unsuited := [method for method in spec.methods() or [spec.method] if method.name not in suited]:
         key = "compare.methods" if "compare" in spec.base_schema.tables else "method.name"
-        raise InputError(f"{key}: {unsuited[0]} does not work on {modality.subject}. Choose from: {', '.join(suited)}.")
+        case = (
+            f"for forget.reason = '{reason}'" if modality.subject in unsuited[0].works_on else f"on {modality.subject}"
+        )
+        raise InputError(f"{key}: {unsuited[0].name} does not work {case}. Choose from: {', '.join(suited)}.")
+
+
+def _suits_its_reason(spec: Spec) -> None:
+    if spec.forget.reason == "erasure":
+        return
+    if "method" not in spec.base_schema.tables:
+        raise InputError("forget.reason: this kind of run can only erase. Leave it out.")
+    if spec.audit.shadows or spec.audit.views:
+        key = "audit.shadows" if spec.audit.shadows else "audit.views"
+        raise InputError(f"{key}: tests an erasure, and this is a repair. Leave it out.")
 
 
 def _tables_agree(spec: Spec) -> None:

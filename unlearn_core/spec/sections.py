@@ -1,11 +1,14 @@
 """The smaller tables of a spec. Titles and descriptions become the forms' labels and help."""
 
 import math
+import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
+from unlearn_core.errors import InputError
 from unlearn_core.spec.base import Listed, Name, Names, Section
 from unlearn_core.wording import counted
 
@@ -88,6 +91,9 @@ def usual_epochs(samples: int, classes: int, recipe: RecipeSpec) -> int:
     return min(max(RecipeSpec().epochs, math.ceil(steps / math.ceil(samples / recipe.batch_size))), _MOST_EPOCHS)
 
 
+Reason = Literal["erasure", "bad-data", "shortcut"]
+
+
 class ForgetSpec(Section):
     # A request takes one of these.
     sample_forms: ClassVar = ("fraction", "groups", "ids", "subjects")
@@ -135,8 +141,59 @@ class ForgetSpec(Section):
         description="If a listed name is not in the data, the run warns and goes on. Otherwise it stops.",
     )
 
+    reason: Reason = Field(
+        "erasure",
+        title="Why",
+        description="`erasure` aims at a model that never saw the data. `bad-data` aims at one that behaves as if the "
+        "data had been clean, although only a part of the bad data may be known. `shortcut` names no samples: the "
+        "model keeps every class, and stops relying on an easy cue.",
+    )
+    labels: str | dict[str, str] = Field(
+        {},
+        title="Corrected labels",
+        description="For bad data: a table such as `{ r17 = 'cat' }`, or a file with a column of ids and one of "
+        "classes. These samples are learnt with their new labels. If nothing else is listed, they are the request.",
+    )
+    use_groups: bool = Field(
+        True,
+        title="Use the data's groups",
+        description="For a shortcut: the samples that break it are those outside their class's commonest group. If "
+        "off, or if the data has no groups, they are the sharpest samples.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _corrected_samples_are_a_request(cls, values: Any) -> Any:
+        if isinstance(values, Mapping) and (labels := values.get("labels")) and not any(map(values.get, cls.forms)):
+            return {**values, "ids": list(labels) if isinstance(labels, Mapping) else labels}
+        return values
+
+    @field_validator("labels", mode="plain")
+    @classmethod
+    def _file_or_classes_by_id(cls, value: object) -> str | dict[str, str]:
+        if isinstance(value, Mapping) and all(type(each) in (str, int) for each in (*value, *value.values())):
+            return {str(sample): str(name) for sample, name in value.items()}
+        if not isinstance(value, str):
+            raise InputError("forget.labels: should be a file's path, or a table such as { r17 = 'cat' }.")
+        return value or {}
+
+    @model_validator(mode="after")
+    def _suits_its_reason(self) -> Self:
+        if self.labels and self.reason != "bad-data":
+            raise InputError("forget.labels: corrects bad data. Set forget.reason = 'bad-data', or leave it out.")
+        if not self.use_groups and self.reason != "shortcut":
+            raise InputError("forget.use_groups: is for forget.reason = 'shortcut'. Leave it out.")
+        if self.reason == "shortcut" and (named := [key for key in (*self.forms, "within") if getattr(self, key)]):
+            raise InputError(f"forget.{named[0]}: removing a shortcut keeps every sample and class. Leave it out.")
+        return self
+
     def describe(self) -> str:
         """Describe the request without the listed names, which may be people's."""
+        if self.reason == "shortcut":
+            return "the shortcut"
+        return self._selection() + " as bad data" * (self.reason == "bad-data")
+
+    def _selection(self) -> str:
         scope = f" of {', '.join(self.within)}" if self.within else ""
         if self.fraction:
             return f"a random {100 * self.fraction:g}%{scope}"
@@ -148,3 +205,32 @@ class ForgetSpec(Section):
         return (
             f"the {' and '.join(self.groups)} samples{scope}" if self.groups else ", ".join(self.classes) or "nothing"
         )
+
+
+_MOST_SETS = 20
+# A set's measures start with its name, and must not take the place of a built-in one.
+_TAKEN_NAMES = ("forget", "retain", "forget_train", "retain_train", "max_group", "aligned", "conflicting", "unlearning")
+
+
+class EvaluationSpec(Section):
+    sets: dict[str, str] = Field(
+        {},
+        title="Your own checks",
+        description="Further labelled data that every model is scored on, by name, such as `{ triggered = 'path' }`. "
+        "Give the true labels. Each set adds the measure `NAME_accuracy`, and for bad data also `NAME_bad_label`.",
+    )
+
+    @field_validator("sets", mode="plain")
+    @classmethod
+    def _paths_by_name(cls, sets: object) -> dict[str, str]:
+        if not isinstance(sets, Mapping) or not all(isinstance(path, str) and path for path in sets.values()):
+            raise InputError("evaluation.sets: should give a path for each name, such as { triggered = 'folder' }.")
+        if len(sets) > _MOST_SETS:
+            raise InputError(f"evaluation.sets: can have {_MOST_SETS} at most.")
+        for name in map(str, sets):
+            if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII) or name in _TAKEN_NAMES:
+                raise InputError(
+                    f"evaluation.sets: cannot call a set {name[:60]!r}. Start with a letter, use up to 40 letters, "
+                    f"digits and underscores, and avoid {', '.join(_TAKEN_NAMES)}."
+                )
+        return dict(sets)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from unlearn_core.data.catalogue import Catalogue
 from unlearn_core.data.dataset import SampleSet
+from unlearn_core.data.evaluation_sets import open_set
 from unlearn_core.data.sources import Decode, Source, open_source, source_name
 from unlearn_core.data.tables.table import INDEX
 from unlearn_core.data.text.corpus import Collection, Corpus
@@ -76,6 +77,27 @@ def source_of_run(run: Result, store: Store) -> Source | None:
         return None
     is_same = spec.source in BUILT_IN_SOURCES or found.data.inputs_digest == run.provenance.get("inputs_digest")
     return found if is_same else None
+
+
+def read_sets(
+    paths: Mapping[str, str], spec: DataSpec, training: Source, store: Store, decode: Decode, monitor: Monitor = SILENT
+) -> dict[str, Source]:
+    return {
+        name: open_set(name, path, spec, training, StoreStorage(store, path, monitor), decode)
+        for name, path in paths.items()
+    }
+
+
+def sets_of_run(run: Result, store: Store, training: Source) -> dict[str, Source]:
+    """Those of its `evaluation.sets` that are still as the run read them."""
+    found: dict[str, Source] = {}
+    for name, digest in run.provenance.get("set_digests", {}).items():
+        with suppress(InputError):
+            source = read_sets(
+                {name: run.spec["evaluation"]["sets"][name]}, data_of_run(run, store), training, store, "always"
+            )
+            found |= source if source[name].data.digest == digest else {}
+    return found
 
 
 def data_of_run(run: Result, store: Store) -> DataSpec:

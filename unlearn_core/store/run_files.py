@@ -118,6 +118,10 @@ def exported_ids(files: Folder, which: str, variant: str | None = None) -> str:
             raise InputError("This run has no replay memory. A continual run has, and so has one that builds on it.")
         memory = files.read_table("memory")
         return "".join(f"{name}\n" for name in (memory[memory["variant"] == variant] if variant else memory)["id"])
+    if which == "added":
+        if not files.has("added"):
+            raise InputError("This run added no samples. Only auto does, for forget.reason = 'bad-data'.")
+        return "".join(f"{name}\n" for name in files.read_table("added")["id"])
     table = files.read_table("splits")
     forgotten, trained = table["id"].isin(files.read_table("forgotten")["id"]), table["split"] == "train"
     chosen = {"forget": forgotten, "retain": trained & ~forgotten}.get(which, table["split"] == which)

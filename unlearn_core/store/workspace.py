@@ -17,7 +17,7 @@ from unlearn_core.spec.modalities import modality_schema
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.spec.variants import Variant
-from unlearn_core.store.datasets import StoreStorage, data_of_run, read_corpus
+from unlearn_core.store.datasets import StoreStorage, data_of_run, read_corpus, read_sets
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
 
@@ -41,6 +41,9 @@ class StoreWorkspace:
     def source(self, spec: DataSpec, seed: int, request: ForgetSpec, decode: Decode) -> Source:
         storage = StoreStorage(self.store, source_name(spec.source, seed), self._monitor, self._catalogues)
         return self._once(decode, (spec, seed, request), partial(open_source, spec, seed, storage, request, decode))
+
+    def evaluation_sets(self, spec: Spec, training: Source, decode: Decode) -> dict[str, Source]:
+        return read_sets(spec.evaluation.sets, spec.data, training, self.store, decode, self._monitor)
 
     def corpus(self, spec: Spec) -> Corpus:
         asked = (spec.data, spec.text, spec.forget, spec.seed, spec.request_seed, spec.language)

@@ -73,3 +73,20 @@ def read_features(
 def _with_flags_as_numbers(table: Table, name: str) -> Table:
     flags = pc.index_in(pc.utf8_lower(table.text(name)), pa.array(["false", "true"], TEXT))
     return table if flags.null_count else replace(table, columns={**table.columns, name: flags})
+
+
+def features_like(table: Table, like: Features, reading: ReadOptions) -> tuple[Features, list[str]]:
+    """Another table's rows in the columns and categories of `like`, and warnings."""
+    own = {name: named_column(table, "data.source", name) for name in (*like.numeric, *like.categories)}
+    for name in like.numeric:
+        table = _with_flags_as_numbers(table, own[name])
+    numbers = read_numbers(table, [own[name] for name in like.numeric], reading.decimal)
+    if texts := [name for name in like.numeric if own[name] not in numbers]:
+        raise InputError(f"data.source: in {table.name}, these columns should hold numbers: {some_of(texts)}.")
+    columns, strangers = [numbers[own[name]] for name in like.numeric], []
+    for name, values in like.categories.items():
+        cells = table.text(own[name]).to_numpy(zero_copy_only=False)
+        columns += [cells == value for value in values]
+        strangers += [f"{name}={value}" for value in sorted(set(cells) - set(values))]
+    warnings = [f"The model has no input for these categories: {some_of(strangers)}."] if strangers else []
+    return replace(like, values=np.stack(columns, 1, dtype=np.float64)), warnings

@@ -33,7 +33,11 @@ if TYPE_CHECKING:
     from unlearn_core.problems.classification.problem import ClassificationProblem
 
 
-_ROW_SETS = [field.name for field in fields(Request) if field.name not in ("classes", "so_far", "warnings")]
+_ROW_SETS = [
+    field.name
+    for field in fields(Request)
+    if field.name not in ("classes", "so_far", "warnings", "reason", "corrected")
+]
 
 
 class Auditor:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from unlearn_core.data.dataset import SampleSet
-from unlearn_core.data.request import Request, resolve_request
+from unlearn_core.data.request import Request
 from unlearn_core.problems.classification.plans import original_training, reference_trainings
-from unlearn_core.problems.classification.validation import forgotten_before, outline
+from unlearn_core.problems.classification.validation import outline, request_of
 from unlearn_core.problems.modality import FORGETTING, DeviceSpeed, Estimate, TrainingPlan, Workspace
 from unlearn_core.spec.method_settings import ConstraintSettings, DescentSettings, MethodSettings, StoppingSettings
-from unlearn_core.spec.methods import auto, short_retrain
+from unlearn_core.spec.methods import auto, reweighted, short_retrain
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.variants import JOINT, Variant
 from unlearn_core.wording import counted
@@ -30,7 +30,7 @@ _LOOKING_AT_A_SAMPLE = 3.0
 _EVALUATING_A_SAMPLE = 0.4
 _WATCHING_A_STEP = 200.0
 _STEP_PER_BATCH_EXAMPLE = 3.0
-_ROUNDS = 10
+_ROUNDS, _USUAL_SEARCH = 10, 100
 _AUDITING_A_MODEL = 2_000.0
 _USUAL_STEPS = {"forgotten": 50, "settled": 200}
 
@@ -51,9 +51,7 @@ def estimate_classification(spec: Spec, workspace: Workspace, device: DeviceSpee
     data, device_type = outline(spec, workspace, "if cheap").data, device.type
     measured = workspace.note(speed_note(spec, data, device_type))
     epochs = spec.recipe.epochs * (stream_passes(spec, Variant.named(spec.model.variant)) if spec.model.variant else 1)
-    request = resolve_request(
-        spec.forget, data, spec.seed_for("request_seed"), forgotten_before(spec, data, workspace.earlier_run(spec))
-    )
+    request = request_of(spec, data, workspace.earlier_run(spec))
     seeds, runs = spec.base_schema.seed_count(spec), spec.base_schema.method_runs(spec, len(request.forget))
     evaluation = _EVALUATING_A_SAMPLE * len(data.labels)
 
@@ -69,14 +67,16 @@ def estimate_classification(spec: Spec, workspace: Workspace, device: DeviceSpee
     if not spec.model.run and not spec.model.is_from_elsewhere:
         label = "Train the original" if originals == 1 else f"Train {originals} originals"
         work[label] = training([original_training(spec, data, device_type)], originals)
-    if not runs:
+    if not spec.base_schema.forgets:
+        work["Check the labels"] = 2 * _EVALUATING_A_SAMPLE * len(request.retain)
+    elif not runs:
         work["Look inside"] = _LOOKING_AT_A_SAMPLE * len(request.forget)
     else:
         work[FORGETTING] = seeds * sum(_work(each, spec, request) + evaluation for each in runs)
         if references := reference_trainings(spec, data, request, device_type):
             each = f" for each of {requests} {'seeds' if originals > 1 else 'forget sets'}" if requests > 1 else ""
             work[f"Retrain {counted(len(references), 'model')}{each}"] = training(references, requests)
-        if spec.audit.level == "full":
+        if spec.is_fully_audited:
             models = len(references) + len(spec.reference.checkpoints)
             work["Audit"] = _AUDITING_A_MODEL * (requests * (1 + models) + seeds * len(runs))
             if shadows := spec.audit.shadows:
@@ -113,8 +113,9 @@ def _work(settings: MethodSettings, spec: Spec, request: Request) -> float:
     if isinstance(settings, auto.Settings | short_retrain.Settings):
         # Auto's first try is often enough, and sometimes it needs a second.
         share = min(1.0, 1.5 * settings.budget) if isinstance(settings, auto.Settings) else settings.share
-        return share * len(request.retain) * spec.recipe.epochs + _ROUNDS * 2 * _WATCHING_A_STEP
-    if "recipe" in settings.needs:
+        looking = 0 if request.reason == "erasure" else len(request.retain)
+        return share * len(request.retain) * spec.recipe.epochs + _ROUNDS * 2 * _WATCHING_A_STEP + looking
+    if "recipe" in settings.needs or isinstance(settings, reweighted.Settings):
         return len(request.retain) * spec.recipe.epochs
     if isinstance(settings, DescentSettings):
         budget = settings.budget(len(request.forget), len(request.retain))
@@ -125,7 +126,11 @@ def _work(settings: MethodSettings, spec: Spec, request: Request) -> float:
         )
         return min(budget, steps) * (watching + _STEP_PER_BATCH_EXAMPLE * batch)
     # The others look at all the data once, and then search.
-    return len(request.retain) + settings.steps * watching if isinstance(settings, StoppingSettings) else 0
+    return (
+        len(request.retain) + min(settings.steps, _USUAL_SEARCH) * watching
+        if isinstance(settings, StoppingSettings)
+        else 0
+    )
 
 
 ATTACK_STEP = 2 / 3  # it needs no gradient of the weights

@@ -47,7 +47,7 @@ class ClassifierEvaluation(Evaluation):
         self._problem, self._recorder, self._files = problem, recorder, recorder.files
         self._spec, self._data, self._request = problem.spec, problem.data, problem.request
         self._case = audit_case_of(problem.data, problem.request, derive_seed(problem.spec.seed, "audit"))
-        self._auditor = Auditor(problem, self._case, recorder) if problem.spec.audit.level == "full" else None
+        self._auditor = Auditor(problem, self._case, recorder) if problem.spec.is_fully_audited else None
         self._outputs: dict[ModelKey, Outputs] = {}
         self._observer: StepObserver | None = None
 
@@ -110,7 +110,7 @@ class ClassifierEvaluation(Evaluation):
         self._files.write_table("movement", _movement(self._original, self._stepped.model))
         self._files.write_table("predictions", prediction_counts(outputs))
         drifts = [each.share for each in (drift_on_test(self._problem, outputs), *self._drifts) if each.samples]
-        self._recorder.add(summary={**summary, "drift": max(drifts, default=None), **self._outcome().to_summary()})
+        self._recorder.add(summary={**summary, "drift": max(drifts, default=None), **self._judged()})
 
     def audit(self, key: ModelKey, model: TrainedModel) -> None:
         if self._auditor:
@@ -136,6 +136,9 @@ class ClassifierEvaluation(Evaluation):
             judgement = self._auditor.judgement(self._outputs, scores, models)
             outcome = self._outcome(judgement)
             self._recorder.add(summary={**judgement.to_summary(), **outcome.to_summary()})
+
+    def _judged(self) -> dict[str, Any]:
+        return self._outcome().to_summary()
 
     def _outcome(self, judgement: Judgement | None = None) -> Outcome:
         """Two good trainings differ on many answers. So drift is damage only where accuracy cannot show that."""

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from torch import nn
 from unlearn_core.continual.stream import Stream
 from unlearn_core.continual.training import StreamTraining
 from unlearn_core.data.dataset import Rows, SampleSet, digest_of
-from unlearn_core.data.request import Request, resolve_request
+from unlearn_core.data.request import Request
 from unlearn_core.data.sources import source_name
 from unlearn_core.data.tasks import task_classes
 from unlearn_core.errors import InputError, RunError
@@ -26,6 +26,7 @@ from unlearn_core.methods.loop import make_job, prepare
 from unlearn_core.models.architectures import Weights, weights_of
 from unlearn_core.models.checkpoints.reading import checkpoint_digest
 from unlearn_core.models.devices import CPU, clock
+from unlearn_core.models.examples import Examples
 from unlearn_core.models.inputs import Inputs, inputs_of
 from unlearn_core.models.pruning import attach_masks
 from unlearn_core.models.task import Classification, predict, score
@@ -41,18 +42,19 @@ from unlearn_core.problems.classification.plans import (
     reference_trainings,
     retraining,
 )
+from unlearn_core.problems.classification.repair import RepairEvaluation
 from unlearn_core.problems.classification.validation import (
     about_data,
     check_data,
     check_methods,
     data_changed,
-    forgotten_before,
     outline,
+    request_of,
 )
 from unlearn_core.problems.classification.validator import ClassifierValidator
 from unlearn_core.problems.classification.warnings import checkpoint_warnings
 from unlearn_core.problems.modality import EarlierRun, TrainingPlan, Workspace
-from unlearn_core.problems.problem import Evaluation, PreparedJob, Problem, TrainedModel, Validator
+from unlearn_core.problems.problem import PreparedJob, Problem, TrainedModel, Validator
 from unlearn_core.problems.recorder import Files, Recorder
 from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.run_spec import Spec
@@ -66,22 +68,32 @@ def open_classification(
     spec: Spec, workspace: Workspace, device: torch.device, recorder: Recorder, previous: Problem | None
 ) -> Problem:
     """Reads and decodes the spec's data, unless `previous` has the same, and resolves the request."""
-    earlier, inputs = workspace.earlier_run(spec), None
+    earlier, inputs, sets = workspace.earlier_run(spec), None, dict[str, SampleSet]()
     if isinstance(previous, ClassificationProblem) and (spec.data, spec.seed) == (
         previous.spec.data,
         previous.spec.seed,
     ):
-        data, inputs = previous.data, previous.inputs
+        data, inputs, sets = previous.data, previous.inputs, previous.sets
     else:
-        data = outline(spec, workspace, "always").data
+        data = (source := outline(spec, workspace, "always")).data
+        sets = {name: each.data for name, each in workspace.evaluation_sets(spec, source, "always").items()}
         check_data(spec, data)  # again, since images that cannot be decoded are left out only now
-    request = resolve_request(spec.forget, data, spec.seed_for("request_seed"), forgotten_before(spec, data, earlier))
+    request = request_of(spec, data, earlier)
     check_methods(spec, request, has_validation=bool(likeness_of(data, request).any()))
     gone = [data.classes[label] for label in request.so_far.classes]
     recorder.add(provenance={**about_data(spec, data, earlier), "forgotten_classes": gone})
-    recorder.warn([*data.warnings, *request.warnings], about="samples")
+    recorder.add(provenance={"set_digests": {name: each.digest for name, each in sets.items()}} if sets else {})
+    of_sets = [warning for each in sets.values() for warning in each.warnings]
+    recorder.warn([*data.warnings, *request.warnings, *of_sets], about="samples")
     recorder.warn(checkpoint_warnings(spec, data, request), about="original")
-    return ClassificationProblem(spec, data, request, device, workspace.cache, recorder, inputs, earlier)
+    return ClassificationProblem(spec, data, request, device, workspace.cache, recorder, inputs, earlier, sets)
+
+
+class MethodData(NamedTuple):
+    forget: Examples
+    retain: Examples
+    validation: Examples
+    goal: Goal
 
 
 class ClassificationProblem(Problem):
@@ -97,12 +109,15 @@ class ClassificationProblem(Problem):
         monitor: Monitor = SILENT,
         inputs: Inputs | None = None,
         earlier: EarlierRun | None = None,
+        sets: Mapping[str, SampleSet] | None = None,
     ) -> None:
         super().__init__(
             spec, device, cache.of_data(source_name(spec.data.source, spec.seed), data.inputs_digest), monitor
         )
         self.data, self.request, self.earlier = data, request, earlier
         self.inputs = inputs or inputs_of(data, spec, device)
+        self.sets = dict(sets or {})
+        self._set_examples = {name: inputs_of(each, spec, device, data).examples for name, each in self.sets.items()}
         self.network = Network(spec.model, len(data.classes), self.inputs.shape, spec.recipe.start)
         self.forget_count, self.request_digest = len(request.forget), digest_of(request.retain)
         self.reference_count = len(spec.reference.checkpoints) + spec.references_to_train()
@@ -116,7 +131,7 @@ class ClassificationProblem(Problem):
         return 2 * len(tested) < len(self.data.classes) or not len(self.request.retain_test)
 
     def portable(self) -> Callable[[torch.device, Cache, Monitor], Problem]:
-        return partial(ClassificationProblem, self.spec, self.data, self.request)
+        return partial(ClassificationProblem, self.spec, self.data, self.request, sets=self.sets)
 
     def splits(self) -> tuple[pd.DataFrame, Sequence[str]]:
         ids = self.data.ids
@@ -193,15 +208,28 @@ class ClassificationProblem(Problem):
         each = seconds / (len(plan.subset) * self.spec.recipe.epochs)
         return {} if self.spec.model.variant else {speed_note(self.spec, self.data, self.device.type): each}
 
-    def evaluation(self, recorder: Recorder) -> Evaluation:
-        return ClassifierEvaluation(self, recorder)
+    def evaluation(self, recorder: Recorder) -> ClassifierEvaluation:
+        is_erasure = self.request.reason == "erasure" and self.forget_count
+        return (ClassifierEvaluation if is_erasure else RepairEvaluation)(self, recorder)
 
     def validator(self, original: TrainedModel) -> Validator:
         return ClassifierValidator(self, original)
 
     def outputs(self, model: nn.Module, rows: Rows, monitor: Monitor = SILENT) -> Outputs:
-        """The model's logits on those rows of the data."""
-        return Outputs.of_rows(self.data, rows, predict(model, self.inputs.examples.subset(rows), monitor).numpy())
+        """The model's logits on those rows of the data, and on the user's sets."""
+        return replace(_outputs(model, self.data, self.inputs.examples, rows, monitor), sets=self._on_sets(model))
+
+    def method_data(self, original: nn.Module, request: Request) -> MethodData:
+        """The corrected samples come after the retained ones."""
+        corrected = (np.array(list(each), np.int64) for each in (request.corrected, request.corrected.values()))
+        examples = self.inputs.examples.with_copies(*corrected)
+        copies = np.arange(len(self.inputs.examples), len(examples))
+        return MethodData(
+            examples.subset(request.forget),
+            examples.subset(np.concatenate([request.retain, copies])),
+            examples.subset(like_the_retained(self.data, request, request.retain_validation)),
+            self._goal(original, request),
+        )
 
     def all_outputs(self, trained: TrainedModel, remedy: str = "Lower method.learning_rate") -> Outputs:
         """The logits on the training and the test split. Raises `RunError`, with `remedy`, if any is not finite."""
@@ -209,7 +237,7 @@ class ClassificationProblem(Problem):
         def compute() -> Arrays:
             rows = np.concatenate([self.data.splits["train"], self.data.splits["test"]])
             self.monitor.begin("Evaluating", len(rows))
-            logits = self.outputs(trained.model, rows, self.monitor).logits
+            logits = _outputs(trained.model, self.data, self.inputs.examples, rows, self.monitor).logits
             if not np.isfinite(logits[rows]).all():
                 raise RunError(f"The model diverged: its outputs hold NaN or infinity. {remedy}.")
             return {"logits": logits}
@@ -220,16 +248,19 @@ class ClassificationProblem(Problem):
             self.cache if trained.key else NO_CACHE,
             stage_key("logits", {"version": 1, "weights": trained.key}),
         )
-        return Outputs(self.data, cache.arrays(key, compute, self.monitor).value["logits"])
+        return Outputs(
+            self.data, cache.arrays(key, compute, self.monitor).value["logits"], self._on_sets(trained.model)
+        )
 
     def prepare(
         self, original: TrainedModel, settings: MethodSettings, seed: int, request: Request | None = None
     ) -> PreparedJob:
         """`request` takes the place of the problem's own. A cached stage counts at the seconds that it first took."""
-        spec, device, examples, correction = self.spec, self.device, self.inputs.examples, 0.0
+        spec, device, correction = self.spec, self.device, 0.0
         request = request or self.request
         given = {"weights": original.key, "forget": digest_of(request.forget), "retain": digest_of(request.retain)}
         given["recipe"] = spec.recipe.model_dump_json()  # a checkpoint's weights say nothing of it
+        given |= {"corrected": repr(sorted(request.corrected.items()))} if request.corrected else {}
 
         def stage(name: str, inputs: Mapping[str, Any], compute: Callable[[], Arrays]) -> Arrays:
             nonlocal correction
@@ -243,15 +274,16 @@ class ClassificationProblem(Problem):
             return staged.value
 
         start = clock(device)
+        handed = self.method_data(original.model, request)
         job = make_job(
             original.model,
             Classification(),
             settings,
-            examples.subset(request.forget),
-            examples.subset(request.retain),
-            goal=self._goal(original.model, request),
+            handed.forget,
+            handed.retain,
+            goal=handed.goal,
             seed=seed,
-            validation=examples.subset(like_the_retained(self.data, request, request.retain_validation)),
+            validation=handed.validation,
             training_setup=TrainingSetup(
                 spec.recipe,
                 self.inputs.augment,
@@ -265,6 +297,10 @@ class ClassificationProblem(Problem):
         )
         return PreparedJob(job, prepare(job), clock(device) - start + correction)
 
+    def _on_sets(self, model: nn.Module) -> dict[str, Outputs]:
+        every = self.sets.items()
+        return {name: _outputs(model, data, self._set_examples[name], data.splits["test"]) for name, data in every}
+
     def _holding(self, weights: Weights, remedy: str) -> TrainedModel:
         # Training again on a GPU need not give the same bits, so later stages hang on the weights themselves.
         inputs = {"data": self.data.digest, "model": model_identity(self.spec), "device": self.device.type}
@@ -274,6 +310,10 @@ class ClassificationProblem(Problem):
 
     def _goal(self, original: nn.Module, request: Request) -> Goal:
         """Validation data is weighted to the forget set's mix of class and group: its own mix may be far harder."""
+        if request.reason != "erasure":
+            groups = self.data.groups if self.spec.forget.use_groups else None
+            own = None if groups is None else groups[request.retain]
+            return Goal(reason=request.reason, corrected=len(request.corrected), groups=own)
         likeness = np.empty(0) if request.classes else likeness_of(self.data, request)
         if not (alike := likeness > 0).any():
             return Goal(of_samples=not request.classes)
@@ -311,6 +351,10 @@ class _Classifier(TrainedModel):
     """Evaluated as it is loaded, so that a model that diverged fails where the cause is known."""
 
     outputs: Outputs
+
+
+def _outputs(model: nn.Module, data: SampleSet, examples: Examples, rows: Rows, monitor: Monitor = SILENT) -> Outputs:
+    return Outputs.of_rows(data, rows, predict(model, examples.subset(rows), monitor).numpy())
 
 
 def stream_of(spec: Spec, data: SampleSet, inputs: Inputs, rows: Rows) -> Stream:

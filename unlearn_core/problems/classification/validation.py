@@ -12,7 +12,7 @@ from unlearn_core.data.catalogue import ImageArray
 from unlearn_core.data.class_order import in_output_order
 from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.listed import listed_in
-from unlearn_core.data.request import Forgotten, Request, resolve_request
+from unlearn_core.data.request import Forgotten, Request, empty_request, resolve_request
 from unlearn_core.data.sources import Decode, Source
 from unlearn_core.errors import InputError
 from unlearn_core.methods.goal import check_method
@@ -38,13 +38,21 @@ def validate_classification(given: Spec, workspace: Workspace) -> Spec:
     if again := [name for name in spec.forget.classes if name in gone]:
         raise InputError(f"forget.classes: '{again[0]}' was already forgotten in run {spec.model.run}.")
     check_data(spec, data)
-    request = resolve_request(spec.forget, data, spec.seed_for("request_seed"), forgotten_before(spec, data, earlier))
+    request = request_of(spec, data, earlier)
+    workspace.evaluation_sets(spec, source, "never")
     if not len(request.retain) and spec.references_to_train():
         raise InputError(
             "reference.seeds: the data holds only what is forgotten, so nothing can be retrained. Set it to 0."
         )
     check_methods(spec, request, has_validation=True)  # whether any is of use shows once the images are decoded
     return spec
+
+
+def request_of(spec: Spec, data: SampleSet, earlier: EarlierRun | None) -> Request:
+    before = forgotten_before(spec, data, earlier)
+    if not spec.base_schema.forgets:
+        return empty_request(data, before)
+    return resolve_request(spec.forget, data, spec.seed_for("request_seed"), before)
 
 
 def with_data_defaults(given: Spec, workspace: Workspace) -> tuple[Spec, Source]:

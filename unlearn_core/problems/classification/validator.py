@@ -11,6 +11,7 @@ from unlearn_core.data.dataset import digest_of
 from unlearn_core.data.request import on_validation
 from unlearn_core.errors import RunError
 from unlearn_core.evaluation.measures import Outputs, accuracies_and_attack, distance_to_retrained
+from unlearn_core.evaluation.repair_measures import repair_metrics
 from unlearn_core.models.architectures import Weights, weights_of
 from unlearn_core.models.pruning import attach_masks
 from unlearn_core.models.task import Classification, score
@@ -31,6 +32,7 @@ class ClassifierValidator(Validator):
         self._problem, self.original = problem, original
         self._request = on_validation(problem.request, problem.data)
         self.data_digest = problem.data.digest + digest_of(self._request.retain)
+        self.data_digest += "".join(each.digest for each in problem.sets.values())
 
     def predict(self, model: nn.Module) -> Outputs:
         rows = np.concatenate([self._problem.data.splits["val"], self._request.forget])
@@ -40,6 +42,8 @@ class ClassifierValidator(Validator):
         return outputs
 
     def metrics(self, predictions: Outputs, references: Sequence[Outputs]) -> Metrics:
+        if self._request.reason != "erasure":
+            return repair_metrics(predictions, self._request)
         metrics = accuracies_and_attack(predictions, self._request, predictions.confidence)
         del metrics["retain_train_accuracy"]
         own = {each: each.probabilities(self._request.forget_test) for each in (*references, predictions)}

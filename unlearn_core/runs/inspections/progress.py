@@ -11,9 +11,9 @@ import numpy as np
 
 from unlearn_core.models.layers import multiply_adds
 from unlearn_core.monitor import Monitor
-from unlearn_core.runs.inspections import attributions, audit_views, surfaces
+from unlearn_core.runs.inspections import attributions, audit_views, surfaces, suspects
 from unlearn_core.runs.inspections.reopening import ReopenedRun, reopen
-from unlearn_core.spec.inspections import Attribution, AuditView, Inspection, Surface
+from unlearn_core.spec.inspections import Attribution, AuditView, Inspection, Mistakes, Surface, Suspicion
 from unlearn_core.spec.plugin_loading import loaded_versions
 from unlearn_core.store.home import Store
 
@@ -21,6 +21,8 @@ _KINDS: dict[str, Any] = {
     "Surface": (Surface, surfaces.fill),
     "Attribution": (Attribution, attributions.fill),
     "AuditView": (AuditView, audit_views.fill),
+    "Mistakes": (Mistakes, suspects.fill_mistakes),
+    "Suspicion": (Suspicion, suspects.fill),
 }
 _MOMENT_SECONDS, _QUICK_SECONDS, _BAR_STEPS = 0.6, 3.0, 1000
 # For one sample. A coarse landscape of such a model takes about a minute on a CPU.
@@ -62,7 +64,7 @@ def advance(store: Store, run_id: str, kind: str, settings: dict[str, Any]) -> f
 def complete(opened: ReopenedRun, asked: Inspection, monitor: Monitor, *, if_quick: bool = False) -> None:
     """Works it out now. With `if_quick`, a landscape may stay coarse, and a large model on a CPU is left alone."""
     name, start, done = asked.file_name(), time.monotonic(), 1.0
-    arrays, is_optional = opened.derived.read_if_sound(name), if_quick and not isinstance(asked, AuditView)
+    arrays, is_optional = opened.derived.read_if_sound(name), if_quick and isinstance(asked, Surface | Attribution)
     if arrays.pop("done", 0) >= 1 or (is_optional and _is_slow(opened)):
         return
     monitor.begin("Working out the figure", shown := _BAR_STEPS)

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,13 @@ from unlearn_core.errors import InputError
 from unlearn_core.evaluation.measures import ModelKey
 from unlearn_core.models.architectures import Weights
 from unlearn_core.models.devices import resolve_device
+from unlearn_core.models.examples import Examples
 from unlearn_core.models.inputs import Inputs, inputs_of
 from unlearn_core.models.pruning import attach_masks
 from unlearn_core.problems.classification.networks import Network, as_arrays
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.spec.sections import ForgetSpec
-from unlearn_core.store.datasets import data_of_run, open_dataset
+from unlearn_core.store.datasets import data_of_run, read_source, sets_of_run
 from unlearn_core.store.files import Folder
 from unlearn_core.store.home import Store
 from unlearn_core.store.result import Result
@@ -36,6 +38,8 @@ class ReopenedRun:
     inputs: Inputs
     device: torch.device
     load: Callable[[ModelKey], nn.Module | None]  # None for a retrained model that is no longer at hand
+    # Each of `evaluation.sets` with its examples. They are read only if they are wanted.
+    sets: Callable[[], dict[str, tuple[SampleSet, Examples]]] = dict
     _models: dict[str, nn.Module] = field(default_factory=dict)
 
     def model(self, role: str) -> nn.Module:
@@ -55,6 +59,12 @@ class ReopenedRun:
         """The forgotten rows, in the order of the run's table of samples."""
         return self.rows(self.files.read_table("samples")["id"])
 
+    def forgotten_before(self) -> Rows:
+        """What the run's original had forgotten already."""
+        own = [self.files.read_table(name)["id"] for name in ("samples", "added") if self.files.has(name)]
+        forgotten = self.files.read_table("forgotten")["id"]
+        return self.rows(forgotten[~forgotten.isin(pd.concat(own))] if own else forgotten)
+
     def retain(self) -> Rows:
         return np.setdiff1d(self.data.splits["train"], self.rows(self.files.read_table("forgotten")["id"]))
 
@@ -65,7 +75,8 @@ def reopen(store: Store, run_id: str) -> ReopenedRun:
     spec = Spec.parse({key: run.spec[key] for key in ("seed", "device", "data", "model")})
     spec = spec.model_copy(update={"data": data_of_run(run, store)})
     forgotten = ForgetSpec(ids=files.read_table("forgotten")["id"].tolist())
-    data = in_output_order(open_dataset(spec.data, spec.seed, store, request=forgotten), spec.model.classes)
+    source = read_source(spec.data, spec.seed, store, "always", request=forgotten)
+    data = in_output_order(source.data, spec.model.classes)
     if data.digest != run.provenance["data_digest"]:
         raise InputError(f"The data in {spec.data.source} has changed since this run. Repeat the run to look at it.")
     device = device_now(spec.device)
@@ -79,7 +90,12 @@ def reopen(store: Store, run_id: str) -> ReopenedRun:
         attach_masks(model, files.read_arrays("masks") if files.has("masks") and not key[1] else {})
         return model
 
-    return ReopenedRun(run, files, store.runs.derived(run_id), data, inputs, device, load)
+    @cache
+    def sets() -> dict[str, tuple[SampleSet, Examples]]:
+        found = sets_of_run(run, store, replace(source, data=data)).items()
+        return {name: (each.data, inputs_of(each.data, spec, device, data).examples) for name, each in found}
+
+    return ReopenedRun(run, files, store.runs.derived(run_id), data, inputs, device, load, sets)
 
 
 def _weights(store: Store, run: Result, network: Network, key: ModelKey) -> Weights | None:

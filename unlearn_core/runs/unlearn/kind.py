@@ -1,4 +1,4 @@
-"""The kinds `unlearn` and `explore`, for any modality. Free of torch."""
+"""The kinds `unlearn` and `explore`, for any modality, and `suspects`. Free of torch."""
 
 from typing import TYPE_CHECKING
 
@@ -46,3 +46,12 @@ class ExploreKind(UnlearnKind):
         from unlearn_core.runs.unlearn.run import run_exploration
 
         run_exploration(spec, context)
+
+
+class SuspectsKind(UnlearnKind):
+    schema = KIND_SCHEMAS["suspects"]
+
+    def run(self, spec: Spec, context: "RunContext") -> None:
+        from unlearn_core.runs.unlearn.run import run_search
+
+        run_search(spec, context)

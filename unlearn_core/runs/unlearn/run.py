@@ -9,10 +9,12 @@ from unlearn_core.methods.loop import Stepped, controller_target, run_steps
 from unlearn_core.problems.problem import PreparedJob, TrainedModel
 from unlearn_core.runs.compare.leaderboard import method_summary
 from unlearn_core.runs.context import RunContext
+from unlearn_core.runs.inspections import suspects
 from unlearn_core.runs.inspections.audit_views import complete_views
+from unlearn_core.runs.inspections.reopening import reopen
 from unlearn_core.runs.provider import mean_seconds
 from unlearn_core.seeds import derive_seed
-from unlearn_core.spec.inspections import AUDIT_VIEWS, ROLES
+from unlearn_core.spec.inspections import AUDIT_VIEWS, ROLES, Suspicion
 from unlearn_core.spec.measures import Metrics
 from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.disk import remove
@@ -23,6 +25,14 @@ from unlearn_core.store.result import Result
 def run_exploration(spec: Spec, context: RunContext) -> None:
     """Stops where the method has looked at the original, before its first step."""
     _Unlearning(spec, context).prepare()
+
+
+def run_search(spec: Spec, context: RunContext) -> None:
+    """Measures the original, and checks its labels. The other questions about suspects are asked later."""
+    _Unlearning(spec, context)
+    opened = reopen(context.store, context.recorder.run_id)
+    table = suspects.table_of(opened, Suspicion(), context.recorder)
+    context.recorder.add(summary={"searched_samples": len(table), "flagged_samples": int(table["flagged"].sum())})
 
 
 def run_unlearning(spec: Spec, context: RunContext, *, keep_path: bool = False) -> None:

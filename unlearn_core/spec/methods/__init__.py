@@ -12,22 +12,25 @@ from unlearn_core.spec.plugins import METHODS
 
 DEFAULT_METHOD, DEFAULT_TEXT_METHOD = "cupid", "saul"
 RECOMMENDED_METHOD = "auto"
+# What a comparison of repairs starts from.
+REPAIR_RIVALS = {"bad-data": ("auto", "potion", "retrain"), "shortcut": ("auto", "balanced-head", "reweighted")}
 
 
-def default_method(*, of_samples: bool, is_published: bool) -> str:
+def default_method(*, of_samples: bool, is_published: bool, reason: object = "erasure") -> str:
     """Choose a classifier's method. CUPID makes forgotten data wrong, which wrecks the classes that stay.
 
     On a published model it also changes many unrelated answers, which DELETE keeps (docs/results/real.md).
     """
-    return RECOMMENDED_METHOD if of_samples else "delete" if is_published else DEFAULT_METHOD
+    return RECOMMENDED_METHOD if of_samples or reason != "erasure" else "delete" if is_published else DEFAULT_METHOD
 
 
 def registered_methods() -> dict[str, type[MethodSettings]]:
     return {**built_in_methods(), **METHODS}
 
 
-def methods_for(subject: Subject) -> dict[str, type[MethodSettings]]:
-    return {name: method for name, method in registered_methods().items() if subject in method.works_on}
+def methods_for(subject: Subject, reason: str = "erasure") -> dict[str, type[MethodSettings]]:
+    every = registered_methods().items()
+    return {name: method for name, method in every if subject in method.works_on and reason in method.reasons}
 
 
 @cache
@@ -49,6 +52,7 @@ def describe_methods() -> list[dict[str, Any]]:
             "about": method.about,
             "is_control": method.is_control,
             "works_on": sorted(method.works_on),
+            "reasons": sorted(method.reasons),
             "needs": sorted(method.needs),
             "settings": {
                 key: field for key, field in method.model_json_schema()["properties"].items() if key != "name"

@@ -3,7 +3,7 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from unlearn_core.errors import InputError
-from unlearn_core.spec.method_settings import MAIN, MethodSettings
+from unlearn_core.spec.method_settings import ANY_REASON, MAIN, MethodSettings
 from unlearn_core.spec.methods import cupid
 
 
@@ -11,10 +11,12 @@ class Settings(MethodSettings):
     title = "Auto"
     about = (
         "Our own, with nothing to tune: trains the network again without the data, on a fast schedule, and goes on "
-        "until it is as good as the original on validation data."
+        "until it is as good as the original on validation data. For bad data it first looks for the rest of it. For a "
+        "shortcut it fine-tunes on the samples that break the shortcut."
     )
     needs = frozenset({"retain"})
     rounds = None
+    reasons = ANY_REASON
 
     budget: float = Field(
         0.2,
@@ -52,7 +54,7 @@ class Settings(MethodSettings):
             )
         if foreign := sorted(values.keys() & cupid.Settings.model_fields.keys() - cls.model_fields.keys()):
             raise InputError(
-                f"method.{foreign[0]}: is no setting of auto, which is the default for samples and people. Leave it "
-                "out, or name another method, such as cupid."
+                f"method.{foreign[0]}: is no setting of auto, which is the default for samples, people and repairs. "
+                "Leave it out, or name another method, such as cupid."
             )
         return values

@@ -2,12 +2,13 @@ from pathlib import Path
 
 from pydantic import Field
 
-from unlearn_core.spec.method_settings import MAIN, MethodSettings
+from unlearn_core.spec.method_settings import ANY_REASON, MAIN, MethodSettings
 
 
 class Settings(MethodSettings):
     title = "Unlearned elsewhere"
     about = "Scores a checkpoint that your own script unlearned from the same original."
+    reasons = ANY_REASON
     needs = frozenset({"checkpoint"})
     replaces_model = True
 

@@ -1,4 +1,4 @@
-from unlearn_core.spec.method_settings import ANYTHING, MethodSettings
+from unlearn_core.spec.method_settings import ANY_REASON, ANYTHING, MethodSettings
 
 
 class Settings(MethodSettings):
@@ -6,3 +6,4 @@ class Settings(MethodSettings):
     works_on = ANYTHING
     about = "A control: leaves the original as it is."
     is_control = True
+    reasons = ANY_REASON

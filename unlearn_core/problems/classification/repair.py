@@ -1,0 +1,59 @@
+"""Measuring a repair. Retrained models are a baseline here, and the verdict is about the harm."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unlearn_core.evaluation.harm import RepairOutcome
+from unlearn_core.evaluation.measures import ORIGINAL, UNLEARNED, Outputs, Probabilities
+from unlearn_core.evaluation.outcome import Check, retained_change
+from unlearn_core.evaluation.repair_measures import by_shortcut, repair_metrics, symptoms
+from unlearn_core.methods.loop import Stepped
+from unlearn_core.problems.classification.evaluation import ClassifierEvaluation
+from unlearn_core.problems.problem import ModelSource
+from unlearn_core.spec.measures import Metrics
+
+_REMEDIES = {
+    "bad-data": "To settle it, give further samples that show the fault, with their true labels, in evaluation.sets.",
+    "shortcut": "To settle it, give the data groups, or give samples that break the shortcut in evaluation.sets.",
+}
+
+
+class RepairEvaluation(ClassifierEvaluation):
+    """It also measures the original of a run without a request."""
+
+    def add_steps(self, stepped: Stepped) -> None:
+        """What the method added counts as forgotten, so that a further request does not learn it again."""
+        super().add_steps(stepped)
+        if (added := stepped.notes.added) is None:
+            return
+        data, rows = self._data, self._request.retain[added.positions]
+        table = pd.DataFrame({"id": data.ids[rows], "class": np.array(data.classes)[data.labels[rows]]})
+        table = table.assign(score=added.scores, **{} if data.groups is None else {"group": data.groups[rows]})
+        self._files.write_table("added", table.sort_values("score", ascending=False, ignore_index=True))
+        self._files.write_table(
+            "forgotten", pd.DataFrame({"id": data.ids[np.union1d(self._request.so_far.rows, rows)]})
+        )
+        self._recorder.add(summary={"added_samples": len(rows)})
+
+    def conclude(self, metrics: Mapping[str, Metrics], models: ModelSource | None) -> None:
+        """No membership attack is made, and the verdict came with the outcome."""
+
+    def _metrics(self, outputs: Outputs, probabilities: Probabilities, retrained: list[Probabilities]) -> Metrics:
+        return repair_metrics(outputs, self._request)
+
+    def _judged(self) -> dict[str, Any]:
+        models = [self._outputs[key] for key in (ORIGINAL, UNLEARNED)]
+        found = symptoms(models, self._request, is_retrained=self._stepped.notes.exact)
+        return RepairOutcome(found, self._intact(models), _REMEDIES[self._request.reason]).to_summary()
+
+    def _intact(self, models: list[Outputs]) -> Check:
+        """A gain where the shortcut misleads must not hide a loss where it holds."""
+        rows, what = self._request.retain_test, "accuracy on unseen data"
+        if self._request.reason == "shortcut" and len(aligned := by_shortcut(self._data, self._request)[0]):
+            rows, what = aligned, "accuracy where it holds"
+        labels = self._data.labels[rows]
+        before, after = (each.predictions(rows) == labels for each in models)
+        return retained_change(what, before, after, labels)
