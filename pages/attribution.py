@@ -8,6 +8,7 @@ from unlearn_core.data import fashion
 from unlearn_core.plots import attribution
 from unlearn_core.spec.data import BUILT_IN_SOURCES
 from unlearn_core.spec.inspections import ROLES, Attribution, AttributionMethod
+from unlearn_core.spec.modalities import reason_of
 from unlearn_core.spec.model import FLAT_ARCHITECTURES
 from unlearn_core.stages import Arrays
 from unlearn_core.ui.common import parts
@@ -45,6 +46,8 @@ held_out, forgotten = (
 names = np.array(data.classes)[data.labels]
 pools = {"The forgotten training samples": forgotten}
 pools |= {f"Test samples of {name}": held_out[names[held_out] == name] for name in np.unique(names[held_out])}
+if reason_of(run.spec) == "shortcut":  # its samples are all the training data
+    pools = {"Test samples": held_out, **dict(list(pools.items())[1:])}
 usual = next((f"Test samples of {name}" for name in run.summary["forget_classes"]), None)
 
 with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):

@@ -7,11 +7,16 @@ from unlearn_core.ui import state
 from unlearn_core.ui.common import parts
 from unlearn_core.ui.common.gallery import follow_points
 from unlearn_core.ui.inside.inspecting import work_out
+from unlearn_core.ui.repair.results import repair_audit
 from unlearn_core.ui.results import verdict
 from unlearn_core.ui.results.membership import membership_view, people_view
 from unlearn_core.ui.shell import ensure_shell
 
 ensure_shell()
+
+if (opened := state.open_run()) and opened.is_repair and opened.kind == "unlearn":
+    repair_audit()
+    st.stop()
 
 parts.heading(
     "Audit",

@@ -4,6 +4,7 @@ import streamlit as st
 import tomli_w
 
 from unlearn_core.plots.against_retraining import against_retraining
+from unlearn_core.plots.figures.unlearning import BASELINE_NOTE
 from unlearn_core.plots.tables import measures_table
 from unlearn_core.spec.loading import apply_overrides
 from unlearn_core.spec.model import hub_name
@@ -11,6 +12,7 @@ from unlearn_core.store.run_files import ID_LISTS, exported_ids
 from unlearn_core.ui import state
 from unlearn_core.ui.common import parts
 from unlearn_core.ui.common.text import plain
+from unlearn_core.ui.repair.results import added_samples
 from unlearn_core.ui.results import verdict
 from unlearn_core.ui.results.exporting import export_button
 from unlearn_core.ui.results.measures import classes_and_destinations, headline, missing_measures
@@ -24,8 +26,10 @@ opened = state.open_run()
 has_no_band = opened and opened.kind == "unlearn" and not opened.active and not opened.references
 parts.heading(
     "Compare",
-    f"The target is {'a model' if has_no_band else 'the green band of models'} retrained without the data: the closer "
-    "the unlearned model is to it, on every measure, the better.",
+    f"The aim is a model without the fault, and as accurate as before. {BASELINE_NOTE * bool(opened.references)}"
+    if opened and opened.is_repair
+    else f"The target is {'a model' if has_no_band else 'the green band of models'} retrained without the data: the "
+    "closer the unlearned model is to it, on every measure, the better.",
 )
 missing = "This run looked inside the original, and forgot nothing."
 run, files = parts.require_run(None, missing)
@@ -59,6 +63,8 @@ with table:
         st.table(measures_table(run)[0].map(plain), border="horizontal", hide_index=True)
 missing_measures(run)
 parts.notes(run)
+if files.has("added"):
+    added_samples(run, files)
 
 if files.has("predictions"):
     classes_and_destinations(run, files)
@@ -75,7 +81,8 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.download_button("Spec", tomli_w.dumps(run.spec), f"{run.id}.toml", icon=icon, on_click="ignore")
     st.download_button("Result", run.model_dump_json(indent=2), f"{run.id}.json", icon=icon, on_click="ignore")
     with st.popover("Ids", icon=icon):
-        for which, words in {**ID_LISTS, **({"memory": "replay memory's"} if memory else {})}.items():
+        more = {"memory": "replay memory's", "added": "added"}
+        for which, words in (ID_LISTS | {name: words for name, words in more.items() if files.has(name)}).items():
             ids = partial(exported_ids, files, which)
             st.download_button(f"The {words} samples", ids, f"{run.id}-{which}.txt", type="tertiary", on_click="ignore")
     if "forgotten_classes" in run.provenance and st.button("Forget more from this model", icon=":material/add:"):

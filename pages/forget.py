@@ -75,7 +75,7 @@ with pictures:
             st.markdown(f"**{plain(run.name)}** {status.badge(run)}", width="stretch")
             paused = status.pause_toggle(run)
             if "unlearned" in run.metrics:
-                parts.link("compare", "Compare with retraining")
+                parts.link("compare", "See the result" if run.is_repair else "Compare with retraining")
             if run.status == "done" and run.kind == "unlearn":
                 parts.link("replay", "Replay")
             if "multiplier" in run.traces:

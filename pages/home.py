@@ -28,6 +28,7 @@ with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         status.progress(run)
     else:
         parts.preset_button("Erase some samples", "erase-samples", "secondary")
+        parts.link("lessons", "Take the lessons, or teach them", icon="school")
     with st.container():
         device_line()
 

@@ -11,6 +11,7 @@ from unlearn_core.ui.common import forms, parts, status
 from unlearn_core.ui.common.launching import launcher
 from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import percent
+from unlearn_core.ui.setup.checks_form import checks_form
 from unlearn_core.ui.setup.data_form import NeedsData, data_form, inherited_data, requested_data
 from unlearn_core.ui.setup.data_view import data_view
 from unlearn_core.ui.setup.model_form import model_form, run_with_drafted_original
@@ -43,7 +44,10 @@ with controls:
             model_form(source)
     except InputError as error:
         fault = error
-    parts.link("forget", "Choose how to forget")
+    checks_form()
+    with st.container(horizontal=True):
+        parts.link("forget", "Choose how to forget")
+        parts.link("suspects", "Or look for bad data", icon="troubleshoot")
 
 with pictures:
     is_clear = True
@@ -67,7 +71,8 @@ with pictures:
         for warning in run.warnings_about("original"):
             (st.caption if warning in run.notes else st.warning)(worded(warning))
         parts.chart(original_by_group(state.store().runs.files(run.id).read_table("predictions")), "original")
-        if ForgetSpec.model_construct(**run.spec["forget"]) == ForgetSpec.model_construct(**drafts.given()["forget"]):
+        own, drafted = (ForgetSpec.model_construct(**each.get("forget", {})) for each in (run.spec, drafts.given()))
+        if own == drafted:
             parts.link("sharpness", "Look inside it", run)
         else:
             launcher("explore", "Look inside it")

@@ -70,7 +70,8 @@ def partition() -> None:
             st.metric("Conflicting found", percent(recall), help="The share of conflicting samples in the causal set.")
         else:
             st.caption("Purity needs aligned and conflicting groups, as in fashion-shortcut.")
-        share.forget_button()
+        if not run.is_repair:
+            share.forget_button()
 
 
 def landscape_button(label: str, ids: list[str]) -> None:

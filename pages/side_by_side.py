@@ -4,6 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from unlearn_core.plots import side_by_side
+from unlearn_core.spec.modalities import reason_of
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
 from unlearn_core.ui.common import parts
@@ -48,6 +49,9 @@ if len(chosen) < 2:
 runs = dict(zip(ascii_uppercase, map(store.get, chosen), strict=False))
 if len({run.modality for run in runs.values()}) > 1:
     st.info("Classifiers and language models have different measures. Choose runs of one kind.")
+    st.stop()
+if len({reason_of(run.spec) for run in runs.values()}) > 1:
+    st.info("Erasing, removing bad data and removing a shortcut have different measures. Choose runs of one kind.")
     st.stop()
 for letter, run in runs.items():
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -17,12 +17,13 @@ EXPLANATIONS = {
     "matched": "Each method runs at its own rate, and stops as soon as it has forgotten as much as the others.",
 }
 
+run = state.open_run()
+aim = "" if run and run.is_repair else " toward the green band of retrained models"
 parts.heading(
     "Trade-offs",
-    "Every method pays for forgetting with something. Follow each one's path from the original toward the green band "
-    "of retrained models, and click a point to open its run.",
+    f"Every method pays for forgetting with something. Follow each one's path from the original{aim}, and click a "
+    "point to open its run.",
 )
-run = state.open_run()
 is_on_text = run is not None and home_of(run).scope == LANGUAGE
 if run and run.parent and state.store().runs.get(run.parent).kind == "compare":
     parts.go_to("trade_offs", run.parent)
@@ -63,7 +64,11 @@ with st.container(horizontal=True, gap="medium"):
     x = st.selectbox("Across", axes, format_func=labels.__getitem__, key=f"across/{run.id}", width=300)
     y = st.selectbox("Up", axes, 1, format_func=labels.__getitem__, key=f"up/{run.id}", width=300)
     seed = st.selectbox("Seed", points["seed"].unique(), width=90, key=f"seed/{run.id}")
-front = "No point beats a ringed one on both measures." if run.references else "A front needs retrained models."
+front = (
+    "No point beats a ringed one on both measures."
+    if run.references or run.is_repair
+    else "A front needs retrained models."
+)
 st.caption(f"{EXPLANATIONS[terms]} Large marks are where the runs end. {front}")
 front_chart(points[points["seed"] == seed], x, y)
 

@@ -37,6 +37,14 @@ TOY = {
 }
 # With a full audit, and trained far enough for its retrained models to agree.
 FULL = {**TOY, "audit.level": "full", "audit.references": 6, "recipe.learning_rate": 3e-3, "recipe.epochs": 8}
+# The presets with a backdoor, at a size at which it is still learnt.
+TOY_BACKDOOR = {
+    "data.classes": ["Trouser", "Coat", "Sneaker", "Bag"],
+    "data.train_per_class": 400,
+    "data.image_size": 14,
+    "recipe.epochs": 8,
+    "recipe.batch_size": 64,
+}
 # The presets on a linear head, each in about a second.
 SMALL_HEAD = {"data.classes": ["Coat", "Shirt", "Bag"], "data.train_per_class": 60, "data.image_size": 12}
 TOY_HEADS = {

@@ -4,7 +4,7 @@ import tomllib
 
 import tomli_w
 
-from tests.support import TOY, TOY_HEADS, TOY_STREAM
+from tests.support import TOY, TOY_BACKDOOR, TOY_HEADS, TOY_STREAM
 from unlearn_core.teaching.classroom.sharing import latest_run
 from unlearn_core.teaching.lessons.lesson import step_result
 from unlearn_core.teaching.lessons.library import lesson_files, lesson_named
@@ -13,6 +13,7 @@ _CLASSIFIER = {**TOY, "data.classes": ["Shirt", "Sneaker", "Bag"], "data.train_p
 _BY_KIND = {
     "explore": {**_CLASSIFIER, "reference.seeds": 0},
     "unlearn": _CLASSIFIER,
+    "suspects": TOY_BACKDOOR,
     "source-free": {**TOY_HEADS["source-free-fashion"], "data.classes": _CLASSIFIER["data.classes"]},
     "certified-scaling": TOY_HEADS["certified-scaling"],
     "certified-stream": TOY_HEADS["certified-stream"],
@@ -62,7 +63,8 @@ def shrink_lessons(store):
             del table["options"][2:]
             for option, entry in zip(step.options, table["options"], strict=False):
                 spec = lesson.spec_of(step, option)
-                changes = {**_BY_KIND[spec.kind], **option.set}
+                toy = TOY_BACKDOOR if spec.forget.reason == "bad-data" else _BY_KIND[spec.kind]
+                changes = {**toy, **option.set}
                 if spec.kind == "unlearn" and hasattr(spec.method, "steps"):
                     changes["method.steps"] = min(12, spec.method.steps)
                 entry["set"] = changes | ({"audit.references": 3} if spec.audit.level == "full" else {})

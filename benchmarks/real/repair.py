@@ -98,7 +98,7 @@ def labels(place: Place, data: str, seed: int) -> Table:
     model, rows = opened.model("original"), opened.data.splits["train"]
     training, is_bad = opened.inputs.examples.subset(rows), np.isin(opened.data.ids[rows], fault.bad)
     losses = score(Classification(), model, training)
-    found = {"Memorised %": 100 * float((~losses.forgotten[is_bad]).float().mean())}
+    found = {"Memorised %": 100 * float((~losses.forgotten.numpy()[is_bad]).mean())}
     found["Loss"], start = roc_auc_score(is_bad, losses.losses), clock(opened.device)
     scores = ranking.by_label(model, training, SILENT)["score"]
     found |= {"Suspects": roc_auc_score(is_bad, scores), "Suspects, seconds": clock(opened.device) - start}

@@ -15,7 +15,7 @@ import torch
 import unlearn_core
 from tests.docs.files import write_example_files
 from tests.docs.pages import PAGES, blocks_of, quoted_in
-from tests.support import TOY, TOY_HEADS, TOY_STREAM, write_files
+from tests.support import TOY, TOY_BACKDOOR, TOY_HEADS, TOY_STREAM, write_files
 from tests.texts import toy_on_text
 from unlearn_core.cli.main import _parser, main
 from unlearn_core.spec.loading import load_spec, parse_override
@@ -36,6 +36,8 @@ def toy_size(spec, folder):
     few_steps = {"method.steps": 5} if spec.method.name in ("cupid", "saul") else {}
     if spec.kind == "sizes":  # the architecture's own kind, which only reads the data
         return {}
+    if spec.data.source == "fashion-backdoor":
+        return TOY_BACKDOOR | ({"compare.seeds": 1, "compare.terms": ["own"]} if spec.kind == "compare" else {})
     if spec.model.run:
         return {"reference.seeds": 1, **few_steps}
     if spec.language.model:
@@ -123,7 +125,7 @@ class Reader:
 
 
 def spec_of(args):
-    if args.command != "run":
+    if args.command not in ("run", "suspects"):
         return None
     load_plugins(plugin_paths([*args.app_plugins, *args.plugins]))
     return load_spec(args.spec, dict(map(parse_override, args.set)))
@@ -156,7 +158,9 @@ def test_the_commands_beside_the_results_exist():
     assert {name for name in benchmarks if find_spec(name)} == benchmarks != set()
 
 
-@pytest.mark.parametrize("name", ["sharpness", "hessian_diagonal", "unlearn", "audit", "forget_source_free"])
+@pytest.mark.parametrize(
+    "name", ["sharpness", "hessian_diagonal", "unlearn", "audit", "suspects", "forget_source_free"]
+)
 def test_docstring(name):
     torch.manual_seed(0)
     outcome = doctest.testmod(sys.modules[getattr(unlearn_core, name).__module__])

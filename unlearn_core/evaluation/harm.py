@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
+from scipy.special import bdtrc
 
 from unlearn_core.data.dataset import Rows, Strings
 from unlearn_core.evaluation.membership import Array
@@ -19,6 +20,7 @@ State = Literal["absent", "gone", "reduced", "remains", "unclear"]
 _LEAST_EXCESS = 0.1
 _MOST_UNSEEN_EXCESS = 0.35  # with so few samples that this could pass unseen, nothing is confirmed
 _LEAST_FALL = 0.05
+_BY_CHANCE, _NEARLY_ALL = 0.01, 0.9
 _LEADS: dict[Verdict, str] = {
     "repaired": "Repaired",
     "reduced": "Partly repaired",
@@ -31,7 +33,9 @@ def target_labels(known: Rows, others: Rows) -> Rows:
     """The labels under which the known bad samples gather, as a backdoor's do."""
     labels, counts = np.unique(known, return_counts=True)
     usual = np.bincount(others, minlength=labels.max() + 1)[labels] / max(1, len(others))
-    return labels[(counts / len(known) >= np.minimum(0.5, 3 * usual)) & (counts >= min(3, len(known)))]
+    shares, chance = counts / len(known), bdtrc(counts - 1, len(known), usual)
+    gathers = (shares >= np.minimum(0.5, 3 * usual)) & (counts >= 3) & (chance < _BY_CHANCE)
+    return np.asarray(labels[gathers | (shares >= _NEARLY_ALL)])
 
 
 def breaks_the_shortcut(labels: Rows, groups: Strings, training: Rows) -> Array:
@@ -59,7 +63,8 @@ class Symptom:
         if self.before - self.usual_before <= self._allowance(self.usual_before):
             return "absent"
         if self.after - self.usual_after <= (allowance := self._allowance(self.usual_after)):
-            return "gone" if self.is_independent and allowance <= _MOST_UNSEEN_EXCESS else "unclear"
+            has_power = max(allowance, 3 / self.samples) <= _MOST_UNSEEN_EXCESS  # 3/n bounds a rate that was never seen
+            return "gone" if self.is_independent and has_power else "unclear"
         noise = math.sqrt(
             (self.before * (1 - self.before) + self.after * (1 - self.after) + 1 / self.samples) / self.samples
         )
@@ -82,7 +87,7 @@ class Symptom:
         return f"On {counted(self.samples, 'sample')}, {self.words}. {meaning[self.state]}"
 
     def _allowance(self, usual: float) -> float:
-        return max(_LEAST_EXCESS, 2.5 * math.sqrt(usual * (1 - usual) / self.samples), 1.5 / self.samples)
+        return max(_LEAST_EXCESS, 2.5 * math.sqrt(max(usual, 0.01) * (1 - usual) / self.samples))
 
 
 _FITTED = "But the method was fitted to them, so they do not show that it is gone elsewhere."

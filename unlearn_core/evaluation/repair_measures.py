@@ -68,7 +68,7 @@ def _of_bad_data(models: Sequence[Outputs], request: Request, is_retrained: bool
         if len(rows := _exposed(own, targets)):
             before, after = (_rate(each.sets[name], rows, targets) for each in models)
             usual_before, usual_after = (_rate(each, usual, targets) for each in models)
-            what = f"the share of the set {name} that gets the bad label"
+            what = f"the share of the set '{name}' that gets the bad label"
             yield Symptom(what, len(rows), before, after, usual_before, usual_after)
 
 
@@ -83,7 +83,7 @@ def _of_shortcut(models: Sequence[Outputs], request: Request) -> Iterator[Sympto
         )
     for name, own in models[0].sets.items():
         on_set = [_right(each.sets[name], own.data.splits["test"]) for each in models]
-        yield shortcut_symptom(f"the set {name}", on_set, on_usual)
+        yield shortcut_symptom(f"the set '{name}'", on_set, on_usual)
 
 
 def _targets(data: SampleSet, request: Request) -> Rows:

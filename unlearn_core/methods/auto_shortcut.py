@@ -2,10 +2,12 @@
 
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from unlearn_core.evaluation.membership import Array
 from unlearn_core.methods.balancing import balanced_batches, basis_of
 from unlearn_core.methods.classifiers import Predictions
 from unlearn_core.methods.job import Job, Preparation, Steps
@@ -18,7 +20,7 @@ from unlearn_core.wording import counted
 
 # In logits. So few samples are soon classified right, and without a margin they would then teach nothing more.
 _MARGIN = 8.0
-_LEAST_STEPS, _MOST_STEPS, _MOST_CHECKED = 20, 500, 4000
+_LEAST_STEPS, _MOST_STEPS, _MOST_CHECKED = 20, 500, 2000
 _RATE, _GENTLER = 2e-3, (1, 0.1, 0.01)
 _PRICE = 0.02  # of accuracy, since the shortcut does help wherever it holds
 
@@ -28,8 +30,14 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
     recipe, original = job.training_setup.recipe, state_of(job)
     count = min(max(_LEAST_STEPS, round(1.5 * job.settings.budget * recipe_steps(job))), _MOST_STEPS)
     rate = min(_RATE, 2 * recipe.learning_rate) if recipe.optimizer == "adamw" else _RATE
-    checked = (job.validation or job.retain).sample(_MOST_CHECKED, job.generator)
-    least = Predictions.of(job.model, checked).right.mean() - job.settings.tolerance - _PRICE
+    # In validation data, gains where the shortcut misleads can hide a loss where it holds.
+    following = job.retain.subset(np.flatnonzero(~preparation.arrays["breaks"]))
+    checked = [each.sample(_MOST_CHECKED, job.generator) for each in (job.validation, following) if len(each)]
+
+    def accuracies() -> Array:
+        return np.array([Predictions.of(job.model, each).right.mean() for each in checked])
+
+    least = accuracies() - job.settings.tolerance - _PRICE
     loss = partial(_loss, _MARGIN * torch.as_tensor(preparation.arrays["breaks"], device=CPU))
     batches, updates = balanced_batches(job, preparation), 0
     for factor in _GENTLER:
@@ -37,7 +45,7 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
         for some in rounds_of(count):
             take_steps(job, [optimizer], batches, some, lambda step: 1 - step / count, loss)
             yield {"updates": (updates := updates + len(some))}
-        if Predictions.of(job.model, checked).right.mean() >= least:
+        if (accuracies() >= least).all():
             job.notes.account = (
                 f"Auto fine-tuned the network with more weight on {basis_of(job, preparation)}: "
                 f"{counted(updates, 'update')}."

@@ -53,7 +53,7 @@ def _draw_panel(figure: go.Figure, result: Result, marks: Marks, keys: Sequence[
     bands = {row: band for row, key in enumerate(keys) if (band := result.band(key))}
     if bands:
         figure.add_bar(
-            name=f"Retrained ({len(result.references)})",
+            name=f"Retrained{' without the listed samples' * result.is_repair} ({len(result.references)})",
             y=list(bands),
             base=[low for low, _ in bands.values()],
             x=[high - low for low, high in bands.values()],

@@ -69,9 +69,9 @@ def samples_sheet(source: Source, columns: int, row_height: int = 52) -> go.Figu
     return sheet(blocks, names, row_height)
 
 
-def ranked_sheet(source: Source, rows: Rows, title: str, columns: int = 6) -> go.Figure:
+def ranked_sheet(source: Source, rows: Rows, title: str, columns: int = 6, start: int = 1) -> go.Figure:
     """Draw the images in reading order, with each row's ranks beside it."""
     pictures = source.pictures(rows)
-    starts = range(0, len(pictures), columns)
-    ranks = [f"{start + 1} to {min(start + columns, len(pictures))}" for start in starts]
-    return sheet({title: [pictures[start : start + columns] for start in starts]}, ranks, 90)
+    firsts = range(0, len(pictures), columns)
+    ranks = [f"{start + first} to {start - 1 + min(first + columns, len(pictures))}" for first in firsts]
+    return sheet({title: [pictures[first : first + columns] for first in firsts]}, ranks, 90)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from unlearn_core.plots.membership import PEOPLE_LEGEND, people_table
 from unlearn_core.plots.tables import (
+    BASELINE,
     RETAIN_MARK,
     TARGET,
     Columns,
@@ -36,7 +37,9 @@ _BREAKS_AND_CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 def to_csv(run: Result, terms: Sequence[Terms], columns: Columns = "cupid") -> str:
     """Write CSV at full precision: the field's columns in per cent, or else every measure as a fraction."""
     about = ("terms", "method", "name", "uses_retain", "is_control", "forgotten")
-    table = [row for each in terms for row in rows_of(run, each) if row["method"] != TARGET or "name" in row]
+    table = [
+        row for each in terms for row in rows_of(run, each) if row["method"] not in (TARGET, BASELINE) or "name" in row
+    ]
     table += rows_of(run, terms[0])[:1] if run.references else []
     titles = titles_of(run, columns) if columns == "field" else {key: key for key in [*run.axes, "mean_gap", "step"]}
     rows = []

@@ -9,7 +9,7 @@ import pandas as pd
 from unlearn_core.errors import InputError
 from unlearn_core.spec.audit import VERDICTS
 from unlearn_core.spec.compare import Terms
-from unlearn_core.spec.measures import BY_GROUP
+from unlearn_core.spec.measures import BY_GROUP, MEASURES
 from unlearn_core.spec.text_measures import text_measures
 from unlearn_core.store.result import Result
 
@@ -18,7 +18,7 @@ Row = dict[str, Any]
 
 
 RETAIN_MARK = "†"
-TARGET = "Retrained (the target)"
+TARGET, BASELINE = "Retrained (the target)", "Retrained without the listed samples (a baseline)"
 _COLUMN_SETS: dict[str, dict[Columns, str]] = {
     "classification": {"cupid": "Groups, attack and distance", "field": "UA, RA, TA and MIA"},
     "language": {"cupid": "Answers and attack"},
@@ -66,17 +66,22 @@ def marked(label: str, uses_retain: bool) -> str:
 
 def column_sets(run: Result) -> dict[Columns, str]:
     """The sets of columns that the run's modality has, with their titles."""
-    return _COLUMN_SETS.get(run.modality, {"cupid": "Every measure"})
+    every: dict[Columns, str] = {"cupid": "Every measure"}
+    return every if run.is_repair else _COLUMN_SETS.get(run.modality, every)
 
 
 def titles_of(run: Result, columns: Columns) -> dict[str, str]:
     """The column titles by measure. Raises `InputError` if the run's modality lacks that set."""
     if columns not in column_sets(run):
-        raise InputError(f"--columns: '{columns}' is for classifiers, and run {run.id} is not on one. Leave it out.")
+        raise InputError(
+            f"--columns: '{columns}' is for erasure from classifiers, and run {run.id} is not. Leave it out."
+        )
     every = {key: measure.label + " %" * measure.is_share for key, measure in run.axes.items()}
     if run.modality == "language":  # the usual ones, and then the benchmark's
         return _TEXT_COLUMNS | {key: title for key, title in every.items() if key not in text_measures(None)}
-    return COLUMNS[columns] if run.modality in _COLUMN_SETS else every
+    if run.is_repair or run.modality not in _COLUMN_SETS:
+        return every
+    return COLUMNS[columns] | {key: title for key, title in every.items() if key not in (*MEASURES, "seconds")}
 
 
 def terms_of(run: Result) -> list[Terms]:
@@ -112,7 +117,7 @@ def leaderboard_table(run: Result, terms: Terms, columns: Columns = "cupid") -> 
     for row in rows:
         label = marked(row["method"] + " (control)" * row.get("is_control", False), row.get("uses_retain", False))
         line = {"Method": label, **{title: _cell(run, row, key, columns) for key, title in titles.items()}}
-        if "table" in run.summary:
+        if "table" in run.summary and not run.is_repair:
             line["Forgot"] = _forgot(row)
         if any(each.get("verdicts") for each in rows):
             counts = ((row.get("verdicts", []).count(verdict), verdict) for verdict in VERDICTS)
@@ -158,7 +163,7 @@ def _reference_row(run: Result) -> Row:
     values = {key: [value for entry in run.references if (value := entry.get(key)) is not None] for key in run.axes}
     means = {key: mean(each) for key, each in values.items() if each}
     return {
-        "method": TARGET,
+        "method": BASELINE if run.is_repair else TARGET,
         "mean": {**means, "seconds": run.seconds["retrain"], "mean_gap": 0.0},
         "deviation": {key: stdev(each) for key, each in values.items() if len(each) > 1},
     }

@@ -21,9 +21,10 @@ _SYMBOLS = ("diamond", "square", "triangle-up", "hexagon", "triangle-down", "sta
 
 
 def bands_of(run: Result) -> Bands:
-    """Where the retrained models of one of the compared runs lie."""
+    """Where the retrained models of one of the compared runs lie, or else each measure's ideal."""
     retrain = run.seconds["retrain"]
-    return {**{key: run.band(key) for key in run.axes}, "seconds": (retrain, retrain) if retrain else None}
+    bands = {key: run.band(key) if each.ideal is None else (each.ideal, each.ideal) for key, each in run.axes.items()}
+    return {**bands, "seconds": (retrain, retrain) if retrain else None}
 
 
 def front_of(points: pd.DataFrame, x: str, y: str, bands: Bands) -> pd.DataFrame:
@@ -36,7 +37,8 @@ def front_of(points: pd.DataFrame, x: str, y: str, bands: Bands) -> pd.DataFrame
 def paths(points: pd.DataFrame, x: str, y: str, bands: Bands, axes: Axes, height: int = 500) -> go.Figure:
     """`points` are of one seed and one of the terms. A point's first custom datum is the id of its run."""
     figure = styled(height=height)
-    draw_target(figure, bands[x], bands[y])
+    if axes[x].ideal is None and axes[y].ideal is None:
+        draw_target(figure, bands[x], bands[y])
     looks = zip(cycle(SERIES), cycle(_SYMBOLS))
     for (label, is_control, uses_retain), path in points.groupby(["method", "is_control", "uses_retain"], sort=False):
         colour, symbol = (GUIDE, "x") if is_control else next(looks)

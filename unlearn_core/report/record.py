@@ -20,6 +20,8 @@ def record_of(scene: Scene, *, with_names: bool = False) -> str:
             f"Run {scene.run.id} has no erasure record: it is a {scene.run.status} run of kind {scene.run.kind}. A "
             "record is of one finished unlearning."
         )
+    if scene.run.is_repair:
+        raise InputError(f"Run {scene.run.id} has no erasure record: it is a repair. Its report has the verdict.")
     scene = shown(scene, named=with_names)
     run, facts = scene.run, figures_of(scene.run).facts(scene)
     if not with_names:  # a file may be named after a person

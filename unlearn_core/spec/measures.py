@@ -11,6 +11,7 @@ class Measure(NamedTuple):
     needs: str
     is_share: bool = True
     form: str = ".2f"  # of what is no share
+    ideal: float | None = None  # if the aim is this value, and not that of the retrained models
 
     @property
     def in_a_sentence(self) -> str:
@@ -79,7 +80,7 @@ SECONDS = Measure("Seconds", "The method's own time, with its preparation and it
 
 Metrics = dict[str, float | None]
 
-_ON_TEST = Measure("Accuracy on test data", "On all test samples.", "test samples")
+_ON_TEST = Measure("Accuracy on test data", "On all test samples.", "test samples", ideal=1)
 _HAS_GROUPS = "test data with groups"
 REPAIR_MEASURES = {
     "bad-data": {
@@ -87,6 +88,7 @@ REPAIR_MEASURES = {
             "Listed samples with their bad label",
             "The share of the listed samples on which the model answers with the label that it was trained on.",
             "a forget set",
+            ideal=0,
         ),
         "retain_accuracy": _ON_TEST,
     },
@@ -95,9 +97,13 @@ REPAIR_MEASURES = {
             "Accuracy where the shortcut misleads",
             "On test samples outside the group that is commonest in their class's training data.",
             _HAS_GROUPS,
+            ideal=1,
         ),
         "aligned_accuracy": Measure(
-            "Accuracy where the shortcut holds", "On test samples of their class's commonest group.", _HAS_GROUPS
+            "Accuracy where the shortcut holds",
+            "On test samples of their class's commonest group.",
+            _HAS_GROUPS,
+            ideal=1,
         ),
         "retain_accuracy": _ON_TEST,
     },
@@ -107,14 +113,15 @@ MEASURES_WITHOUT_A_REQUEST = {"retain_accuracy": _ON_TEST}
 
 def set_measures(names: Iterable[str], reason: str) -> dict[str, Measure]:
     """Those of `evaluation.sets`."""
-    measures = {}
+    measures, ideal = {}, None if reason == "erasure" else 1
     for name in names:
-        measures[f"{name}_accuracy"] = Measure(f"Accuracy on {name}", f"On your set {name}.", "that set")
+        measures[f"{name}_accuracy"] = Measure(f"Accuracy on {name}", f"On your set {name}.", "that set", ideal=ideal)
         if reason == "bad-data":
             measures[f"{name}_bad_label"] = Measure(
                 f"Bad label on {name}",
                 f"The share of the other classes' samples in your set {name} that get the label under which the listed "
                 "samples gather. On triggered samples, this is the backdoor's success.",
                 "listed samples that gather under a label",
+                ideal=0,
             )
     return measures

@@ -209,7 +209,7 @@ class ForgetSpec(Section):
 
 _MOST_SETS = 20
 # A set's measures start with its name, and must not take the place of a built-in one.
-_TAKEN_NAMES = ("forget", "retain", "forget_train", "retain_train", "max_group", "aligned", "conflicting", "unlearning")
+TAKEN_NAMES = ("forget", "retain", "forget_train", "retain_train", "max_group", "aligned", "conflicting", "unlearning")
 
 
 class EvaluationSpec(Section):
@@ -228,9 +228,9 @@ class EvaluationSpec(Section):
         if len(sets) > _MOST_SETS:
             raise InputError(f"evaluation.sets: can have {_MOST_SETS} at most.")
         for name in map(str, sets):
-            if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII) or name in _TAKEN_NAMES:
+            if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII) or name in TAKEN_NAMES:
                 raise InputError(
                     f"evaluation.sets: cannot call a set {name[:60]!r}. Start with a letter, use up to 40 letters, "
-                    f"digits and underscores, and avoid {', '.join(_TAKEN_NAMES)}."
+                    f"digits and underscores, and avoid {', '.join(TAKEN_NAMES)}."
                 )
         return dict(sets)

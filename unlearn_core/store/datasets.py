@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
@@ -91,6 +91,7 @@ def read_sets(
 def sets_of_run(run: Result, store: Store, training: Source) -> dict[str, Source]:
     """Those of its `evaluation.sets` that are still as the run read them."""
     found: dict[str, Source] = {}
+    training = replace(training, data=replace(training.data, classes=run.provenance["classes"]))  # in the model's order
     for name, digest in run.provenance.get("set_digests", {}).items():
         with suppress(InputError):
             source = read_sets(

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from unlearn_core.problems.recorder import Topic
 from unlearn_core.spec.kinds import KIND_SCHEMAS, KindSchema
 from unlearn_core.spec.measures import SECONDS, Measure, Metrics
-from unlearn_core.spec.modalities import modality_schema
+from unlearn_core.spec.modalities import modality_schema, reason_of
 from unlearn_core.spec.stored import with_todays_defaults, with_todays_methods
 from unlearn_core.store.database import FORMAT
 
@@ -49,6 +49,11 @@ class Result(BaseModel):
     @property
     def modality(self) -> str:
         return modality_schema(self.spec).name
+
+    @property
+    def is_repair(self) -> bool:
+        """Retrained models are then a baseline, and not the target."""
+        return reason_of(self.spec) != "erasure"
 
     @property
     def kind_schema(self) -> KindSchema:

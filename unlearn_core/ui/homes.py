@@ -43,6 +43,7 @@ _HOMES: dict[tuple[str, str | None], Home] = {
     ("unlearn", "classification"): Home("compare", "forget", CLASSIFIER),
     ("unlearn", "language"): _other_model("language", LANGUAGE, "a language model", "a classifier"),
     ("explore", "classification"): Home("sharpness", "setup", CLASSIFIER),
+    ("suspects", "classification"): Home("suspects", "setup", CLASSIFIER),
     ("compare", "classification"): Home("trade_offs", "trade_offs", CLASSIFIER, _COMPARISON, "Go to the comparison"),
     ("compare", "language"): Home("trade_offs", "language", LANGUAGE, _COMPARISON, "Go to the comparison"),
     ("tune", None): Home("tune", "tune", TUNE, _STUDY, "Go to the study"),

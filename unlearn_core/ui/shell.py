@@ -42,6 +42,7 @@ _SECTIONS = {
         _Screen("runs", "Runs", "history"),
     ],
     "Look inside": [
+        _Screen("suspects", "Suspects", "troubleshoot", CLASSIFIER),
         _Screen("sharpness", "Sharpness", "bar_chart", CLASSIFIER),
         _Screen("pathways", "Pathways", "account_tree", CLASSIFIER),
         _Screen("replay", "Replay", "slow_motion_video"),

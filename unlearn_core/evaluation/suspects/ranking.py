@@ -6,14 +6,13 @@ from torch import nn
 from unlearn_core.data.dataset import Rows
 from unlearn_core.errors import InputError
 from unlearn_core.evaluation.suspects.labels import label_scores
-from unlearn_core.evaluation.suspects.search import influences, search
+from unlearn_core.evaluation.suspects.search import INFLUENTIAL, influences, search
 from unlearn_core.models.examples import Examples
 from unlearn_core.models.task import predict
 from unlearn_core.monitor import Monitor
 from unlearn_core.stages import Arrays
 
-# In standard deviations of all the scores, and of those in one class.
-_DOUBTFUL_LABEL, _INFLUENTIAL = 2.0, 3.0
+_DOUBTFUL_LABEL = 2.0  # standard deviations of all the scores
 _LEAST_SAMPLES = 3
 
 
@@ -28,7 +27,7 @@ def by_influence(model: nn.Module, wrong: Examples, training: Examples, monitor:
     answers, every = predict(model, wrong).argmax(1).numpy(), np.arange(len(wrong))
     answered = wrong.with_copies(every, answers).subset(every + len(wrong))
     scores = influences(model, answered, _enough(training), monitor)
-    return {"score": scores, "flagged": scores >= _INFLUENTIAL}
+    return {"score": scores, "flagged": scores >= INFLUENTIAL}
 
 
 def by_likeness(model: nn.Module, known: Rows, training: Examples, monitor: Monitor) -> Arrays:

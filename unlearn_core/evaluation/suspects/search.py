@@ -19,6 +19,7 @@ from unlearn_core.monitor import SILENT, Monitor
 _LEAST_KNOWN = 3  # to show how far bad samples stand out
 # In standard deviations of a class's likeness: where the known samples' median must be, and the least that is taken.
 _STANDS_OUT, _ORDINARY = 2.0, 1.0
+INFLUENTIAL = 3.0  # where there are no known samples to go by
 # A few missed samples keep a backdoor alive, but a missed wrong label does little harm.
 _CAUTION_FOR_A_BACKDOOR, _CAUTION_FOR_LABELS = 7, 1
 _LEARNT = 1 / 3  # a model that gives fewer of the known samples their label has learnt no pattern from them
@@ -86,9 +87,9 @@ def count_to_take(of_known: Array, of_others: Array, known: int, caution: float)
 def _cuts(likeness: Likeness, known: int) -> tuple[float, float]:
     """The least score that is taken at first, and the least that may be taken."""
     given, others = likeness.of_given, likeness.of_others
-    if len(given) < _LEAST_KNOWN:
-        return np.inf, np.inf
     middle, ranked = float(np.median(given)), np.r_[np.inf, np.sort(others)[::-1]]
+    if len(given) < _LEAST_KNOWN:
+        return np.inf, ranked[min(2 * int((others >= INFLUENTIAL).sum()), len(others) // 2)]
     count = count_to_take(given, others, known, _CAUTION_FOR_A_BACKDOOR) if middle >= _STANDS_OUT else 0
     # Known samples that stand far out need no wide margin below them.
     cut = max(ranked[min(count, len(others))], _ORDINARY, min(middle / 2, middle - 3 * given.std()))

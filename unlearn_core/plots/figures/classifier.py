@@ -33,7 +33,7 @@ _REPORTED_SAMPLES, _REPORTED_PEOPLE = 20, 100
 
 def data(scene: Scene) -> Iterator[Panel]:
     """Ten samples of each class."""
-    if not _shows_images(scene):
+    if not shows_images(scene):
         return
     side = 56 if len(scene.run.provenance["classes"]) < 8 else 38
     yield Panel("The data", "", images.samples_sheet(scene.source(), 10, side))
@@ -115,7 +115,7 @@ def sharpness(scene: Scene, percent: float = 5) -> Iterator[Panel]:
 
 def ranked_samples(scene: Scene, end: str = "sharpest") -> Iterator[Panel]:
     """The "sharpest" or the "flattest" forgotten samples."""
-    if not _shows_images(scene) or "sharpness" not in scene.read("samples"):
+    if not shows_images(scene) or "sharpness" not in scene.read("samples"):
         return
     is_rising = {"sharpest": False, "flattest": True}[end]
     table = scene.read("samples").sort_values("sharpness", ascending=is_rising).head(_RANKED_SAMPLES)
@@ -203,7 +203,7 @@ def _audit_view(scene: Scene, view: AuditViewName, draw: Callable[[], list[Panel
         yield pending(view.capitalize(), "Audit")
 
 
-def _shows_images(scene: Scene) -> bool:
+def shows_images(scene: Scene) -> bool:
     return scene.named and scene.run.provenance["noun"] == "image"
 
 

@@ -27,7 +27,9 @@ def trade_offs(scene: Scene, across: str = "", up: str = "", terms: str = "") ->
         if unknown := [key for key in (across, up) if key and key not in axes]:
             raise InputError(f"These runs have no measure '{unknown[0]}'. {suggest(unknown[0], axes)}")
         x, y = across or axes[0], up or axes[1]
-        text = "Large marks are where the runs end." + " The target is the green band." * bool(first.references)
+        text = "Large marks are where the runs end." + " The target is the green band." * bool(
+            first.references and not first.is_repair
+        )
         yield Panel(
             f"Trade-offs: {TERMS[name]}", text, paths(points.dropna(subset=[x, y]), x, y, bands_of(first), first.axes)
         )

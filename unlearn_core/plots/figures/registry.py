@@ -14,7 +14,8 @@ def register_figures(figures: FigureList, kind: str, modality: str | None = None
 def figures_of(run: Result, kind: str | None = None) -> FigureList:
     """The list of the run's kind, or of another `kind` in the run's modality. Empty if none is registered."""
     kind = kind or run.kind
-    return _lists().get((kind, run.modality)) or _lists().get((kind, None)) or FigureList()
+    repair = _lists().get((kind, "repair")) if run.is_repair else None
+    return repair or _lists().get((kind, run.modality)) or _lists().get((kind, None)) or FigureList()
 
 
 def figure_lists() -> list[FigureList]:
@@ -34,12 +35,14 @@ def named_figures() -> dict[str, Figure]:
 @cache
 def _lists() -> dict[tuple[str, str | None], FigureList]:
     # Imported only now, since comparisons and studies look up other lists here.
-    from unlearn_core.plots.figures import classifier, compare, continual, heads, language, tuning, unlearning
+    from unlearn_core.plots.figures import classifier, compare, continual, heads, language, repair, tuning, unlearning
 
     return {
         ("unlearn", None): unlearning.UnlearningFigures(),
         ("unlearn", "classification"): classifier.ClassifierFigures(),
         ("unlearn", "language"): language.LanguageFigures(),
+        ("unlearn", "repair"): repair.RepairFigures(),
+        ("suspects", None): repair.SuspectsFigures(),
         ("explore", "classification"): classifier.ExplorationFigures(),
         ("compare", None): compare.ComparisonFigures(),
         ("tune", None): tuning.StudyFigures(),

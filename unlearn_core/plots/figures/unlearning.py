@@ -12,6 +12,7 @@ from unlearn_core.plots.panel import Panel, ResultTable
 from unlearn_core.plots.traces import multiplier_chart
 from unlearn_core.store.result import Result
 
+BASELINE_NOTE = "Retraining without only the listed samples is a baseline here, and not the target."
 _MAIN_MEASURES = ("forget_accuracy", "retain_accuracy", "distance_to_retrained")
 _SHORT_AXIS_TITLES = {"Multiplier λ": "λ", "Retain loss": "Retain"}
 
@@ -19,10 +20,11 @@ _SHORT_AXIS_TITLES = {"Multiplier λ": "λ", "Retain loss": "Retain"}
 def measures(scene: Scene) -> Iterator[Panel]:
     """The original and the unlearned model on each measure, against the range of the retrained models."""
     run = scene.run
-    wanted = _MAIN_MEASURES if scene.brief else run.measures
+    wanted = _MAIN_MEASURES if scene.brief and not run.is_repair else run.measures
     keys = [key for key in wanted if run.metrics["unlearned"].get(key) is not None]
     figure = against_retraining(run, keys, SLIDE_HEIGHT) if scene.brief else against_retraining(run, keys)
     text = "The target is the green band." if run.references else "There is no retrained model to set them beside."
+    text = BASELINE_NOTE if run.references and run.is_repair else text
     yield Panel("Beside retraining" if run.references else "Before and after", text, figure)
 
 

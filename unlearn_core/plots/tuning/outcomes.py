@@ -44,7 +44,8 @@ def front(study: Study, x: str, y: str, selected: int | None = None, height: int
     if not known:
         return figure
     base = study.chosen or known[0]
-    draw_target(figure, base.band(x), base.band(y))
+    if not study.run.is_repair:
+        draw_target(figure, base.band(x), base.band(y))
     for each in study.tune.requirements():
         if each.key in (x, y) and (limit := judging.limit_of(each, base)) is not None:
             (figure.add_vline if each.key == x else figure.add_hline)(

@@ -46,8 +46,8 @@ def _work_out(opened: ReopenedRun, view: AuditViewName, folder: Folder, monitor:
     rows = opened.files.read_arrays("audit_case")
     about = {key: json.loads(value) for key, value in opened.files.read_notes("audit_case").items()}
     so_far = Forgotten(rows.pop("so_far"), about["classes_so_far"])
-    others: dict[str, Any] = {"classes": about["classes"], "so_far": so_far, "warnings": []}
-    case = AuditCase(opened.data, Request(**others | rows), about["seed"])
+    fields: dict[str, Any] = {**rows, "classes": about["classes"], "so_far": so_far, "warnings": []}
+    case = AuditCase(opened.data, Request(**fields), about["seed"])
     views = Views(
         case, opened.inputs.examples, opened.inputs.limits, _repainted(opened, case), about["relearning_rate"]
     )

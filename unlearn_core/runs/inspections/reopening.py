@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -92,7 +92,7 @@ def reopen(store: Store, run_id: str) -> ReopenedRun:
 
     @cache
     def sets() -> dict[str, tuple[SampleSet, Examples]]:
-        found = sets_of_run(run, store, replace(source, data=data)).items()
+        found = sets_of_run(run, store, source).items()
         return {name: (each.data, inputs_of(each.data, spec, device, data).examples) for name, each in found}
 
     return ReopenedRun(run, files, store.runs.derived(run_id), data, inputs, device, load, sets)

@@ -58,7 +58,7 @@ def table_of(run: ReopenedRun, asked: Suspicion, monitor: Monitor) -> pd.DataFra
     if not (arrays := run.derived.read_if_sound(asked.file_name())):
         list(fill(run, asked, arrays, monitor))
         run.derived.write_arrays(asked.file_name(), {**arrays, "done": np.array(1.0)})
-    return suspects_table(run.data.ids, run.data.labels, run.data.classes, arrays)
+    return suspects_table(run.data, arrays, run.data.classes)
 
 
 def _searched(run: ReopenedRun) -> Rows:

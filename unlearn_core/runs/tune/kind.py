@@ -62,7 +62,7 @@ def validate_study(tune: TuneSpec, subject: Spec, workspace: Workspace) -> Spec:
     settled: dict[str, Any] = {"space": settled_space(tune, subject), "objectives": tune.objectives or objectives}
     settled["require"] = [each.text() for each in tune.requirements()] or ([] if tune.objectives else require)
     study = subject.as_study(tune.model_copy(update=settled))
-    _check_goal(study, subject)
+    _check_goal(study := _with_directions(study), subject)
     if (count := planned_count(study)) > MOST_TRIALS:
         raise InputError(f"tune.space: this grid has {count:,} points, and a study at most {MOST_TRIALS:,} trials.")
     if tune.search not in ("grid", "list") and tune.points and (first := len(fixed_trials(study))) > tune.trials:
@@ -70,6 +70,17 @@ def validate_study(tune: TuneSpec, subject: Spec, workspace: Workspace) -> Spec:
     if "steps" in study.tune.space and any(dict(method).get("epochs") for method in subject.methods()):
         raise InputError("tune.space.steps: method.epochs is set, and takes its place. Vary 'epochs' instead.")
     return study
+
+
+def _with_directions(study: Spec) -> Spec:
+    """An objective without `min` or `max` aims at the retrained models, unless its measure has an ideal."""
+    measures = trial_measures(study.to_dict())
+    ideals = (
+        measures[aim.key].ideal if aim.lower is None and aim.key in measures else None for aim in study.tune.aims()
+    )
+    pairs = zip(study.tune.objectives, ideals, strict=True)
+    objectives = [text if ideal is None else f"{'max' if ideal else 'min'} {text}" for text, ideal in pairs]
+    return study.model_copy(update={"tune": study.tune.model_copy(update={"objectives": objectives})})
 
 
 def _check_goal(study: Spec, subject: Spec) -> None:

@@ -32,6 +32,8 @@ def run_search(spec: Spec, context: RunContext) -> None:
     _Unlearning(spec, context)
     opened = reopen(context.store, context.recorder.run_id)
     table = suspects.table_of(opened, Suspicion(), context.recorder)
+    groups = {} if opened.data.groups is None else {"group": opened.data.groups[table.index]}
+    context.recorder.files.write_table("suspects", table.assign(**groups).reset_index(drop=True))
     context.recorder.add(summary={"searched_samples": len(table), "flagged_samples": int(table["flagged"].sum())})
 
 

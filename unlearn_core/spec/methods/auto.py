@@ -11,8 +11,7 @@ class Settings(MethodSettings):
     title = "Auto"
     about = (
         "Our own, with nothing to tune: trains the network again without the data, on a fast schedule, and goes on "
-        "until it is as good as the original on validation data. For bad data it first looks for the rest of it. For a "
-        "shortcut it fine-tunes on the samples that break the shortcut."
+        "until it is as good as the original on validation data. It also repairs bad data and shortcuts."
     )
     needs = frozenset({"retain"})
     rounds = None

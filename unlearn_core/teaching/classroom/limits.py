@@ -5,7 +5,7 @@ from typing import Any
 
 from unlearn_core.errors import InputError
 from unlearn_core.spec.convex import SIMULATED
-from unlearn_core.spec.data import BUILT_IN_SOURCES
+from unlearn_core.spec.data import BUILT_IN_SOURCES, TRIGGERED
 from unlearn_core.spec.language import BIOGRAPHIES, SMALL_TRANSFORMER
 from unlearn_core.spec.methods import built_in_methods
 from unlearn_core.spec.model import USUAL_ARCHITECTURES
@@ -34,11 +34,14 @@ _BUILT_IN: dict[str, tuple[Any, ...]] = {
 # As text these name a file, and as lists they do not.
 _FILE_OR_LIST = (
     *("data.train_ids", "data.validation_ids", "data.test_ids"),
-    *("forget.ids", "forget.subjects", "model.classes"),
+    *("forget.ids", "forget.subjects", "forget.labels", "model.classes"),
 )
 _CHOICES: dict[str, tuple[Any, ...]] = {
     **_BUILT_IN,
-    "kind": ("unlearn", "explore", "compare", "continual", "source-free", "certified-scaling", "certified-stream"),
+    "kind": (
+        *("unlearn", "explore", "suspects", "compare", "continual"),
+        *("source-free", "certified-scaling", "certified-stream"),
+    ),
     "device": ("auto", "cpu"),
     "data.download": (),
     "model.architecture": ("small-cnn", "mlp", "linear"),
@@ -129,6 +132,8 @@ def _settings(spec: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 def _is_private(key: str, value: Any) -> bool:
     if key == "method.name":
         return value not in built_in_methods()
+    if key == "evaluation.sets":
+        return not isinstance(value, Mapping) or any(path != TRIGGERED for path in value.values())
     if key in _FILE_OR_LIST:
         return isinstance(value, str) and bool(value)
     return key in _BUILT_IN and bool(value) and value not in _BUILT_IN[key]

@@ -6,7 +6,7 @@ from unlearn_core.data.sources import Decode, Source
 from unlearn_core.monitor import Monitor
 from unlearn_core.spec.data import DataSpec
 from unlearn_core.spec.sections import ForgetSpec
-from unlearn_core.store.datasets import NO_REQUEST, read_source, source_of_run
+from unlearn_core.store.datasets import NO_REQUEST, read_source, sets_of_run, source_of_run
 from unlearn_core.store.result import Result
 from unlearn_core.store.workspace import StoreWorkspace
 from unlearn_core.ui import rights, state
@@ -21,6 +21,10 @@ def preview(spec: DataSpec, seed: int, request: ForgetSpec = NO_REQUEST) -> Sour
 
 def preview_of_run(run: Result) -> Source | None:
     return _preview_of_run(run.id, run.provenance.get("inputs_digest", ""), run)
+
+
+def sets_preview(run: Result, training: Source) -> dict[str, Source]:
+    return _sets_preview(run.id, run, training)
 
 
 def read_in_full(spec: DataSpec, seed: int) -> None:
@@ -54,6 +58,11 @@ def _preview(spec_json: str, seed: int, request_json: str) -> Source:
 @st.cache_resource(ttl=600, max_entries=2, validate=lambda source: source is not None, show_spinner="Reading the data…")
 def _preview_of_run(run_id: str, digest: str, _run: Result) -> Source | None:
     return source_of_run(_run, state.store())
+
+
+@st.cache_resource(ttl=600, max_entries=2, show_spinner="Reading the data…")
+def _sets_preview(run_id: str, _run: Result, _training: Source) -> dict[str, Source]:
+    return sets_of_run(_run, state.store(), _training)
 
 
 class PreviewWorkspace(StoreWorkspace):

@@ -1,6 +1,6 @@
 """Samples as pictures, or as rows of their table."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from unlearn_core.ui import state
 from unlearn_core.ui.common.datasets import preview_of_run
 from unlearn_core.ui.common.text import plain
 from unlearn_core.ui.workspace.binding import bound
+from unlearn_core.wording import shortened
 
 GALLERY_SIZE, FOLLOWED = 10, "followed sample"
 _SIDE, _MOST_LINES = 80, 7
@@ -142,14 +143,24 @@ def rows_table(data: SampleSet, rows: Rows) -> pd.DataFrame:
         return pd.DataFrame({**columns, "Text": data.inputs[rows]})
     names = (data.features or [])[:_MOST_FEATURES]
     features = {
-        f"{name} " if name in (*named, "Sharpness", "Score", "Says", "Probability") else name: data.inputs[rows, at]
+        f"{name} " if name in (*named, "Sharpness", "Score", "Says", "Probability", "Likelier") else name: data.inputs[
+            rows, at
+        ]
         for at, name in enumerate(names)
     }
     return pd.DataFrame({**columns, **features})
 
 
-def picker(source: Source, rows: Rows, ticked: Collection[str], choose: Callable[[dict[str, bool]], None]) -> None:
-    """Calls `choose` with the ids whose tick changed."""
+def picker(
+    source: Source,
+    rows: Rows,
+    ticked: Collection[str],
+    choose: Callable[[dict[str, bool]], None],
+    heading: str = "Forget?",
+    notes: Mapping[str, Sequence[str]] | None = None,
+    place: str = "",
+) -> None:
+    """Calls `choose` with the ids whose tick changed. `notes` are further columns, or captions of images."""
     data = source.data
     ids = data.ids[rows].tolist()
     before = [name in ticked for name in ids]
@@ -159,25 +170,29 @@ def picker(source: Source, rows: Rows, ticked: Collection[str], choose: Callable
 
     if not data.are_images:
         table = rows_table(data, rows)
+        for title, texts in reversed(list((notes or {}).items())):
+            table.insert(2, title, list(texts), allow_duplicates=True)
         fixed = list(table.columns)
-        table.insert(0, "Forget?", before, allow_duplicates=True)
+        table.insert(0, heading, before, allow_duplicates=True)
         # It keeps its place while it is ticked, and starts afresh when the list is changed in another way.
-        number, last = st.session_state.get("picker table", (0, before))
+        number, last = st.session_state.get(f"picker table{place}", (0, before))
         number += last != before
         after = (
-            st.data_editor(table, hide_index=True, disabled=fixed, key=f"pick/{hash(tuple(ids))}/{number}")
+            st.data_editor(table, hide_index=True, disabled=fixed, key=f"pick{place}/{hash(tuple(ids))}/{number}")
             .iloc[:, 0]
             .tolist()
         )
-        st.session_state["picker table"] = number, after
+        st.session_state[f"picker table{place}"] = number, after
         if changed := {name: now for name, was, now in zip(ids, before, after, strict=True) if was != now}:
             choose(changed)
             st.rerun()
     else:
-        with st.container(horizontal=True, key="picker"):
-            for name, tick, picture in zip(ids, before, source.pictures(rows), strict=True):
+        with st.container(horizontal=True, key=f"picker{place}"):
+            for at, (name, tick, picture) in enumerate(zip(ids, before, source.pictures(rows), strict=True)):
                 with st.container(width=_SIDE, gap=None):
                     st.image(enlarged(picture, _SIDE), width=_SIDE, output_format="PNG")
                     label = name.rpartition("/")[2].rpartition(".")[0] or name
                     shown = plain(label if len(label) <= 7 else f"…{label[-6:]}")
-                    st.checkbox(f":small[{shown}]", tick, **bound(f"pick/{name}", tick, partial(tick_one, name)))
+                    st.checkbox(f":small[{shown}]", tick, **bound(f"pick{place}/{name}", tick, partial(tick_one, name)))
+                    if notes:
+                        st.caption("  \n".join(plain(shortened(each[at], 14)) for each in notes.values()))

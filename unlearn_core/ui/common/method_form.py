@@ -7,7 +7,15 @@ from typing import Any
 import streamlit as st
 
 from unlearn_core.spec.loading import lookup
-from unlearn_core.spec.method_settings import CONTROLLER_DEFAULTS, MAIN, ControllableSettings, MethodSettings, Subject
+from unlearn_core.spec.method_settings import (
+    ANY_REASON,
+    CONTROLLER_DEFAULTS,
+    MAIN,
+    ControllableSettings,
+    MethodSettings,
+    Subject,
+)
+from unlearn_core.spec.modalities import reason_of
 from unlearn_core.spec.plugin_loading import load_plugins
 from unlearn_core.ui.common import own_code
 from unlearn_core.ui.common.text import plain
@@ -31,8 +39,9 @@ def method_menu(methods: Mapping[str, type[MethodSettings]], recommended: str = 
 def offered_methods(subject: Subject = "classifiers") -> dict[str, type[MethodSettings]]:
     """Takes from the draft any method whose plug-in is not here. A stored run never brings its code along."""
     load_plugins(own_code.plugins())
-    before, methods = drafts.given(), own_code.allowed_methods(subject)
-    draft = deepcopy(before)
+    draft = deepcopy(before := drafts.given())
+    suited = own_code.allowed_methods(subject, reason_of(draft))
+    methods = {name: each for reason in ANY_REASON for name, each in own_code.allowed_methods(subject, reason).items()}
     compared = lookup(draft, "compare.methods") or []
     run = None if drafts.is_edited() else drafts.followed_run()
     ran = [run.spec.get("method", {}), *(lookup(run.spec, "compare.methods") or [])] if run else []
@@ -43,13 +52,15 @@ def offered_methods(subject: Subject = "classifiers") -> dict[str, type[MethodSe
         compared[:] = [table for table in compared if table["name"] in methods]
         if method_name(draft) in absent:
             del draft["method"]
+    if method_name(draft) not in suited:  # the request has changed since it was chosen
+        del draft["method"]
     # An edit of the plug-in may have removed a setting.
     for table in (draft.get("method", {}), *compared):
         for key in table.keys() - methods[table.get("name") or method_name(draft)].model_fields.keys():
             del table[key]
     if draft != before:
         drafts.edit(draft, **{} if drafts.is_edited() else {"start": draft})  # it is no edit of the user's
-    return methods
+    return suited
 
 
 def main_and_rare(section: type[MethodSettings], values: Mapping[str, Any]) -> tuple[list[str], list[str]]:

@@ -31,10 +31,10 @@ def load_now_and_then() -> None:
     load_plugins(plugins())
 
 
-def allowed_methods(subject: Subject) -> dict[str, type[MethodSettings]]:
+def allowed_methods(subject: Subject, reason: str = "erasure") -> dict[str, type[MethodSettings]]:
     return {
         name: method
-        for name, method in methods_for(subject).items()
+        for name, method in methods_for(subject, reason).items()
         if not rights.is_visitor() or (name in built_in_methods() and "checkpoint" not in method.needs)
     }
 

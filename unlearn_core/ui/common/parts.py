@@ -178,6 +178,7 @@ def outcome(run: Result) -> None:
     """What a run on a network comes to, in one sentence."""
     if sentence := run.summary.get("outcome"):
         colour, icon = _OUTCOME_LOOKS[run.summary["forgotten"]]
+        colour, icon = ("orange", "trending_down") if run.summary.get("verdict") == "reduced" else (colour, icon)
         with st.container(border=True, key="outcome", gap=None):
             st.markdown(f":{colour}[:material/{icon}:] **{worded(sentence)}**")
             if account := run.summary.get("account"):
@@ -197,3 +198,10 @@ def warnings(run: Result) -> None:
 def notes(run: Result) -> None:
     if run.notes:
         st.caption(" ".join(map(worded, run.notes)))
+
+
+def page_of(count: int, size: int, name: str) -> slice:
+    """Draws the pagination for `count` items, and gives the chosen page."""
+    pages = -(-count // size)
+    page = st.pagination(pages, key=f"page/{name}/{pages}") if pages > 1 else 1
+    return slice((page - 1) * size, page * size)

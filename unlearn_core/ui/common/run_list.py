@@ -59,10 +59,11 @@ def _details(run: Result) -> str:
     if run.parent:
         details.append(f"part of {run.parent}")
     after = run.metrics.get("unlearned", {})
-    for label, key in (("forgotten data", "forget_accuracy"), ("retained", "retain_accuracy")):
+    labels = ("bad labels", "test accuracy") if run.is_repair else ("forgotten data", "retained")
+    for label, key in zip(labels, ("forget_accuracy", "retain_accuracy"), strict=True):
         if after.get(key) is not None:
             details.append(f"{label} {percent(run.metrics['original'][key])} → {percent(after[key])}")
-    if "outcome" in run.summary:
+    if "outcome" in run.summary and not run.is_repair:
         words = {True: "forgotten", False: "not forgotten", None: "not confirmed"}[run.summary["forgotten"]]
         details.append("damaged" if run.summary["damaged"] else words)
     if verdict := run.summary.get("verdict"):

@@ -1,5 +1,6 @@
 """Choosing the methods of a comparison, and drawing its front."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -14,10 +15,11 @@ from unlearn_core.plots.trade_offs import bands_of, paths, runs_near
 from unlearn_core.spec.audit import AuditSpec
 from unlearn_core.spec.compare import CompareSpec, Terms
 from unlearn_core.spec.loading import lookup
+from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.methods import DEFAULT_METHOD, parse_method, registered_methods
 from unlearn_core.store.result import Result
 from unlearn_core.ui import state
-from unlearn_core.ui.common import forms, own_code, parts
+from unlearn_core.ui.common import forms, parts
 from unlearn_core.ui.common.launching import launcher
 from unlearn_core.ui.common.method_form import offered_methods
 from unlearn_core.ui.common.text import plain
@@ -25,16 +27,17 @@ from unlearn_core.ui.homes import home_of
 from unlearn_core.ui.results import verdict
 from unlearn_core.ui.workspace import drafts
 from unlearn_core.ui.workspace.binding import bound
+from unlearn_core.ui.workspace.launchable import method_name
 
 _COLUMNS = 4
 
 
 def comparison_form() -> None:
-    offered_methods()
+    methods = offered_methods()
     parts.request_line()
     draft = drafts.to_launch("compare")
     entries = {parse_method(entry).label(): entry for entry in draft["compare"]["methods"]}
-    choices = _choices(entries)
+    choices = _choices(entries, methods)
 
     def tick(label: str, is_ticked: bool) -> None:
         now = {parse_method(entry).label() for entry in drafts.to_launch("compare")["compare"]["methods"]}
@@ -101,7 +104,11 @@ def result_table(run: Result, terms: Terms, first: tables.Columns) -> None:
         )
     st.table(tables.leaderboard_table(run, terms, columns).map(plain), border="horizontal", hide_index=True)
     forgot = " “Forgot” counts the seeds that ended with the data forgotten by the stop rule's measure."
-    st.caption(plain(tables.legend(run, columns) + forgot * (columns == "cupid" and "table" in run.summary)))
+    st.caption(
+        plain(
+            tables.legend(run, columns) + forgot * (columns == "cupid" and "table" in run.summary and not run.is_repair)
+        )
+    )
     with st.container(horizontal=True):
         for label, suffix, write in (("CSV", "csv", to_csv), ("LaTeX", "tex", to_latex)):
             # Excel needs the mark.
@@ -110,16 +117,15 @@ def result_table(run: Result, terms: Terms, first: tables.Columns) -> None:
         verdict.report_button(run)
 
 
-def _choices(ticked: dict[str, dict[str, object]]) -> dict[str, dict[str, object]]:
+def _choices(
+    ticked: dict[str, dict[str, object]], methods: Mapping[str, type[MethodSettings]]
+) -> dict[str, dict[str, object]]:
     """Every method as it comes, then those with other settings. One that was offered once stays on offer."""
     offered = st.session_state.setdefault(f"compare/offered/{drafts.started_from()}", {})
     offered |= ticked
     with suppress(InputError):
         drafted = drafts.given().get("method", {"name": DEFAULT_METHOD})
+        drafted = {"name": method_name(drafts.given()), **drafted}
         offered.setdefault(parse_method(drafted).label(), drafted)
-    plain_ones = {
-        each.title: {"name": name}
-        for name, each in own_code.allowed_methods("classifiers").items()
-        if "checkpoint" not in each.needs
-    }
-    return {**plain_ones, **offered}
+    plain_ones = {each.title: {"name": name} for name, each in methods.items() if "checkpoint" not in each.needs}
+    return {label: each for label, each in {**plain_ones, **offered}.items() if each["name"] in methods}

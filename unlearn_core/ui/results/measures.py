@@ -23,6 +23,8 @@ _HEADLINE = {
 
 def headline(run: Result) -> None:
     keys = [key for key in _HEADLINE.get(run.modality, run.measures) if key in run.measures]
+    if run.is_repair:  # the user's own checks say most
+        keys = sorted(run.measures, key=lambda key: (not key.endswith("_bad_label"), key == "forget_accuracy"))
     keys.sort(key=lambda key: run.metrics["unlearned"].get(key) is None)
     *columns, last = st.columns(4, border=True)
     for column, key in zip(columns, keys, strict=False):
@@ -31,7 +33,9 @@ def headline(run: Result) -> None:
             measure.format(run.metrics.get(role, {}).get(key)) for role in ("original", "unlearned", "retrained")
         )
         column.metric(measure.label, unlearned, help=measure.help)
-        column.caption(f"Original {original}, retrained {retrained}")
+        column.caption(
+            f"Original {original}" + f", retrained {retrained}" * (bool(run.references) or not run.is_repair)
+        )
     unlearn, retrain = run.seconds["unlearn"], run.seconds["retrain"]
     explanation = "Against retraining one model. Counts the method's preparation, and leaves out evaluation."
     if retrain and unlearn is not None:
@@ -55,7 +59,8 @@ def missing_measures(run: Result) -> None:
     can_retrain = language.get("fine_tune", True) and not (
         language.get("retrained") or run.spec["model"].get("pretrained")
     )
-    if can_retrain and len(run.references) < 2 and not run.active and st.button("Repeat with three retrained models"):
+    is_short = len(run.references) < 2 and not run.active and not run.is_repair
+    if can_retrain and is_short and st.button("Repeat with three retrained models"):
         drafts.take_up(run)
         with drafts.editing(home_of(run).scope):
             drafts.change({"reference.seeds": 3, "reference.checkpoints": None})
@@ -64,7 +69,7 @@ def missing_measures(run: Result) -> None:
 
 def classes_and_destinations(run: Result, files: Folder) -> None:
     predictions = parts.kept(run, "predictions", lambda: files.read_table("predictions"))
-    classes, destinations = st.columns(2, gap="large")
+    classes, destinations = (st.container(), None) if run.is_repair else st.columns(2, gap="large")
     with classes:
         groups = sorted(predictions["group"].unique())
         with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
@@ -77,6 +82,8 @@ def classes_and_destinations(run: Result, files: Folder) -> None:
                     "Group", groups, None, key="confusion group", placeholder="All groups", label_visibility="collapsed"
                 )
         parts.chart(parts.kept(run, f"classes/{group!r}", lambda: accuracy.by_class(predictions, group)), "classes")
+    if destinations is None:
+        return
     with destinations:
         with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
             parts.section(

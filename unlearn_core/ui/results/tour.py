@@ -25,7 +25,8 @@ _HEADLINE = ("forget_accuracy", "retain_accuracy", "max_group_accuracy", "attack
 def tour(run: Result) -> None:
     """The run in brief, for the home screen."""
     tours = {"compare": _four_steps, "sharpness": _four_steps, "trade_offs": _front, "language": _language}
-    tours.get(home_of(run).page, _first_figure)(run, state.store().runs.files(run.id))
+    show = _repair if run.is_repair and run.kind != "compare" else tours.get(home_of(run).page, _first_figure)
+    show(run, state.store().runs.files(run.id))
 
 
 def _first_figure(run: Result, files: Folder) -> None:
@@ -35,13 +36,23 @@ def _first_figure(run: Result, files: Folder) -> None:
         run_views.panels(islice(figures_of(run).panels(state.scene(run)), 1))
 
 
+def _repair(run: Result, files: Folder) -> None:
+    with st.container():
+        parts.outcome(run)
+    _first_figure(run, files)
+
+
 def _front(run: Result, files: Folder) -> None:
     parts.link("trade_offs", "Explore this comparison")
     if files.has("points"):
         points = files.read_table("points")
         first = points[(points[["terms", "seed"]] == points[["terms", "seed"]].iloc[0]).all(axis=1)]
-        measure = "accuracy" if first["forget_accuracy"].notna().any() else "loss"
-        front_chart(first, f"forget_{measure}", f"retain_{measure}")
+        if run.is_repair:
+            x, y, *_ = (key for key in run.axes if first[key].notna().any())
+        else:
+            measure = "accuracy" if first["forget_accuracy"].notna().any() else "loss"
+            x, y = f"forget_{measure}", f"retain_{measure}"
+        front_chart(first, x, y)
 
 
 def _language(run: Result, files: Folder) -> None:

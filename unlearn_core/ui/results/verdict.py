@@ -23,6 +23,9 @@ _LOOKS = {
     "remembered": ("red", "history"),
     "hidden": ("orange", "visibility_off"),
     "indistinguishable": ("green", "check_circle"),
+    "unrepaired": ("red", "cancel"),
+    "reduced": ("orange", "trending_down"),
+    "repaired": ("green", "check_circle"),
 }
 _SHADOWS = (0, 2 * LEAST_SHADOWS, 16, 32, 64)
 
@@ -46,7 +49,7 @@ def banner(run: Result, *, brief: bool = False) -> None:
     """Unless `brief`, the tests that tell the model from retraining are unfolded, with a link to the rest."""
     verdict, (reason, *evidence) = run.summary["verdict"], run.summary["evidence"]
     colour, icon = _LOOKS[verdict]
-    shown = 0 if brief else sum(found["tells_unlearned"] for found in run.summary["tests"])
+    shown = 0 if brief else sum(found["tells_unlearned"] for found in run.summary.get("tests", ()))
     with st.container(border=True, key="verdict"):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.subheader(f":{colour}[:material/{icon}: {verdict.capitalize()}]", anchor=False, width="stretch")
@@ -113,7 +116,7 @@ def report_button(run: Result) -> None:
         )
         content = partial(report_html, state.store(), run.id, with_samples=with_samples)
         st.download_button("Download the report", content, f"{run.id}.html", "text/html", on_click="ignore")
-        if run.kind == "unlearn":
+        if run.kind == "unlearn" and not run.is_repair:
             record = partial(record_of, state.scene(run), with_names=with_samples)
             advice = "One page with the request, the method, the verdict and the hashes."
             st.download_button(

@@ -27,6 +27,7 @@ _OWN = ""
 _SOURCES = {
     "fashion-shortcut": "Fashion on coloured backgrounds (a shortcut)",
     "fashion": "Fashion, plain",
+    "fashion-backdoor": "Fashion with a backdoor and wrong labels",
     _OWN: "My own data",
     **{name: f"{download.title} (a download)" for name, download in DOWNLOADS.items()},
 }

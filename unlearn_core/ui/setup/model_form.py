@@ -197,7 +197,7 @@ def run_with_drafted_original() -> Result | None:
     opened = state.open_run()
     for run in [*([opened] if opened else []), *state.store().runs.newest(200)]:
         has_original = "original_accuracy" in run.summary or (
-            run is opened and run.active and run.kind in ("unlearn", "explore")
+            run is opened and run.active and run.kind in ("unlearn", "explore", "suspects")
         )
         if has_original and _original_of(run.current_spec) == _original_of(wanted):
             return run

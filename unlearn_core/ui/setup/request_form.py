@@ -1,6 +1,8 @@
 """The controls for what to forget."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -12,13 +14,15 @@ from unlearn_core.data.listed import id_index, owners, people_index
 from unlearn_core.spec.data import BUILT_IN_SOURCES
 from unlearn_core.spec.loading import lookup
 from unlearn_core.spec.methods import default_method
+from unlearn_core.spec.modalities import reason_of
 from unlearn_core.spec.model import is_published
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.ui import state
 from unlearn_core.ui.common import forms
 from unlearn_core.ui.common.uploads import file_field
 from unlearn_core.ui.workspace import drafts
-from unlearn_core.ui.workspace.binding import bound, setting
+from unlearn_core.ui.workspace.binding import bound, in_scope, setting
+from unlearn_core.wording import counted
 
 _REQUESTS = {
     "classes": "Classes",
@@ -26,6 +30,7 @@ _REQUESTS = {
     "ids": "Chosen samples",
     "fraction": "Random samples",
     "groups": "A group",
+    "shortcut": "A shortcut",
 }
 _LIST_HELP = "One a line, or a column of a table: text, CSV, xlsx, Parquet, JSON or npy."
 
@@ -39,13 +44,15 @@ def request_form(data: SampleSet) -> str:
     groups = [] if data.groups is None else np.unique(data.groups).tolist()
     lacking = {"groups": not groups, "subjects": lookup(drafts.shown(), "data.source") in BUILT_IN_SOURCES}
     offered = [form for form in _REQUESTS if not lacking.get(form)]
-    usual = {"classes": classes[:1], "groups": groups[-1:], "fraction": 0.1, "ids": [], "subjects": []}
+    starts = {"classes": classes[:1], "groups": groups[-1:], "fraction": 0.1, "ids": [], "subjects": []}
+    usual = {form: {form: start} for form, start in starts.items()} | {"shortcut": {"reason": "shortcut"}}
     # A list that is still empty is the only form in the draft.
     form = next(
         iter([form for form in offered if table.get(form)] or [form for form in offered if form in table]), None
     )
+    form = "shortcut" if reason_of(draft) == "shortcut" else form
     if form is None or (form == "classes" and table[form] and not set(table[form]) & set(classes)):
-        drafts.change({"forget": {"classes": usual["classes"]}})
+        drafts.change({"forget": usual["classes"]})
         st.rerun()
     choose = bound(f"request/{len(offered)}", form, lambda chosen: _switch(form, chosen, usual[chosen]))
     st.radio("What to forget", offered, offered.index(form), _REQUESTS.__getitem__, horizontal=True, **choose)
@@ -59,6 +66,9 @@ def request_form(data: SampleSet) -> str:
 
     if form in ("ids", "subjects"):
         _list_controls(form, data)
+    elif form == "shortcut":
+        st.caption("The model keeps every class, and learns to rely less on a cue that usually gives the answer away.")
+        forms.fields(ForgetSpec, "forget", ["use_groups"] * bool(groups))
     elif form == "fraction":
         forms.fields(
             ForgetSpec,
@@ -70,10 +80,27 @@ def request_form(data: SampleSet) -> str:
         pick(form, classes if form == "classes" else groups)
     if form in ("fraction", "groups"):
         pick("within", classes)
+    if form not in ("classes", "shortcut"):
+        _reason_controls(table)
     return form
 
 
-def _switch(before: str, form: str, usual: object) -> None:
+def _reason_controls(table: dict[str, Any]) -> None:
+    def choose(is_bad: bool) -> None:
+        request = {key: value for key, value in drafts.given()["forget"].items() if key not in ("reason", "labels")}
+        drafts.change({"forget": request | ({"reason": "bad-data"} if is_bad else {})})
+
+    is_bad, advice = table.get("reason") == "bad-data", ForgetSpec.model_fields["reason"].description
+    st.toggle("These are bad data: repair what they taught", is_bad, help=advice, **bound("bad data", is_bad, choose))
+    if isinstance(labels := table.get("labels"), dict) and labels:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption(f"With {counted(len(labels), 'corrected label')}.", width="content")
+            st.button("Drop them", type="tertiary", on_click=in_scope(choose), args=(True,))
+    elif is_bad:
+        forms.file_setting("Corrected labels, if you have any", "forget.labels", limits.LIST_BYTES)
+
+
+def _switch(before: str, form: str, usual: Mapping[str, Any]) -> None:
     """Each form keeps its request. The method follows the kind of request, unless it was not the usual one."""
     draft, aside = drafts.given(), drafts.set_aside()
     aside[f"request/{before}"] = draft["forget"]
@@ -82,11 +109,14 @@ def _switch(before: str, form: str, usual: object) -> None:
     if old != new and lookup(draft, "method.name") in (None, old):
         aside[f"method/{old}"] = draft.get("method", {})
         draft["method"] = aside.pop(f"method/{new}", {})
-    drafts.edit({**draft, "forget": aside.pop(f"request/{form}", {form: usual})}, aside=aside)
+    drafts.edit({**draft, "forget": aside.pop(f"request/{form}", dict(usual))}, aside=aside)
 
 
 def choose_listed(form: str, listed: str | list[str]) -> None:
-    drafts.change({"forget": {form: listed or []}})
+    """The reason stays, and so does a file of corrected labels."""
+    before = drafts.given().get("forget", {})
+    kept = {key: value for key, value in before.items() if key in ("reason", "labels") and isinstance(value, str)}
+    drafts.change({"forget": {form: listed or [], **(kept if form in before else {})}})
 
 
 def _list_controls(form: str, data: SampleSet) -> None:

@@ -12,7 +12,7 @@ from unlearn_core.data.sources import Source
 from unlearn_core.errors import Ambiguous, InputError
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.sections import ForgetSpec
-from unlearn_core.ui.common import forms
+from unlearn_core.ui.common import forms, parts
 from unlearn_core.ui.common.gallery import picker, pictures, rows_table
 from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import plain
@@ -62,7 +62,7 @@ def _people(source: Source, listed: Listed) -> None:
     data, names = source.data, list(listed.rows)
     split_of = data.split_names()
     shown = st.container()
-    for name in names[_page(len(names), _PEOPLE_A_PAGE, "people")]:
+    for name in names[parts.page_of(len(names), _PEOPLE_A_PAGE, "people")]:
         rows = listed.rows[name]
         counts = ", ".join(f"{count:,} {split}" for split, count in pd.Series(split_of[rows]).value_counts().items())
         classes = some_of([data.classes[label] for label in np.unique(data.labels[rows]) if label >= 0], 4)
@@ -87,7 +87,7 @@ def _choosing(source: Source, listed: Listed) -> None:
     )
     rows: Rows = data.of_classes("train", [shown]) if isinstance(shown, int) else listed.all_rows()
     place = st.container()
-    rows = rows[_page(len(rows), _SAMPLES_A_PAGE if data.are_images else 200, f"samples/{shown}")]
+    rows = rows[parts.page_of(len(rows), _SAMPLES_A_PAGE if data.are_images else 200, f"samples/{shown}")]
     with place:
         picker(source, rows, listed.rows, partial(_tick, [*listed.rows, *listed.unknown]))
 
@@ -99,10 +99,6 @@ def _tick(names: list[str], changed: dict[str, bool]) -> None:
         listed = names
     ids = [name for name, ticked in {**dict.fromkeys(listed, True), **changed}.items() if ticked]
     st.session_state["ticked ids"] = ids
-    drafts.change({"forget.ids": ids})
-
-
-def _page(count: int, size: int, name: str) -> slice:
-    pages = -(-count // size)
-    page = st.pagination(pages, key=f"page/{name}/{pages}") if pages > 1 else 1
-    return slice((page - 1) * size, page * size)
+    labels = drafts.given()["forget"].get("labels")
+    labels = {name: labels[name] for name in ids if name in labels} if isinstance(labels, dict) else labels
+    drafts.change({"forget.ids": ids, **({"forget.labels": labels} if labels else {})})

@@ -29,6 +29,12 @@ _GUIDES = {
         _Step("audit", "Check", "Run the full audit for a verdict."),
         _Step("compare", "Take the model", "The weights and the report are at the foot of this screen."),
     ],
+    "repair": [
+        _Step("setup", "Your data and model", "Give the training data and the model. Leave the request as it is."),
+        _Step("suspects", "Find the cause", "Search the data, ask one of the questions, and press Repair."),
+        _Step("forget", "Repair", "The method as it stands is a good start. Press Launch."),
+        _Step("compare", "Check", "The verdict says whether the harm is gone. The weights are at the foot."),
+    ],
     "audit": [
         _Step("setup", "The original", "Give the data, the model from before it forgot, and what it was to forget."),
         _Step("forget", "The unlearned model", "Give its checkpoint, and press Launch."),
@@ -42,19 +48,19 @@ _OWN_MODEL = {"data": {"source": ""}, "model": {"checkpoint": ""}}
 def purposes() -> None:
     """The first screen's question."""
     parts.section("What did you come for?")
-    demonstration, erasing, auditing, teaching = st.columns([6, 6, 5, 5], border=True)
+    demonstration, erasing, repairing, auditing = st.columns([6, 6, 5, 5], border=True)
     with demonstration:
         _about("See the demonstration", "A network forgets sneakers, in about half a minute.")
         parts.preset_button(on_launch=lambda: memory.remember(_GUIDE, "demonstration"))
     with erasing:
         _about("Erase people or a class from my model", "Bring a checkpoint and its data, or train one here.")
         _start("Start erasing", "erase", _OWN_MODEL)
+    with repairing:
+        _about("Repair a model", "Find its bad training data, and remove what that taught.")
+        _start("Start a repair", "repair", _OWN_MODEL)
     with auditing:
         _about("Audit a model", "It was unlearned elsewhere. Did it really forget?")
         _start("Start an audit", "audit", {**_OWN_MODEL, "method": {"name": "external"}})
-    with teaching:
-        _about("Teach", "Short lessons on real runs, for one reader or a room.")
-        parts.link("lessons", "Take the lessons", icon="school")
 
 
 def strip(page: str) -> None:

@@ -9,8 +9,8 @@ from unlearn_core.runs.drafting import Values
 from unlearn_core.spec.convex import BACKBONES
 from unlearn_core.spec.kinds import KIND_SCHEMAS, tables_unused_by, usual_method
 from unlearn_core.spec.loading import load_spec, lookup
-from unlearn_core.spec.methods import DEFAULT_METHOD, registered_methods
-from unlearn_core.spec.modalities import modality_schema
+from unlearn_core.spec.methods import DEFAULT_METHOD, REPAIR_RIVALS, registered_methods
+from unlearn_core.spec.modalities import modality_schema, reason_of
 from unlearn_core.spec.model import OWN_ARCHITECTURES
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.ui.homes import CLASSIFIER, LANGUAGE, NEW_LEDGER, OWN_HEAD, TUNE, home_named
@@ -75,7 +75,8 @@ def require_complete(values: Mapping[str, Any], scope: str) -> None:
         raise InputError("No data is chosen yet." + " Choose it on Setup." * (scope == CLASSIFIER))
     if scope == LANGUAGE and not lookup(values, "language.model"):
         raise InputError("Name a model.")
-    if scope == CLASSIFIER and not any(lookup(values, f"forget.{form}") for form in ForgetSpec.forms):
+    has_request = reason_of(values) == "shortcut" or any(lookup(values, f"forget.{form}") for form in ForgetSpec.forms)
+    if scope == CLASSIFIER and KIND_SCHEMAS[values["kind"]].forgets and not has_request:
         raise InputError("Nothing is chosen to be forgotten yet. Choose it on Setup.")
     if scope == CLASSIFIER and lookup(values, "model.checkpoint") == "":
         raise InputError("The original is to come from a checkpoint. Give its file on Setup.")
@@ -91,13 +92,15 @@ def _comparison(values: Values, scope: str) -> Values:
             {**own, "name": name, "called": title} if own and each.get("called") == title else each for each in listed
         ]
         return {"seeds": 1, "terms": ["matched"], **table, "methods": methods}
-    usual = [{"name": each.name} for each in load_spec("compare-fashion").compare.methods]
-    known, has_classes = registered_methods(), lookup(values, "forget.classes")
-    fitting = [
-        each
-        for each in table.get("methods", usual)
-        if has_classes or each["name"] not in known or "classes" not in known[each["name"]].needs
-    ]
+    known, has_classes, reason = registered_methods(), lookup(values, "forget.classes"), reason_of(values)
+    usual = REPAIR_RIVALS.get(reason) or [each.name for each in load_spec("compare-fashion").compare.methods]
+
+    def fits(name: str) -> bool:
+        return name not in known or (
+            reason in known[name].reasons and (has_classes or "classes" not in known[name].needs)
+        )
+
+    fitting = [each for each in table.get("methods", [{"name": name} for name in usual]) if fits(each["name"])]
     return {**table, "methods": fitting}
 
 
