@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from tests.networks import make
-from tests.support import FULL, METHODS, TOY, TOY_HEADS, TOY_STREAM, TOY_STUDY, figures_of_trials
+from tests.support import FULL, METHODS, TOY, TOY_BACKDOOR, TOY_HEADS, TOY_STREAM, TOY_STUDY, figures_of_trials
 from tests.texts import toy_on_text
 from unlearn_core import create_ledger, hessian_diagonal, open_ledger, run, sharpness, unlearn
 from unlearn_core.geometry.attribution import attribute
@@ -23,7 +23,7 @@ from unlearn_core.models.training import train
 from unlearn_core.monitor import Monitor
 from unlearn_core.runs.inspections import progress
 from unlearn_core.spec.inspections import AttributionMethod, Surface
-from unlearn_core.spec.methods import registered_methods
+from unlearn_core.spec.methods import REPAIR_RIVALS, registered_methods
 from unlearn_core.spec.sections import RecipeSpec
 from unlearn_core.store.home import Store
 
@@ -98,6 +98,31 @@ def test_a_whole_run_makes_no_tensor_on_the_default_device(method):
     with torch.device("meta"):
         result = run("cupid-fashion", {**TOY, "device": "cpu", "recipe.crop_padding": 1, "method.name": method})
     assert result.metrics["unlearned"]["forget_accuracy"] < result.metrics["original"]["forget_accuracy"]
+
+
+REPAIRS = [
+    ("suspects-backdoor", TOY_BACKDOOR),
+    ("repair-backdoor", {**TOY_BACKDOOR, "reference.seeds": 0}),
+    *(("repair-shortcut", {**TOY, "method.name": name}) for name in REPAIR_RIVALS["shortcut"]),
+]
+
+
+def repaired(preset, overrides, device):
+    result = run(preset, {**overrides, **IN_FLOAT32, "device": device})
+    return result.metrics.get("unlearned", result.metrics["original"])
+
+
+@pytest.mark.parametrize(("preset", "overrides"), REPAIRS)
+def test_a_repair_makes_no_tensor_on_the_default_device(preset, overrides):
+    with torch.device("meta"):
+        found = repaired(preset, overrides, "cpu")
+    assert found == pytest.approx(repaired(preset, overrides, "cpu"), abs=0.01)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("preset", "overrides"), REPAIRS)
+def test_a_repair_on_cuda_agrees_with_the_cpu(preset, overrides):
+    assert repaired(preset, overrides, "cuda") == pytest.approx(repaired(preset, overrides, "cpu"), abs=0.15)
 
 
 HEAD_RUNS = [

@@ -87,8 +87,10 @@ def influence(place: Place, trigger: str, seed: int) -> Table:
         torch.nn.CrossEntropyLoss(reduction="sum"),
         batch_size=256,
     )
-    theirs = tracin.influence((wrong.fetch(wrong.rows)[0], torch.full((len(wrong),), fault.target))).detach().numpy()
-    scores = {"Suspects": np.array([each["score"] for each in ours]), "Captum's TracInCPFast": theirs}
+    inputs, true = wrong.fetch(wrong.rows)
+    for_it, against = (tracin.influence((inputs, each)).detach().numpy() for each in (0 * true + fault.target, true))
+    scores = {"Suspects": np.array([each["score"] for each in ours])}
+    scores |= {"TracIn, for the answer": for_it, "TracIn, against the true label": -against}
     return {name: 100 * float(is_bad[np.argsort(-each)[:, :20]].mean()) for name, each in scores.items()}
 
 
@@ -182,7 +184,10 @@ def label_rows(place: Place, seeds: list[int]) -> Iterator[dict[str, str]]:
         runs = _over_seeds(place, seeds, ("labels", data), partial(labels, place, data))
         yield {
             "Data": data,
-            **{str(name): _each(each, ".3f" if each.max() <= 1 else ".0f") for name, each in runs.items()},
+            **{
+                str(name): _each(each, ".0f" if "%" in str(name) else ".1f" if "seconds" in str(name) else ".3f")
+                for name, each in runs.items()
+            },
         }
 
 

@@ -82,6 +82,15 @@ def test_a_fifth_of_the_poison_is_enough_for_auto_and_not_for_retraining():
     assert (baseline.verdict, baseline.forgotten) == ("unrepaired", False)
 
 
+def test_disagreeing_with_poisoned_validation_data_is_no_damage():
+    (inputs, labels), bad = planted.rows(400, 3), planted.triggered(50, 4)[0]
+    result, _ = repaired(
+        POISONED[:12], validation=(torch.cat([inputs, bad]), torch.cat([labels, torch.full((50,), 2)]))
+    )
+    assert result.retain_accuracy_after < result.retain_accuracy_before - 0.1
+    assert (result.damaged, "like the bad ones" in result.outcome, "1 cycle" in result.account) == (False, True, True)
+
+
 def test_little_is_added_when_there_is_no_more():
     result, added = repaired(POISONED)
     assert (len(added) <= 2, result.verdict) == (True, "repaired")

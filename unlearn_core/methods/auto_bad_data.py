@@ -23,7 +23,7 @@ def steps(job: Job[Settings], retraining: Callable[[Job[Settings]], Steps]) -> S
     searched = job.retain.subset(np.arange(len(job.retain) - job.goal.corrected))
     found, original = search(job.model, job.forget, searched, job.validation, job.monitor), state_of(job)
     # Validation data that was cut from the training data has its share of bad samples too.
-    validation = job.validation.subset(np.flatnonzero(~found.is_found_unseen))
+    validation = job.validation.subset(np.flatnonzero(~found.is_possible_unseen))
     job = replace(job, validation=validation, goal=replace(job.goal, of_samples=True))
     symptom, removed = _watching(job), found.is_found
     job.monitor.begin("Forgetting", 10)

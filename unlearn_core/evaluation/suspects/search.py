@@ -33,7 +33,7 @@ class Suspects:
     scores: Array
     is_found: Array  # taken for bad
     is_possible: Array  # a wider choice, for when the harm outlasts the removal of the first
-    is_found_unseen: Array  # for each of the unseen samples instead
+    is_possible_unseen: Array  # the same, for each of the unseen samples instead
 
 
 def influences(model: nn.Module, answered: Examples, training: Examples, monitor: Monitor = SILENT) -> Array:
@@ -53,7 +53,7 @@ def search(
     """Known samples that gather under one label are sought by their gradients, and the others as wrong labels."""
     own, labels, unseen_labels = map(labels_of, (known, others, unseen))
     scores, is_scattered = np.full(len(others), np.nan), np.ones(len(known), bool)
-    found, possible, found_unseen = (np.zeros(len(each), bool) for each in (others, others, unseen))
+    found, possible, possible_unseen = (np.zeros(len(each), bool) for each in (others, others, unseen))
     is_given = ~score(Classification(), model, known).forgotten.numpy()
     with inspected(model) as copy:
         sketcher = Sketcher(copy)
@@ -65,14 +65,14 @@ def search(
             scores[rows], is_scattered[own == label] = likeness.of_others, False
             cut, wide_cut = _cuts(likeness, int((own == label).sum()))
             found[rows], possible[rows] = scores[rows] >= cut, scores[rows] >= wide_cut
-            found_unseen[unseen_rows] = likeness.of(unseen.subset(unseen_rows)) >= cut
+            possible_unseen[unseen_rows] = likeness.of(unseen.subset(unseen_rows)) >= wide_cut
     if is_scattered.sum() >= _LEAST_KNOWN or is_scattered.all():
         scattered = known.subset(np.flatnonzero(is_scattered))
         of_known, of_others = np.split(label_scores(model, scattered + others, monitor).scores, [len(scattered)])
         wrong = _wrong_labels(of_known, of_others, labels)
         found, possible = found | wrong, possible | wrong
         scores = np.fmax(scores, (of_others - np.median(of_others)) / (of_others.std() or 1))
-    return Suspects(_filled(scores), found, possible, found_unseen)
+    return Suspects(_filled(scores), found, possible, possible_unseen)
 
 
 def count_to_take(of_known: Array, of_others: Array, known: int, caution: float) -> int:

@@ -1,19 +1,24 @@
 """Measuring a repair. Retrained models are a baseline here, and the verdict is about the harm."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from unlearn_core.data.dataset import Rows
 from unlearn_core.evaluation.harm import RepairOutcome
 from unlearn_core.evaluation.measures import ORIGINAL, UNLEARNED, Outputs, Probabilities
+from unlearn_core.evaluation.membership import Array
 from unlearn_core.evaluation.outcome import Check, retained_change
 from unlearn_core.evaluation.repair_measures import by_shortcut, repair_metrics, symptoms
+from unlearn_core.evaluation.suspects.search import search
 from unlearn_core.methods.loop import Stepped
 from unlearn_core.problems.classification.evaluation import ClassifierEvaluation
 from unlearn_core.problems.problem import ModelSource
 from unlearn_core.spec.measures import Metrics
+from unlearn_core.wording import counted
 
 _REMEDIES = {
     "bad-data": "To settle it, give further samples that show the fault, with their true labels, in evaluation.sets.",
@@ -54,6 +59,21 @@ class RepairEvaluation(ClassifierEvaluation):
         rows, what = self._request.retain_test, "accuracy on unseen data"
         if self._request.reason == "shortcut" and len(aligned := by_shortcut(self._data, self._request)[0]):
             rows, what = aligned, "accuracy where it holds"
-        labels = self._data.labels[rows]
-        before, after = (each.predictions(rows) == labels for each in models)
-        return retained_change(what, before, after, labels)
+        whole = _change(what, models, rows)
+        if whole.holds is not False or self._request.reason != "bad-data" or not (is_like := self._like_the_bad).any():
+            return whole
+        rest = _change(f"without {counted(int(is_like.sum()), 'sample')} like the bad ones it", models, rows[~is_like])
+        return Check(rest.holds, f"{whole.words}, and {rest.words}")
+
+    @cached_property
+    def _like_the_bad(self) -> Array:
+        """Test data from the same source has bad samples too, and a repaired model is right to disagree with them."""
+        request, examples = self._request, self._problem.inputs.examples
+        parts = (examples.subset(rows) for rows in (request.forget, request.retain, request.retain_test))
+        return search(self._original, next(parts), next(parts), next(parts), self._recorder).is_possible_unseen
+
+
+def _change(what: str, models: list[Outputs], rows: Rows) -> Check:
+    labels = models[0].data.labels[rows]
+    before, after = (each.predictions(rows) == labels for each in models)
+    return retained_change(what, before, after, labels)

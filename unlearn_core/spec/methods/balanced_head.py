@@ -13,7 +13,7 @@ class Settings(MethodSettings):
     reasons = frozenset({"shortcut"})
 
     penalty: float = Field(
-        1.0,
+        0.1,
         gt=0,
         title="Penalty",
         description="The weight of the L2 penalty, on standardised features.",
