@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.real import __main__ as real
-from benchmarks.real import problems
+from benchmarks.real import problems, repair
 from benchmarks.real.measuring import CONTROLS
 from benchmarks.real.references import print_agreement
 from benchmarks.real.tables import print_tables
@@ -72,3 +72,21 @@ def test_auto_and_the_controls(tmp_path):
     assert (gaps.mean() >= -(2 * gaps.sem()).clip(lower=0.015)).all() and auto["gap"].min() >= -0.04
     assert "damaged" not in set(auto["verdict"]) and auto["cleared"][auto["has_power"]].mean() >= 0.85
     assert not lines["cleared"][lines["method"].isin(["none", "head-only"])].any()
+
+
+@pytest.mark.slow
+@needs_data
+@pytest.mark.parametrize("data", ["photographs", "census"])
+def test_a_fifth_of_the_poison_is_enough(data, tmp_path):
+    found = repair.backdoor(problems.Place(Path(DATA), tmp_path), data, "patch", 3, "auto", 0.2)
+    assert found["original success"] > 70
+    assert found["success"] < found["clean success"] + 5
+    assert found["accuracy"] > found["clean accuracy"] - 2
+
+
+@pytest.mark.slow
+def test_memorised_wrong_labels_are_found_and_a_shortcut_is_lessened(tmp_path):
+    place = problems.Place(tmp_path, tmp_path)
+    found, lessened = repair.labels(place, "fashion", 3), repair.shortcut(place, "shortcut", False, 3, "auto")
+    assert (found["Memorised %"] > 95, found["Suspects"] > 0.95) == (True, True)
+    assert (lessened["gain"] > 10, lessened["aligned"] > -3) == (True, True)

@@ -4,6 +4,7 @@ import json
 
 import pandas as pd
 import pytest
+import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -53,6 +54,34 @@ def test_a_report_does_not_name_corrected_samples(spec, tmp_path):
     result = run(spec, {"forget": {"reason": "bad-data", "labels": {"r590": "cat"}}, "method.name": "none"})
     assert result.spec["forget"]["ids"] == ["r590"]
     assert "r590" not in result.report(tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_relabelled_sample_can_still_be_erased(spec):
+    repair = run(spec, {"forget.labels": {"r10": "cat"}, "reference.seeds": 0})
+    further = {"forget": {"ids": ["r10"]}, "reference": {"seeds": 0}}
+    erasure = run(further | {"model": {"run": repair.id}})
+    assert (erasure.summary["forget_samples"], erasure.summary["exact"]) == (1, True)
+    with pytest.raises(InputError, match="already forgotten"):
+        run(further | {"model": {"run": erasure.id}})
+
+
+def test_a_set_that_shows_another_fault_than_the_listed_samples_is_not_passed_over(spec):
+    table = pd.read_csv(spec["data"]["source"])
+    flipped = table[table["id"].isin([f"r{row}" for row in range(601, 631)])]
+    table.loc[flipped.index, "label"] = flipped["label"].map({"cat": "dog", "dog": "fox", "fox": "cat"})
+    table.to_csv(spec["data"]["source"], index=False)
+    result = run(spec, {"forget.ids": flipped["id"].tolist(), "method.name": "retrain", "reference.seeds": 0})
+    assert result.summary["verdict"] == "unrepaired"
+    assert "the error on the set 'triggered'" in result.summary["outcome"]
+
+
+def test_two_known_samples_lead_to_more_wherever_the_cut_has_put_them(spec, store, tmp_path, capsys):
+    (path := tmp_path / "spec.toml").write_text(tomli_w.dumps(spec), encoding="utf-8")
+    untrained = exported_ids(store.runs.files(run(spec | {"forget": {}, "kind": "suspects"}).id), "test").split()
+    known = sorted(set(untrained) & set(POISONED))[:2]
+    assert main(["suspects", str(path), "--like", *known, "--json"]) == 0
+    found = {each["id"] for each in json.loads(capsys.readouterr().out)["suspects"]}
+    assert (set(known) <= found, len(found & set(POISONED)) > 15) == (True, True)
 
 
 def test_a_comparison_and_a_study_go_by_the_user_s_set(spec, capsys):

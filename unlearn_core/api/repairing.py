@@ -48,6 +48,8 @@ def repair(
         handed = problem.method_data(given.model, replace(request, retain_validation=request.retain_test))
         retain = handed.retain if reason == "shortcut" or "retain" in given.parts else None
         setup = training_setup_for(recipe, given.model, retain or handed.forget, len(given.classes))
+        if "retain" in chosen.needs and not retain:
+            raise InputError(f"retain: {chosen.name} needs retained data. Pass the rest of the training data.")
         # A repair needs no loss of unseen data to aim at.
         check_given(chosen, "samples", {"retain": retain} if retain else {}, Goal(unseen_loss=0), setup)
         warnings = given.check_apart("forget", "retain") if reason == "bad-data" else []

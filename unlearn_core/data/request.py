@@ -21,6 +21,8 @@ class Forgotten:
 
     rows: Rows = field(default_factory=lambda: np.empty(0, np.int64))
     classes: list[int] = field(default_factory=list)
+    # Those of `rows` that a repair learnt again with a corrected label. So they can still be erased.
+    relabelled: Rows = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ def resolve_request(spec: ForgetSpec, data: SampleSet, seed: int, earlier: Forgo
     if spec.ids or spec.subjects:
         listed = listed_in(spec, data)
         listed.require_one_reading()
-        forget, warnings = _listed_rows(spec, listed, data, left)
+        forget, warnings = _listed_rows(spec, listed, data, np.union1d(left, earlier.relabelled))
         if listed.are_classes:
             classes = np.unique(data.labels[forget]).tolist()
     if labels := classes or [data.classes.index(name) for name in spec.within]:
@@ -71,8 +73,17 @@ def resolve_request(spec: ForgetSpec, data: SampleSet, seed: int, earlier: Forgo
         raise InputError("forget: this would leave no training data to keep. Forget less.")
     if spec.reason == "bad-data" and classes:
         raise InputError("forget.reason: 'bad-data' is for some samples of a class. To remove a class, use 'erasure'.")
-    request = request_for(data, classes, forget, retain, earlier, warnings)
-    return replace(request, reason=spec.reason, corrected=corrected_labels(spec, data, forget))
+    if len(earlier.relabelled):
+        warnings.append(
+            f"An earlier repair corrected {counted(len(earlier.relabelled), 'label')}. This run knows only the old "
+            "labels, so any retraining leaves those samples out, and only auto or retrain can erase them."
+        )
+    request, corrected = (
+        request_for(data, classes, forget, retain, earlier, warnings),
+        corrected_labels(spec, data, forget),
+    )
+    so_far = replace(request.so_far, relabelled=np.union1d(request.so_far.relabelled, np.array([*corrected], np.int64)))
+    return replace(request, reason=spec.reason, corrected=corrected, so_far=so_far)
 
 
 def shortcut_request(data: SampleSet, earlier: Forgotten) -> Request:
@@ -96,7 +107,7 @@ def request_for(
         retain_validation=_apart_from(data, data.of_classes("val", gone, invert=True), train, but=retain),
         unseen_test=_unseen(data, "test", forget),
         unseen_validation=_unseen(data, "val", forget),
-        so_far=Forgotten(np.union1d(earlier.rows, forget), gone),
+        so_far=Forgotten(np.union1d(earlier.rows, forget), gone, np.setdiff1d(earlier.relabelled, forget)),
         earlier_test=np.concatenate([data.of_classes("test", earlier.classes), earlier_samples]),
         warnings=warnings,
     )

@@ -110,7 +110,7 @@ def listed_symptom(
     return Symptom(what, len(bad), before, after, usual_before, usual_after, is_independent)
 
 
-def shortcut_symptom(what: str, on_hard: Sequence[Array], on_usual: Sequence[Array]) -> Symptom:
+def error_symptom(what: str, on_hard: Sequence[Array], on_usual: Sequence[Array]) -> Symptom:
     """Each says for the original and for the repaired model which samples it gets right."""
     before, after, usual_before, usual_after = (1 - float(np.mean(each)) for each in (*on_hard, *on_usual))
     return Symptom(f"the error on {what}", len(on_hard[0]), before, after, usual_before, usual_after)

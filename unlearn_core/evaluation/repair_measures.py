@@ -10,8 +10,8 @@ from unlearn_core.evaluation.harm import (
     Symptom,
     bad_label_rate,
     breaks_the_shortcut,
+    error_symptom,
     listed_symptom,
-    shortcut_symptom,
     target_labels,
 )
 from unlearn_core.evaluation.measures import Outputs, set_accuracies
@@ -69,7 +69,15 @@ def _of_bad_data(models: Sequence[Outputs], request: Request, is_retrained: bool
             before, after = (_rate(each.sets[name], rows, targets) for each in models)
             usual_before, usual_after = (_rate(each, usual, targets) for each in models)
             what = f"the share of the set '{name}' that gets the bad label"
-            yield Symptom(what, len(rows), before, after, usual_before, usual_after)
+            if (symptom := Symptom(what, len(rows), before, after, usual_before, usual_after)).state != "absent":
+                yield symptom
+                continue
+        yield _error_on(name, models, usual)  # its fault may be another than the listed samples show
+
+
+def _error_on(name: str, models: Sequence[Outputs], usual: Rows) -> Symptom:
+    on_set = [_right(each.sets[name], each.sets[name].data.splits["test"]) for each in models]
+    return error_symptom(f"the set '{name}'", on_set, [_right(each, usual) for each in models])
 
 
 def _of_shortcut(models: Sequence[Outputs], request: Request) -> Iterator[Symptom]:
@@ -78,12 +86,10 @@ def _of_shortcut(models: Sequence[Outputs], request: Request) -> Iterator[Sympto
         return
     on_usual = [_right(each, usual) for each in models]
     if len(conflicting):
-        yield shortcut_symptom(
+        yield error_symptom(
             "samples where the shortcut misleads", [_right(each, conflicting) for each in models], on_usual
         )
-    for name, own in models[0].sets.items():
-        on_set = [_right(each.sets[name], own.data.splits["test"]) for each in models]
-        yield shortcut_symptom(f"the set '{name}'", on_set, on_usual)
+    yield from (_error_on(name, models, usual) for name in models[0].sets)
 
 
 def _targets(data: SampleSet, request: Request) -> Rows:

@@ -73,7 +73,8 @@ class ModalitySchema:
     def usual_goal(self, spec: "Spec") -> tuple[str, str]:
         """The requirement and the objective of a study that names none."""
         if spec.forget.reason != "erasure":
-            best = "min forget_accuracy" if spec.forget.reason == "bad-data" else "max conflicting_accuracy"
+            usual = "min forget_accuracy" if spec.forget.reason == "bad-data" else "max conflicting_accuracy"
+            best = next((f"max {name}_accuracy" for name in spec.evaluation.sets), usual)
             return "retain_accuracy >= original - 0.02", best
         if spec.forget.classes:
             return "forget_accuracy <= 0.02", "retain_accuracy"

@@ -89,4 +89,6 @@ def features_like(table: Table, like: Features, reading: ReadOptions) -> tuple[F
         columns += [cells == value for value in values]
         strangers += [f"{name}={value}" for value in sorted(set(cells) - set(values))]
     warnings = [f"The model has no input for these categories: {some_of(strangers)}."] if strangers else []
+    if gaps := [name for name in like.numeric if np.isnan(numbers[own[name]]).any()]:
+        warnings.append(f"Filled gaps with the training mean, in the columns {some_of(gaps)}.")
     return replace(like, values=np.stack(columns, 1, dtype=np.float64)), warnings

@@ -6,7 +6,7 @@ from torch import nn
 from unlearn_core.data.dataset import Rows
 from unlearn_core.errors import InputError
 from unlearn_core.evaluation.suspects.labels import label_scores
-from unlearn_core.evaluation.suspects.search import INFLUENTIAL, influences, search
+from unlearn_core.evaluation.suspects.search import INFLUENTIAL, LEAST_KNOWN, influences, search
 from unlearn_core.models.examples import Examples
 from unlearn_core.models.task import predict
 from unlearn_core.monitor import Monitor
@@ -36,6 +36,8 @@ def by_likeness(model: nn.Module, known: Rows, training: Examples, monitor: Moni
     found = search(model, training.subset(known), _enough(training.subset(others)), training.subset(known[:0]), monitor)
     scores, flagged = np.full(len(training), found.scores.max()), np.ones(len(training), bool)
     scores[others], flagged[others] = found.scores, found.is_found
+    if len(known) < LEAST_KNOWN:  # too few to say how many more there are
+        flagged |= scores >= INFLUENTIAL
     return {"score": scores, "flagged": flagged}
 
 

@@ -16,9 +16,10 @@ from unlearn_core.models.modes import inspected
 from unlearn_core.models.task import Classification, labels_of, score
 from unlearn_core.monitor import SILENT, Monitor
 
-_LEAST_KNOWN = 3  # to show how far bad samples stand out
+LEAST_KNOWN = 3  # to show how far bad samples stand out
 # In standard deviations of a class's likeness: where the known samples' median must be, and the least that is taken.
 _STANDS_OUT, _ORDINARY = 2.0, 1.0
+_FAR_OUT, _NO_TAIL = 4.0, 0.7
 INFLUENTIAL = 3.0  # where there are no known samples to go by
 # A few missed samples keep a backdoor alive, but a missed wrong label does little harm.
 _CAUTION_FOR_A_BACKDOOR, _CAUTION_FOR_LABELS = 7, 1
@@ -66,7 +67,7 @@ def search(
             cut, wide_cut = _cuts(likeness, int((own == label).sum()))
             found[rows], possible[rows] = scores[rows] >= cut, scores[rows] >= wide_cut
             possible_unseen[unseen_rows] = likeness.of(unseen.subset(unseen_rows)) >= wide_cut
-    if is_scattered.sum() >= _LEAST_KNOWN or is_scattered.all():
+    if is_scattered.sum() >= LEAST_KNOWN or is_scattered.all():
         scattered = known.subset(np.flatnonzero(is_scattered))
         of_known, of_others = np.split(label_scores(model, scattered + others, monitor).scores, [len(scattered)])
         wrong = _wrong_labels(of_known, of_others, labels)
@@ -88,18 +89,21 @@ def _cuts(likeness: Likeness, known: int) -> tuple[float, float]:
     """The least score that is taken at first, and the least that may be taken."""
     given, others = likeness.of_given, likeness.of_others
     middle, ranked = float(np.median(given)), np.r_[np.inf, np.sort(others)[::-1]]
-    if len(given) < _LEAST_KNOWN:
+    if len(given) < LEAST_KNOWN:
         return np.inf, ranked[min(2 * int((others >= INFLUENTIAL).sum()), len(others) // 2)]
     count = count_to_take(given, others, known, _CAUTION_FOR_A_BACKDOOR) if middle >= _STANDS_OUT else 0
     # Known samples that stand far out need no wide margin below them.
     cut = max(ranked[min(count, len(others))], _ORDINARY, min(middle / 2, middle - 3 * given.std()))
+    # Listed samples are often the most striking ones. The rest then lie lower, but thin out less than a tail does.
+    upper, lower = np.histogram(others, [middle / 4, middle / 2, np.inf])[0][::-1] if middle >= _FAR_OUT else (0, 0)
+    cut = min(cut, max(middle / 4, _STANDS_OUT)) if upper > _NO_TAIL * lower else cut
     wider = ranked[min(2 * (int((others >= cut).sum()) + known), len(others) // 2)]
     return cut, min(cut, wider, max(middle / 2, _ORDINARY))
 
 
 def _wrong_labels(of_known: Array, of_others: Array, labels: Rows) -> Array:
     taken = np.zeros(len(labels), bool)
-    if len(of_known) >= _LEAST_KNOWN and np.mean(of_others > np.median(of_known)) <= _MOST_DOUBTFUL:
+    if len(of_known) >= LEAST_KNOWN and np.mean(of_others > np.median(of_known)) <= _MOST_DOUBTFUL:
         count = count_to_take(of_known, of_others, len(of_known), _CAUTION_FOR_LABELS)
         taken[np.argsort(-of_others)[:count]] = True
     taken &= of_others > 0

@@ -159,6 +159,8 @@ class ClassifierEvaluation(Evaluation):
             memory, counts = _purged_memory(earlier.files, variant, data.ids[request.so_far.rows].tolist())
             self._files.write_table("memory", memory)
             recorder.add(summary={"memory": counts})
+        if len(request.so_far.relabelled):
+            self._files.write_table("relabelled", pd.DataFrame({"id": data.ids[request.so_far.relabelled]}))
         self._files.write_table("predictions", prediction_counts(self._outputs))
         accuracy, by_group = outputs.accuracy(data.splits["test"]), outputs.accuracy_by_group(data.splits["test"])
         recorder.add(

@@ -24,6 +24,7 @@ _REMEDIES = {
     "bad-data": "To settle it, give further samples that show the fault, with their true labels, in evaluation.sets.",
     "shortcut": "To settle it, give the data groups, or give samples that break the shortcut in evaluation.sets.",
 }
+_REMEDY_IN_PYTHON = "To settle it, try the model on further samples that show the fault."
 
 
 class RepairEvaluation(ClassifierEvaluation):
@@ -52,13 +53,16 @@ class RepairEvaluation(ClassifierEvaluation):
     def _judged(self) -> dict[str, Any]:
         models = [self._outputs[key] for key in (ORIGINAL, UNLEARNED)]
         found = symptoms(models, self._request, is_retrained=self._stepped.notes.exact)
-        return RepairOutcome(found, self._intact(models), _REMEDIES[self._request.reason]).to_summary()
+        remedy = _REMEDIES[self._request.reason] if self._data.inputs_digest else _REMEDY_IN_PYTHON
+        return RepairOutcome(found, self._intact(models), remedy).to_summary()
 
     def _intact(self, models: list[Outputs]) -> Check:
         """A gain where the shortcut misleads must not hide a loss where it holds."""
         rows, what = self._request.retain_test, "accuracy on unseen data"
         if self._request.reason == "shortcut" and len(aligned := by_shortcut(self._data, self._request)[0]):
             rows, what = aligned, "accuracy where it holds"
+        if not len(rows):
+            return Check(None, "damage could not be measured without validation data")
         whole = _change(what, models, rows)
         if whole.holds is not False or self._request.reason != "bad-data" or not (is_like := self._like_the_bad).any():
             return whole

@@ -40,15 +40,17 @@ def mistakes_in(run: ReopenedRun, name: str) -> list[str]:
 def fill(run: ReopenedRun, asked: Suspicion, arrays: Arrays, monitor: Monitor = SILENT) -> Iterator[float]:
     """Adds the `rows` that were searched, each one's `score` and whether it is `flagged`, and any `suggested` label."""
     model, rows = run.model("original"), _searched(run)
+    if asked.question == "like":  # a known sample is of use even if the model was not trained on it
+        rows = np.union1d(rows, known := run.rows(asked.ids))
+        if (run.data.labels[known] < 0).any():
+            raise InputError("Some of these samples have no class that the model has, or cannot be read.")
     training = run.inputs.examples.subset(rows)
     if asked.question == "labels":
         arrays |= ranking.by_label(model, training, monitor)
     elif asked.question == "wrong":
         arrays |= ranking.by_influence(model, _named(run, asked.ids), training, monitor)
-    elif len(known := np.flatnonzero(np.isin(rows, run.rows(asked.ids)))):
-        arrays |= ranking.by_likeness(model, known, training, monitor)
     else:
-        raise InputError("None of these samples is among the model's training data.")
+        arrays |= ranking.by_likeness(model, np.flatnonzero(np.isin(rows, known)), training, monitor)
     arrays["rows"] = rows
     yield 1.0
 

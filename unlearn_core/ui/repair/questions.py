@@ -31,7 +31,7 @@ def worked_out(run: Result, asked: Inspection) -> Arrays:
 
 
 def wrong_answers(run: Result, source: Source) -> list[str]:
-    """Offers the original's mistakes, the surest first, and gives the ids of those that are ticked."""
+    """Offers the original's mistakes, the surest of each class first, and gives the ids of those that are ticked."""
     found, classes = worked_out(run, Mistakes()), np.array(run.provenance["classes"])
     sources = {
         name: each for name, each in {**sets_preview(run, source), "": source}.items() if f"{name}/rows" in found
@@ -47,7 +47,9 @@ def wrong_answers(run: Result, source: Source) -> list[str]:
     if table.empty:
         st.info("The original gets all of these right.")
         return []
-    shown, data = table.sort_values("confidence", ascending=False, kind="stable")[page], sources[name].data
+    table, data = table.sort_values("confidence", ascending=False, kind="stable"), sources[name].data
+    # Mistakes on one class would lead only to the bad samples that look like that class.
+    shown = table.iloc[table.groupby(data.labels[table["rows"]]).cumcount().to_numpy().argsort(kind="stable")][page]
     rows, ticks = shown["rows"].to_numpy(), st.session_state.setdefault(f"wrong/{run.id}/{name}", {})
     said = classes[shown["answers"]].tolist()
     true = {"": [f"is {data.classes[label]}" for label in data.labels[rows]]} if data.are_images else {}
