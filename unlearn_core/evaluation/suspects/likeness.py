@@ -27,17 +27,7 @@ class Likeness:
         given, order = given.sample(MOST_GIVEN, generator), torch.randperm(len(others), generator=generator, device=CPU)
         fitted, rest = order[:_MOST_OTHERS], order[_MOST_OTHERS:]
         monitor.begin("Comparing gradients", len(given) + len(others))
-        sketches = torch.cat([*sketcher.sketches(given), *sketcher.sketches(others.subset(fitted))])
-        monitor.advance(len(sketches))
-        self._mean = sketches[len(given) :].mean(0)
-        sketches -= self._mean
-        kernel = (sketches @ sketches.T).double()
-        kernel.diagonal().add_(DAMPING * kernel.diag().mean().clamp(min=1e-12))
-        inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel))
-        targets = (torch.arange(len(kernel), device=CPU) < len(given)).double()
-        self._direction = sketches.T @ (duals := inverse @ targets).float()
-        left_out = (targets - duals / inverse.diag()).numpy()
-
+        left_out = self._fit(given, others.subset(fitted))
         raw = np.empty(len(others))
         raw[fitted.numpy()], raw[rest.numpy()] = left_out[len(given) :], self._raw(others.subset(rest))
         # From the lower half alone, since the samples that are sought swell the upper one.
@@ -48,6 +38,19 @@ class Likeness:
     def of(self, unseen: Examples) -> Array:
         """The scores of further samples of the class."""
         return self._standardised(self._raw(unseen))
+
+    def _fit(self, given: Examples, others: Examples) -> Array:
+        """Gives the left-out scores of both, and keeps no sketch."""
+        sketches = torch.cat([*self._sketcher.sketches(given), *self._sketcher.sketches(others)])
+        self._monitor.advance(len(sketches))
+        self._mean = sketches[len(given) :].mean(0)
+        sketches -= self._mean
+        kernel = (sketches @ sketches.T).double()
+        kernel.diagonal().add_(DAMPING * kernel.diag().mean().clamp(min=1e-12))
+        inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel))
+        targets = (torch.arange(len(kernel), device=CPU) < len(given)).double()
+        self._direction = sketches.T @ (duals := inverse @ targets).float()
+        return (targets - duals / inverse.diag()).numpy()
 
     def _standardised(self, raw: Array) -> Array:
         return (raw - self._centre) / self._spread
