@@ -143,6 +143,9 @@ def test_a_shortcut_is_lessened_without_groups(method):
     result = unlearn(model, data, reason="shortcut", method=method, validation=with_a_cue(500, 2, 0.98), recipe=RECIPE)
     before, after = (float((each(inputs).argmax(1) == labels).float().mean()) for each in (model, result.model))
     assert after > before + 0.1
+    if method == "auto":
+        spreads = [float(each(data[0]).detach().std(1).mean()) for each in (model, result.model)]
+        assert spreads[1] == pytest.approx(spreads[0], rel=0.1)
     assert (result.verdict, result.damaged) == ("inconclusive", False)  # nothing that it was given shows the harm
 
 

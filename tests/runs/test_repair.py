@@ -56,6 +56,11 @@ def test_a_report_does_not_name_corrected_samples(spec, tmp_path):
     assert "r590" not in result.report(tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_method_with_a_stop_rule_needs_no_validation_data_like_the_bad_samples():
+    result = run("repair-backdoor", {**TOY_BACKDOOR, "method.name": "potion", "reference.seeds": 0})
+    assert result.traces["forget_accuracy"][-1] <= 0.2 < result.traces["forget_accuracy"][-2]
+
+
 def test_a_relabelled_sample_can_still_be_erased(spec):
     repair = run(spec, {"forget.labels": {"r10": "cat"}, "reference.seeds": 0})
     further = {"forget": {"ids": ["r10"]}, "reference": {"seeds": 0}}

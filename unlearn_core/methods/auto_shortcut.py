@@ -1,5 +1,6 @@
 """`auto` for a shortcut: fine-tunes on balanced batches, and asks a wide margin of the samples that break it."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -7,13 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from unlearn_core.errors import InputError
 from unlearn_core.evaluation.membership import Array
 from unlearn_core.methods.balancing import balanced_batches, basis_of
-from unlearn_core.methods.classifiers import Predictions
+from unlearn_core.methods.classifiers import Predictions, output_layer
 from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.methods.restarting import recipe_steps, rounds_of, state_of, take_steps
 from unlearn_core.models.devices import CPU, sent
-from unlearn_core.models.examples import Batch
+from unlearn_core.models.examples import Batch, Examples
 from unlearn_core.models.modes import trainable
 from unlearn_core.spec.methods.auto import Settings
 from unlearn_core.wording import counted
@@ -37,6 +39,7 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
     def accuracies() -> Array:
         return np.array([Predictions.of(job.model, each).right.mean() for each in checked])
 
+    spread = _spread(job, checked[-1])
     least = accuracies() - job.settings.tolerance - _PRICE
     loss = partial(_loss, _MARGIN * torch.as_tensor(preparation.arrays["breaks"], device=CPU))
     batches, updates = balanced_batches(job, preparation), 0
@@ -46,6 +49,7 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
             take_steps(job, [optimizer], batches, some, lambda step: 1 - step / count, loss)
             yield {"updates": (updates := updates + len(some))}
         if (accuracies() >= least).all():
+            _scale_logits(job, spread / _spread(job, checked[-1]))
             job.notes.account = (
                 f"Auto fine-tuned the network with more weight on {basis_of(job, preparation)}: "
                 f"{counted(updates, 'update')}."
@@ -54,6 +58,17 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
         job.model.load_state_dict(original)
     job.notes.account = f"Auto left the model as it was: more weight on {basis_of(job, preparation)} cost accuracy."
     yield {"updates": updates}
+
+
+def _spread(job: Job[Settings], examples: Examples) -> float:
+    return float(Predictions.of(job.model, examples).logits.std(1).mean())
+
+
+def _scale_logits(job: Job[Settings], factor: float) -> None:
+    """The margin inflates the logits. Their former size keeps the probabilities usable, and changes no answer."""
+    with suppress(InputError), torch.no_grad():  # a network that ends in another layer stays as it is
+        for weight in trainable(output_layer(job)).values():
+            weight.mul_(factor)
 
 
 def _loss(margins: Tensor, logits: Tensor, batch: Batch) -> Tensor:

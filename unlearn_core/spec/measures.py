@@ -94,14 +94,14 @@ REPAIR_MEASURES = {
     },
     "shortcut": {
         "conflicting_accuracy": Measure(
-            "Accuracy where the shortcut misleads",
-            "On test samples outside the group that is commonest in their class's training data.",
+            "Accuracy, conflicting",
+            "Where the shortcut misleads: on test samples outside their class's commonest training group.",
             _HAS_GROUPS,
             ideal=1,
         ),
         "aligned_accuracy": Measure(
-            "Accuracy where the shortcut holds",
-            "On test samples of their class's commonest group.",
+            "Accuracy, aligned",
+            "Where the shortcut holds: on the other test samples.",
             _HAS_GROUPS,
             ideal=1,
         ),

@@ -130,7 +130,8 @@ def check_methods(spec: Spec, request: Request, *, has_validation: bool) -> None
                 f"method.name: {settings.name} needs retained data, and the data holds only what is forgotten. Add "
                 "other classes, or choose a method such as cupid or delete."
             )
-        check_method(settings, available, has_validation=has_validation)
+        # A repair does not aim at the loss of unseen data.
+        check_method(settings, available, has_validation=has_validation or request.reason != "erasure")
 
 
 def kept_in_training(spec: Spec, workspace: Workspace) -> ForgetSpec:
