@@ -119,7 +119,7 @@ class LineSchema(ModalitySchema):
     def measures(self, values):
         return ERRORS
 
-    def trial_measures(self):
+    def trial_measures(self, values):
         return ERRORS
 
     def usual_goal(self, spec):

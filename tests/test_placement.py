@@ -52,6 +52,7 @@ def _method(name, model, inputs, labels):
         "selection": 1,
         "stop": "budget",
         "batch_size": 8,
+        **({"share": 0.1} if name == "potion" else {}),
     }
     settings = {key: value for key, value in brief.items() if key in registered_methods()[name].model_fields}
     forget, retain = ((inputs[rows], labels[rows]) for rows in (labels == 0, labels != 0))

@@ -138,7 +138,8 @@ def test_the_controls_change_one_bias_and_nothing():
 def test_takes_unusual_networks_and_leaves_them_alone(method, network):
     model, inputs, labels = make(network)
     before, fields = snapshot(model), registered_methods()[method].model_fields
-    settings = {k: v for k, v in {"steps": 2, "stop": "budget", "scale": 1, "selection": 1}.items() if k in fields}
+    brief = {"steps": 2, "stop": "budget", "scale": 1, "selection": 1} | ({"share": 0.5} if method == "potion" else {})
+    settings = {key: value for key, value in brief.items() if key in fields}
     forget, retain = ((inputs[rows], labels[rows]) for rows in (labels == 0, labels != 0))
     after = unlearn(model, forget, retain, method=method, settings=settings).model
     assert snapshot(model) == before

@@ -100,6 +100,7 @@ def of_messages(tmp_path_factory):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_general_method_takes_a_text_classifier(method, of_messages, shared_home):
     few = {"steps": 2} if "steps" in registered_methods()[method].model_fields else {}
+    few |= {"share": 0.1} if method == "potion" else {}  # whose search starts from almost no weights
     result = run(of_messages, {"method": {"name": method, **few}})
     assert result.metrics["original"]["forget_accuracy"] == result.metrics["original"]["retain_accuracy"] == 1
     before, after = (

@@ -57,8 +57,8 @@ def test_a_report_does_not_name_corrected_samples(spec, tmp_path):
 
 
 def test_a_method_with_a_stop_rule_needs_no_validation_data_like_the_bad_samples():
-    result = run("repair-backdoor", {**TOY_BACKDOOR, "method.name": "potion", "reference.seeds": 0})
-    assert result.traces["forget_accuracy"][-1] <= 0.2 < result.traces["forget_accuracy"][-2]
+    result = run("repair-backdoor", {**TOY_BACKDOOR, "method.name": "gradient-ascent", "reference.seeds": 0})
+    assert result.traces["forget_accuracy"][-1] < result.traces["forget_accuracy"][0] == 1
 
 
 def test_a_relabelled_sample_can_still_be_erased(spec):

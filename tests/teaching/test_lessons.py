@@ -12,7 +12,7 @@ from unlearn_core.teaching.lessons.lesson import filled_in, holds, step_result
 from unlearn_core.teaching.lessons.library import glossary, lesson_files, lesson_named
 from unlearn_core.ui.common.text import plain
 
-BUILT_IN = ["deleting", "shortcuts", "pathways", "enough", "hiding", "certificates", "by-accident"]
+BUILT_IN = ["deleting", "shortcuts", "pathways", "enough", "hiding", "certificates", "by-accident", "repair"]
 
 
 def test_the_built_in_lessons_are_whole(store):

@@ -18,6 +18,8 @@ PRIVATE = {
     **dict.fromkeys(["method.checkpoint", "source_free.weights", "language.model", "language.tokenizer"], "/secret"),
     **{key: ["/secret"] for key in ("reference.checkpoints", "language.retrained")},
     "data.unrelated": "/secret",
+    "forget.labels": "/secret",
+    "evaluation.sets": {"mine": "/secret"},
     "method.name": "secret",
     "model.architecture": "secret",
     "compare.methods": [{"name": "external", "checkpoint": "/secret"}],
@@ -83,7 +85,7 @@ def test_downloads_and_large_settings_are_refused(preset, change):
 
 def test_what_comes_with_the_app_is_allowed(store):
     specs = [spec for spec in map(load_spec, presets()) if spec.kind != "tune" and limits.is_built_in(spec.to_dict())]
-    assert len(specs) == 9
+    assert len(specs) == 12
     specs += [validated(spec, store) for spec in specs]
     specs += [load_spec("cupid-fashion", {"method.name": name}) for name in self_contained_methods()]
     specs += [load_spec("cupid-fashion", {"forget.ids": ["train/1"]})]

@@ -35,6 +35,7 @@ class Suspects:
     is_found: Array  # taken for bad
     is_possible: Array  # a wider choice, for when the harm outlasts the removal of the first
     is_possible_unseen: Array  # the same, for each of the unseen samples instead
+    unseen_scores: Array  # −∞ under a label that was not searched
 
 
 def influences(model: nn.Module, answered: Examples, training: Examples, monitor: Monitor = SILENT) -> Array:
@@ -55,6 +56,7 @@ def search(
     own, labels, unseen_labels = map(labels_of, (known, others, unseen))
     scores, is_scattered = np.full(len(others), np.nan), np.ones(len(known), bool)
     found, possible, possible_unseen = (np.zeros(len(each), bool) for each in (others, others, unseen))
+    unseen_scores = np.full(len(unseen), -np.inf)
     is_given = ~score(Classification(), model, known).forgotten.numpy()
     with inspected(model) as copy:
         sketcher = Sketcher(copy)
@@ -66,14 +68,15 @@ def search(
             scores[rows], is_scattered[own == label] = likeness.of_others, False
             cut, wide_cut = _cuts(likeness, int((own == label).sum()))
             found[rows], possible[rows] = scores[rows] >= cut, scores[rows] >= wide_cut
-            possible_unseen[unseen_rows] = likeness.of(unseen.subset(unseen_rows)) >= wide_cut
+            unseen_scores[unseen_rows] = likeness.of(unseen.subset(unseen_rows))
+            possible_unseen[unseen_rows] = unseen_scores[unseen_rows] >= wide_cut
     if is_scattered.sum() >= LEAST_KNOWN or is_scattered.all():
         scattered = known.subset(np.flatnonzero(is_scattered))
         of_known, of_others = np.split(label_scores(model, scattered + others, monitor).scores, [len(scattered)])
         wrong = _wrong_labels(of_known, of_others, labels)
         found, possible = found | wrong, possible | wrong
         scores = np.fmax(scores, (of_others - np.median(of_others)) / (of_others.std() or 1))
-    return Suspects(_filled(scores), found, possible, possible_unseen)
+    return Suspects(_filled(scores), found, possible, possible_unseen, unseen_scores)
 
 
 def count_to_take(of_known: Array, of_others: Array, known: int, caution: float) -> int:

@@ -13,7 +13,7 @@ from unlearn_core.evaluation.measures import ORIGINAL, UNLEARNED, Outputs, Proba
 from unlearn_core.evaluation.membership import Array
 from unlearn_core.evaluation.outcome import Check, retained_change
 from unlearn_core.evaluation.repair_measures import by_shortcut, repair_metrics, symptoms
-from unlearn_core.evaluation.suspects.search import search
+from unlearn_core.evaluation.suspects.search import INFLUENTIAL, search
 from unlearn_core.methods.loop import Stepped
 from unlearn_core.problems.classification.evaluation import ClassifierEvaluation
 from unlearn_core.problems.problem import ModelSource
@@ -74,7 +74,9 @@ class RepairEvaluation(ClassifierEvaluation):
         """Test data from the same source has bad samples too, and a repaired model is right to disagree with them."""
         request, examples = self._request, self._problem.inputs.examples
         parts = (examples.subset(rows) for rows in (request.forget, request.retain, request.retain_test))
-        return search(self._original, next(parts), next(parts), next(parts), self._recorder).is_possible_unseen
+        found = search(self._original, next(parts), next(parts), next(parts), self._recorder)
+        # Only clear cases, since leaving out ordinary samples of the bad label's class would hide damage to it.
+        return np.asarray(found.is_possible_unseen & (found.unseen_scores >= INFLUENTIAL))
 
 
 def _change(what: str, models: list[Outputs], rows: Rows) -> Check:

@@ -53,7 +53,7 @@ class Settings(MethodSettings):
             )
         if foreign := sorted(values.keys() & cupid.Settings.model_fields.keys() - cls.model_fields.keys()):
             raise InputError(
-                f"method.{foreign[0]}: is no setting of auto, which is the default for samples, people and repairs. "
+                f"method.{foreign[0]}: is no setting of auto, which is the default for samples and people. "
                 "Leave it out, or name another method, such as cupid."
             )
         return values
