@@ -13,12 +13,12 @@ def as_shown(markdown):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("size", ["toy", "full"])
-def test_all_seven_lessons_after_prepare(open_tab, environment, store, size):
+def test_all_lessons_after_prepare(open_tab, environment, store, size):
     """tests/screens/test_lessons.py takes the same walk without a browser."""
     if size == "toy":
         shrink_lessons(store)
     prepared = subprocess.run(lab_command("prepare"), env=environment, capture_output=True, encoding="utf-8")
-    assert (prepared.returncode, prepared.stdout.count(": ready")) == (0, 7), prepared.stderr
+    assert (prepared.returncode, prepared.stdout.count(": ready")) == (0, 8), prepared.stderr
     runs = len(store.runs.headlines())
 
     tab = open_tab("lessons")
@@ -39,8 +39,8 @@ def test_all_seven_lessons_after_prepare(open_tab, environment, store, size):
                 held += not number and found.right == 1
             tab.follow("Next")
         tab.sees(f"{held} of your {len(lesson.steps)} predictions held")
-        tab.follow("The next lesson" if name != "by-accident" else "All lessons")
-    expect(tab.main.get_by_text("finished", exact=True)).to_have_count(7)
+        tab.follow("The next lesson" if name != "repair" else "All lessons")
+    expect(tab.main.get_by_text("finished", exact=True)).to_have_count(8)
     assert len(store.runs.headlines()) == runs
 
 

@@ -24,9 +24,9 @@ def no_network(monkeypatch):
 
 
 @pytest.mark.slow(in_ci=True)
-def test_all_seven_lessons_after_prepare(no_network, new_screen, store, capsys):
+def test_all_lessons_after_prepare(no_network, new_screen, store, capsys):
     shrink_lessons(store)
-    assert (main(["prepare"]), capsys.readouterr().out.count(": ready")) == (0, 7)
+    assert (main(["prepare"]), capsys.readouterr().out.count(": ready")) == (0, 8)
     runs = len(store.runs.headlines())
 
     screen = new_screen("lessons")
@@ -46,8 +46,8 @@ def test_all_seven_lessons_after_prepare(no_network, new_screen, store, capsys):
                 held += not number and found.right == 1
             screen.follow("Next")
         screen.sees(f"{held} of your {len(lesson.steps)} predictions held")
-        screen.follow("The next lesson" if name != "by-accident" else "All lessons")
-    assert screen.text().count("-badge[finished]") == 7
+        screen.follow("The next lesson" if name != "repair" else "All lessons")
+    assert screen.text().count("-badge[finished]") == 8
     assert len(store.runs.headlines()) == runs
 
 
