@@ -57,7 +57,7 @@ with of_landscape:
         parts.chart(figure.update_layout(height=380, showlegend=False, margin_t=32), "landscape")
         st.caption("The weights go from the original, in grey, to the unlearned model. Green is a retrained one.")
 
-    if files.has("trail") and run.metrics["original"].get("retain_train_accuracy", 0) is not None:
+    if files.has("trail") and (run.is_repair or run.metrics["original"]["retain_train_accuracy"] is not None):
         work_out(run, layout.asked(as_slices=False), common_stride, draw)
     else:
         st.caption("A landscape needs retained data, and this run's data holds only what was forgotten.")

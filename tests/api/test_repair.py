@@ -99,6 +99,13 @@ def test_little_is_added_when_there_is_no_more():
     assert (added, result.forgotten) == (set(), False)
 
 
+def test_good_samples_in_the_list_do_not_make_it_remove_more_good_ones():
+    good = np.setdiff1d(np.flatnonzero(planted.poisoned()[1] == 2), POISONED)[:60]
+    result, added = repaired(np.r_[POISONED, good])
+    assert ("trained twice" in result.account, len(added) < 10) == (False, True)
+    assert backdoor_success(result.model) < 0.05
+
+
 def test_from_two_samples_a_second_training_widens_the_choice():
     result, added = repaired(POISONED[:2])
     assert "trained twice" in result.account

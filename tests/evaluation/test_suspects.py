@@ -133,6 +133,7 @@ def test_a_sample_breaks_the_shortcut_outside_its_class_s_commonest_training_gro
         ([(100, 0.99, 0.06, False)], True, "inconclusive"),  # the method was fitted to these samples
         ([(3, 1.0, 0.0, True)], True, "inconclusive"),
         ([(100, 0.08, 0.05, True)], True, "inconclusive"),  # there was no harm to remove
+        ([(1800, 0.95, 0.13, True)], True, "reduced"),
         ([(100, 0.99, 0.5, True)], True, "reduced"),
         ([(100, 0.99, 0.97, True)], True, "unrepaired"),
         ([(20, 1.0, 0.0, True), (900, 0.99, 0.87, True)], True, "reduced"),

@@ -13,9 +13,15 @@ from tests.support import TOY, TOY_BACKDOOR, coloured_classes, set_flags, write_
 from unlearn_core import InputError, run
 from unlearn_core.cli.main import main
 from unlearn_core.data.request import resolve_request
+from unlearn_core.models.devices import CPU
+from unlearn_core.models.task import labels_of
+from unlearn_core.problems.classification.problem import open_classification
 from unlearn_core.problems.classification.validation import outline
+from unlearn_core.problems.recorder import Recorder
 from unlearn_core.runs.registry import validate
 from unlearn_core.spec.loading import load_spec
+from unlearn_core.store.home import Store
+from unlearn_core.store.memory import MemoryFolder
 from unlearn_core.store.run_files import exported_ids
 from unlearn_core.store.workspace import StoreWorkspace
 from unlearn_core.teaching.classroom import limits
@@ -68,6 +74,20 @@ def test_a_relabelled_sample_can_still_be_erased(spec):
     assert (erasure.summary["forget_samples"], erasure.summary["exact"]) == (1, True)
     with pytest.raises(InputError, match="already forgotten"):
         run(further | {"model": {"run": erasure.id}})
+
+
+def test_a_further_request_keeps_the_corrected_labels(spec):
+    true = planted.frame_of(*planted.triggered(len(POISONED), 1))["label"]
+    repair = run(
+        spec,
+        {"forget": {"reason": "bad-data", "labels": dict(zip(POISONED, true, strict=True))}, "method.name": "none"},
+    )
+    further = load_spec({"model": {"run": repair.id}, "forget": {"ids": ["r0", "r1"]}, "reference": {"seeds": 0}})
+    further = validate(further, workspace := StoreWorkspace(Store()))
+    problem = open_classification(further, workspace, CPU, Recorder(MemoryFolder()), None)
+    retain = problem.method_data(repair.model("unlearned"), problem.request).retain
+    assert len(retain) == len(problem.request.retain) + len(POISONED) - 1
+    assert [problem.data.classes[label] for label in labels_of(retain)[1 - len(POISONED) :]] == true.tolist()[1:]
 
 
 def test_a_set_that_shows_another_fault_than_the_listed_samples_is_not_passed_over(spec):
@@ -163,6 +183,7 @@ def test_the_command_goes_from_wrong_answers_to_a_list_that_a_repair_takes(tmp_p
         ({"forget.use_groups": False}, "is for forget.reason = 'shortcut'"),
         ({"method.name": "balanced-head"}, "does not work for forget.reason = 'bad-data'"),
         ({"audit.level": "full", "audit.shadows": 4}, "tests an erasure"),
+        ({"kind": "tune", "forget": {"reason": "shortcut"}, "evaluation": {}}, "a study of a shortcut needs a set"),
         ({"evaluation.sets": {"my set": "x"}}, "cannot call a set 'my set'"),
         ({"evaluation.sets": {"retain": "x"}}, "cannot call a set 'retain'"),
         ({"evaluation.sets": "x"}, "should give a path for each name"),
@@ -211,7 +232,7 @@ def test_corrected_labels_are_read_however_they_are_saved(
     data = outline(loaded, StoreWorkspace(store)).data
     request = resolve_request(loaded.forget, data, 0)
     assert sorted(data.ids[request.forget]) == sorted(labels)
-    assert {data.ids[row]: data.classes[label] for row, label in request.corrected.items()} == {
+    assert {data.ids[row]: data.classes[label] for row, label in request.so_far.relabelled.items()} == {
         name: label for name, label in labels.items() if label
     }
 

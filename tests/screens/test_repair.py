@@ -79,3 +79,11 @@ def test_setup_asks_for_a_shortcut_or_for_bad_data_with_a_check(built, new_scree
     screen.upload("evaluation-sets", tmp_path / "triggered.csv")
     result, _ = screen.forget()
     assert (result.summary["verdict"], result.metrics["unlearned"]["triggered_bad_label"] > 0.9) == ("unrepaired", True)
+
+
+def test_a_repeated_shortcut_repair_still_does_without_the_groups(built, new_screen, store):
+    built(*RUNS["shortcut"])
+    screen = new_screen("setup")
+    assert screen.find("Use the data's groups", "toggle").value is False
+    screen.visit("Forget")
+    assert store.runs.get(screen.launch()).spec["forget"]["use_groups"] is False

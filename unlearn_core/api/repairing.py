@@ -15,6 +15,7 @@ from unlearn_core.api.given_recipe import training_setup_for
 from unlearn_core.api.in_memory import evaluated, spec_in_memory
 from unlearn_core.api.unlearned import Unlearned
 from unlearn_core.data.dataset import Rows
+from unlearn_core.data.request import with_corrections
 from unlearn_core.errors import InputError
 from unlearn_core.methods.goal import Goal
 from unlearn_core.methods.loop import make_job, prepare, run_steps
@@ -43,7 +44,7 @@ def repair(
         table = chosen.model_dump(exclude_none=True)
         spec = spec_in_memory(method=table, forget={"reason": reason})
         problem = given.with_validation_as_test().problem(spec, display, None, None)
-        request = replace(problem.request, corrected=_corrected(labels, given.labels["forget"], len(given.classes)))
+        request = with_corrections(problem.request, _corrected(labels, given.labels["forget"], len(given.classes)))
         problem.request = request
         handed = problem.method_data(given.model, replace(request, retain_validation=request.retain_test))
         retain = handed.retain if reason == "shortcut" or "retain" in given.parts else None

@@ -21,8 +21,8 @@ class Forgotten:
 
     rows: Rows = field(default_factory=lambda: np.empty(0, np.int64))
     classes: list[int] = field(default_factory=list)
-    # Those of `rows` that a repair learnt again with a corrected label. So they can still be erased.
-    relabelled: Rows = field(default_factory=lambda: np.empty(0, np.int64))
+    # Those of `rows` that a repair has corrected, with their new labels. Methods learn them until they are erased.
+    relabelled: Mapping[int, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,6 @@ class Request:
     earlier_test: Rows  # where the earlier requests' forget accuracy is measured
     warnings: list[str]
     reason: Reason = "erasure"  # for a shortcut, both `forget` and `retain` are all the training data
-    corrected: Mapping[int, int] = field(default_factory=dict)  # rows of `forget`, each with its new label
 
 
 def resolve_request(spec: ForgetSpec, data: SampleSet, seed: int, earlier: Forgotten | None = None) -> Request:
@@ -55,7 +54,7 @@ def resolve_request(spec: ForgetSpec, data: SampleSet, seed: int, earlier: Forgo
     if spec.ids or spec.subjects:
         listed = listed_in(spec, data)
         listed.require_one_reading()
-        forget, warnings = _listed_rows(spec, listed, data, np.union1d(left, earlier.relabelled))
+        forget, warnings = _listed_rows(spec, listed, data, np.union1d(left, np.array([*earlier.relabelled], np.int64)))
         if listed.are_classes:
             classes = np.unique(data.labels[forget]).tolist()
     if labels := classes or [data.classes.index(name) for name in spec.within]:
@@ -73,17 +72,14 @@ def resolve_request(spec: ForgetSpec, data: SampleSet, seed: int, earlier: Forgo
         raise InputError("forget: this would leave no training data to keep. Forget less.")
     if spec.reason == "bad-data" and classes:
         raise InputError("forget.reason: 'bad-data' is for some samples of a class. To remove a class, use 'erasure'.")
-    if len(earlier.relabelled):
-        warnings.append(
-            f"An earlier repair corrected {counted(len(earlier.relabelled), 'label')}. This run knows only the old "
-            "labels, so any retraining leaves those samples out, and only auto or retrain can erase them."
-        )
-    request, corrected = (
-        request_for(data, classes, forget, retain, earlier, warnings),
-        corrected_labels(spec, data, forget),
-    )
-    so_far = replace(request.so_far, relabelled=np.union1d(request.so_far.relabelled, np.array([*corrected], np.int64)))
-    return replace(request, reason=spec.reason, corrected=corrected, so_far=so_far)
+    if np.isin(forget, [*earlier.relabelled]).any():
+        warnings.append("Some of these were relabelled, but are measured by their old labels. Use auto or retrain.")
+    request = replace(request_for(data, classes, forget, retain, earlier, warnings), reason=spec.reason)
+    return with_corrections(request, corrected_labels(spec, data, forget))
+
+
+def with_corrections(request: Request, corrected: Mapping[int, int]) -> Request:
+    return replace(request, so_far=replace(request.so_far, relabelled={**request.so_far.relabelled, **corrected}))
 
 
 def shortcut_request(data: SampleSet, earlier: Forgotten) -> Request:
@@ -97,7 +93,8 @@ def request_for(
     """Finds the held-out rows that go with these training rows."""
     gone = sorted({*earlier.classes, *classes})
     earlier_samples = earlier.rows[~np.isin(data.labels[earlier.rows], earlier.classes)]
-    train = data.splits["train"]
+    train, taken = data.splits["train"], set(forget.tolist())
+    relabelled = {row: label for row, label in earlier.relabelled.items() if row not in taken and label not in gone}
     return Request(
         classes=classes,
         forget=forget,
@@ -107,7 +104,7 @@ def request_for(
         retain_validation=_apart_from(data, data.of_classes("val", gone, invert=True), train, but=retain),
         unseen_test=_unseen(data, "test", forget),
         unseen_validation=_unseen(data, "val", forget),
-        so_far=Forgotten(np.union1d(earlier.rows, forget), gone, np.setdiff1d(earlier.relabelled, forget)),
+        so_far=Forgotten(np.union1d(earlier.rows, forget), gone, relabelled),
         earlier_test=np.concatenate([data.of_classes("test", earlier.classes), earlier_samples]),
         warnings=warnings,
     )

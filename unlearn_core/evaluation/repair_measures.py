@@ -57,7 +57,7 @@ def _of_bad_data(models: Sequence[Outputs], request: Request, is_retrained: bool
     data, targets = models[0].data, _targets(models[0].data, request)
     usual = request.retain_test if len(request.retain_test) else request.retain
     # A backdoor could outlast the correction of a few of its samples. A label that was only memorised cannot.
-    taught = np.isin(request.forget, list(request.corrected)) & np.isin(data.labels[request.forget], targets)
+    taught = np.isin(request.forget, list(request.so_far.relabelled)) & np.isin(data.labels[request.forget], targets)
     listed = request.forget if taught.all() else request.forget[~taught]
     answers = ([each.predictions(rows) for each in models] for rows in (listed, usual))
     is_independent = is_retrained and not taught.all()

@@ -14,7 +14,7 @@ from unlearn_core.methods.restarting import state_of
 from unlearn_core.spec.methods.auto import Settings
 from unlearn_core.wording import counted
 
-_MOST_CHECKED = 4000
+_MOST_CHECKED, _MOSTLY = 4000, 2 / 3
 
 
 def steps(job: Job[Settings], retraining: Callable[[Job[Settings]], Steps]) -> Steps:
@@ -29,7 +29,9 @@ def steps(job: Job[Settings], retraining: Callable[[Job[Settings]], Steps]) -> S
     job.monitor.begin("Forgetting", 10)
     yield from retraining(_without(job, removed))
     first = symptom()
-    if first.state in ("remains", "reduced") and (found.is_possible & ~removed).any():
+    # A list often has good samples too, which are right to keep their labels. So a part that does is no evidence.
+    lasts = first.state == "remains" or (first.state == "reduced" and first.after > _MOSTLY * first.before)
+    if lasts and (found.is_possible & ~removed).any():
         kept, notes = state_of(job), replace(job.notes, warnings=list(job.notes.warnings))
         job.model.load_state_dict(original)
         job.notes.warnings.clear()

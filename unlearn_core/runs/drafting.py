@@ -12,6 +12,7 @@ from unlearn_core.problems.registry import modality_of
 from unlearn_core.runs.registry import needs_torch, validate
 from unlearn_core.spec.loading import filled_in, load_spec
 from unlearn_core.spec.run_spec import Spec
+from unlearn_core.spec.sections import ForgetSpec
 
 Values = dict[str, Any]
 _Path = tuple[str | int, ...]
@@ -59,7 +60,8 @@ def as_written(whole: Mapping[str, Any], workspace: Workspace) -> Values:
         needed = _ALWAYS_SET + _WITH_OWN_MODEL * needs_torch(load_spec(whole))
     except InputError:  # such as the method of a plug-in that is not here
         return deepcopy(dict(whole))
-    wanted = {path: value for path, value in _flat(whole).items() if path[0] != "forget" or value}
+    unset = _flat({"forget": ForgetSpec().model_dump()})
+    wanted = {path: value for path, value in _flat(whole).items() if path not in unset or value != unset[path]}
     kept = {path: value for path, value in wanted.items() if re.fullmatch(needed, _dotted(path)) and value != []}
     while True:
         found = _flat(settled(_nested(kept), workspace))

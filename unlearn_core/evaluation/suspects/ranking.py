@@ -13,7 +13,7 @@ from unlearn_core.monitor import Monitor
 from unlearn_core.stages import Arrays
 
 _DOUBTFUL_LABEL = 2.0  # standard deviations of all the scores
-_LEAST_SAMPLES = 3
+_LEAST_SAMPLES, _STRONGEST = 3, 10
 
 
 def by_label(model: nn.Module, training: Examples, monitor: Monitor) -> Arrays:
@@ -27,7 +27,9 @@ def by_influence(model: nn.Module, wrong: Examples, training: Examples, monitor:
     answers, every = predict(model, wrong).argmax(1).numpy(), np.arange(len(wrong))
     answered = wrong.with_copies(every, answers).subset(every + len(wrong))
     scores = influences(model, answered, _enough(training), monitor)
-    return {"score": scores, "flagged": scores >= INFLUENTIAL}
+    # A class's own tail can be long, so a sample must also come near the strongest ones.
+    strongest = np.sort(scores)[-_STRONGEST:].mean()
+    return {"score": scores, "flagged": scores >= max(INFLUENTIAL, strongest / 3)}
 
 
 def by_likeness(model: nn.Module, known: Rows, training: Examples, monitor: Monitor) -> Arrays:

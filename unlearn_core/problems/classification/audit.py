@@ -33,11 +33,7 @@ if TYPE_CHECKING:
     from unlearn_core.problems.classification.problem import ClassificationProblem
 
 
-_ROW_SETS = [
-    field.name
-    for field in fields(Request)
-    if field.name not in ("classes", "so_far", "warnings", "reason", "corrected")
-]
+_ROW_SETS = [field.name for field in fields(Request) if field.name not in ("classes", "so_far", "warnings", "reason")]
 
 
 class Auditor:

@@ -70,7 +70,8 @@ class ClassifierEvaluation(Evaluation):
         for column, names in (("group", data.groups), ("subject", data.subjects)):
             if names is not None:
                 samples[column] = names[rows]
-        samples = samples.assign(**preparation.samples)
+        # For a shortcut, a method's samples end with any relabelled ones.
+        samples = samples.assign(**{name: values[: len(rows)] for name, values in preparation.samples.items()})
         self._files.write_table("samples", samples)
         if preparation.saliency:
             self._record_pathways(preparation.saliency)
@@ -159,8 +160,8 @@ class ClassifierEvaluation(Evaluation):
             memory, counts = _purged_memory(earlier.files, variant, data.ids[request.so_far.rows].tolist())
             self._files.write_table("memory", memory)
             recorder.add(summary={"memory": counts})
-        if len(request.so_far.relabelled):
-            self._files.write_table("relabelled", pd.DataFrame({"id": data.ids[request.so_far.relabelled]}))
+        if new := request.so_far.relabelled:
+            self._files.write_table("relabelled", pd.DataFrame({"row": list(new), "label": list(new.values())}))
         self._files.write_table("predictions", prediction_counts(self._outputs))
         accuracy, by_group = outputs.accuracy(data.splits["test"]), outputs.accuracy_by_group(data.splits["test"])
         recorder.add(

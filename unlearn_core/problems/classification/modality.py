@@ -75,6 +75,8 @@ class ClassificationModality(Modality):
                 "data.validation_share: a study chooses on validation data, and there is none. Set it above 0, or name "
                 "some in data.validation_ids."
             )
+        if spec.forget.reason == "shortcut" and data.groups is None and not spec.evaluation.sets:
+            raise InputError("evaluation.sets: a study of a shortcut needs a set that breaks it, or data with groups.")
         require_known("tune.classes", classes, data.classes)
 
     def has_cut_tests(self, spec: Spec, workspace: Workspace) -> bool:

@@ -221,7 +221,8 @@ class ClassificationProblem(Problem):
 
     def method_data(self, original: nn.Module, request: Request) -> MethodData:
         """The corrected samples come after the retained ones."""
-        corrected = (np.array(list(each), np.int64) for each in (request.corrected, request.corrected.values()))
+        relabelled = request.so_far.relabelled
+        corrected = (np.array(list(each), np.int64) for each in (relabelled, relabelled.values()))
         examples = self.inputs.examples.with_copies(*corrected)
         copies = np.arange(len(self.inputs.examples), len(examples))
         return MethodData(
@@ -260,7 +261,7 @@ class ClassificationProblem(Problem):
         request = request or self.request
         given = {"weights": original.key, "forget": digest_of(request.forget), "retain": digest_of(request.retain)}
         given["recipe"] = spec.recipe.model_dump_json()  # a checkpoint's weights say nothing of it
-        given |= {"corrected": repr(sorted(request.corrected.items()))} if request.corrected else {}
+        given |= {"corrected": repr(sorted(new.items()))} if (new := request.so_far.relabelled) else {}
 
         def stage(name: str, inputs: Mapping[str, Any], compute: Callable[[], Arrays]) -> Arrays:
             nonlocal correction
@@ -312,8 +313,8 @@ class ClassificationProblem(Problem):
         """Validation data is weighted to the forget set's mix of class and group: its own mix may be far harder."""
         if request.reason != "erasure":
             groups = self.data.groups if self.spec.forget.use_groups else None
-            own = None if groups is None else groups[request.retain]
-            return Goal(reason=request.reason, corrected=len(request.corrected), groups=own)
+            own = None if groups is None else groups[[*request.retain, *request.so_far.relabelled]]
+            return Goal(reason=request.reason, corrected=len(request.so_far.relabelled), groups=own)
         likeness = np.empty(0) if request.classes else likeness_of(self.data, request)
         if not (alike := likeness > 0).any():
             return Goal(of_samples=not request.classes)

@@ -148,9 +148,9 @@ def forgotten_before(spec: Spec, data: SampleSet, run: EarlierRun | None) -> For
     if data.classes != run.provenance["classes"] or data.ids.tolist() != ids.tolist():
         raise data_changed(spec)
     rows = np.flatnonzero(np.isin(data.ids, _forgotten_ids(run)))
-    relabelled = run.files.read_table("relabelled")["id"].tolist() if run.files.has("relabelled") else []
+    relabelled = run.files.read_table("relabelled").to_numpy().tolist() if run.files.has("relabelled") else []
     classes = [data.classes.index(name) for name in run.provenance["forgotten_classes"]]
-    return Forgotten(rows, classes, np.flatnonzero(np.isin(data.ids, relabelled)))
+    return Forgotten(rows, classes, dict(relabelled))
 
 
 def data_changed(spec: Spec) -> InputError:
