@@ -6,6 +6,7 @@
 4. Where it starts to repeat itself in place of a forgotten document, it is trained out of that.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,12 +20,13 @@ from unlearn_core.methods.job import Job, Steps
 from unlearn_core.methods.loops import Loop, find_loops, unlikelihood
 from unlearn_core.methods.restarting import ROUNDS
 from unlearn_core.methods.text import codec_of
+from unlearn_core.methods.whitening import WhitenedDescent
 from unlearn_core.models.devices import sent
 from unlearn_core.models.examples import Batch, Examples
 from unlearn_core.models.language.encoding import Encoded, encoded_of
 from unlearn_core.models.language.inference import Read, mean_by_example, read
 from unlearn_core.models.language.network import LanguageModel, language_model
-from unlearn_core.models.modes import only_trainable, trainable
+from unlearn_core.models.modes import only_trainable
 from unlearn_core.models.task import margins
 from unlearn_core.seeds import derive_seed
 from unlearn_core.spec.methods.auto import Settings
@@ -37,7 +39,9 @@ _MOST_UNSEEN, _PASSAGE_TOKENS = 256, 64
 _BATCH_TOKENS, _MOST_IN_A_BATCH = (128, 320), 32
 _LEAST_ROUND_STEPS, _MOST_ROUNDS = 3, 3 * ROUNDS
 # The first rate, as a share of the size of the weights.
-_FIRST_RATE = 1e-4
+_FIRST_RATE = 3e-4
+# The retained tokens on which the layers' common inputs are measured.
+_MEASURED_TOKENS = 1500
 # Of the way to the targets: a round that covers less than the first is too slow, and more than the second too fast.
 # With less than the third left, a higher rate would only overshoot.
 _SLOW, _FAST, _FAR = 0.12, 0.3, 0.2
@@ -57,11 +61,9 @@ def steps(job: Job[Settings]) -> Steps:
     reset = reset_own_tokens(job) if job.training_setup.is_known else 0
     texts, aim = encoded_of(job.forget), job.goal.unseen_loss or 0.0
     targets, documents = _Targets(model, texts, unseen, aim), [text for text in texts if text.start == 1]
-    # Embeddings stay: Adam would move a token's row in every context at once.
-    weights = list(trainable(model.blocks).values())
-    steering = _Steering(job, original, frozen_copy(model) if reset else original, weights)
+    steering = _Steering(job, original, frozen_copy(model) if reset else original)
     near_rounds, loops = 0, list[Loop]()
-    with only_trainable(model, weights):
+    with only_trainable(model, steering.optimizer.weights):
         for number in range(_MOST_ROUNDS):
             steering.round(targets.margins(), loops)
             progress = targets.measure()
@@ -171,26 +173,20 @@ class _Targets:
 class _Steering:
     """`guide` says what the model should predict in place of a forgotten token."""
 
-    def __init__(
-        self,
-        job: Job[Settings],
-        original: LanguageModel,
-        guide: nn.Module,
-        weights: list[nn.Parameter],
-    ) -> None:
+    def __init__(self, job: Job[Settings], original: LanguageModel, guide: nn.Module) -> None:
         self._job, self._model, self._original, self._guide = job, language_model(job.model), original, guide
         forget_length, retain_length = (self._length(part) for part in (job.forget, job.retain))
         tokens = np.clip(forget_length * len(job.forget), *_BATCH_TOKENS)
         sizes = [int(np.clip(round(tokens / each), 1, _MOST_IN_A_BATCH)) for each in (forget_length, retain_length)]
         self._batches = zip(*map(Examples.endless, (job.forget, job.retain), sizes, [job.generator] * 2), strict=True)
         self._round_steps = max(_LEAST_ROUND_STEPS, job.forget.batch_count(sizes[0]))
-        self._optimizer = torch.optim.Adam(weights, betas=(0.7, 0.99), fused=True)
-        scale = torch.stack([weight.detach().std() for weight in weights if weight.ndim > 1]).mean()
+        measured = encoded_of(job.retain.sample(math.ceil(_MEASURED_TOKENS / retain_length), job.generator))
+        self.optimizer = WhitenedDescent(self._model, measured, derive_seed(job.seed, "directions"))
+        scale = torch.stack([weight.detach().std() for weight in self.optimizer.weights]).mean()
         self.rate, self.updates = _FIRST_RATE * float(scale), 0
 
     def round(self, wanted: Sequence[Losses], loops: Sequence[Loop]) -> None:
         """`wanted` has the target margins of each forgotten text."""
-        self._optimizer.param_groups[0]["lr"] = self.rate
         for step in range(self._round_steps):
             forget, retain = next(self._batches)
             for part in forget.positions.split(self._model.micro_batch):
@@ -198,8 +194,7 @@ class _Steering:
             (_RETAIN_WEIGHT * self._model.in_passes(self._disagreement, retain).mean()).backward()
             if loops:
                 (_LOOP_WEIGHT * unlikelihood(self._model, loops[step % len(loops)])).backward()
-            self._optimizer.step()
-            self._optimizer.zero_grad()
+            self.optimizer.step(self.rate)
             self.updates += 1
             self._job.monitor.advance(0)
 
