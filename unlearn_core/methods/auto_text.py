@@ -75,7 +75,9 @@ def steps(job: Job[Settings]) -> Steps:
                 _LOOP_ROUNDS if len(loops) > 1 else _REPAIR_ROUNDS
             ):
                 break
-            if not -_NEAR <= progress <= _FAST or (targets.are_near and not loops):
+            # The cure for loops also takes some of the way back, and a lower rate would not help with that.
+            has_overshot = progress < -_NEAR and not (loops and targets.gaps.mean() > 0)
+            if progress > _FAST or has_overshot or (targets.are_near and not loops):
                 steering.rate *= 0.6
             elif progress < _SLOW:
                 targets.aim_further()
