@@ -14,12 +14,13 @@ from unlearn_core.store.files import replacing
 Case = tuple[str, str, int]  # a problem, a request and a seed
 
 
-def arguments(description: str, *, with_problems: bool = True) -> argparse.ArgumentParser:
+def arguments(description: str, *, with_problems: bool = True, with_seeds: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     data = os.environ.get("UNLEARN_LAB_TEST_DATA")
     parser.add_argument("--data", type=Path, default=data, required=not data, help="see docs/results/real.md")
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--seeds", type=int, nargs="+")
+    if with_seeds:
+        parser.add_argument("--seeds", type=int, nargs="+")
     if with_problems:
         parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
         parser.add_argument("--first", type=int, help="take only this many seeds of each request")

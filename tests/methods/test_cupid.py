@@ -1,6 +1,5 @@
 import pytest
 import torch
-from torch.nn import functional
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from tests.networks import blobs, float64, sharpness_by_loop
@@ -19,17 +18,20 @@ def paper_partition(model, inputs, labels, share):
     return omega, causal, mask
 
 
+@pytest.mark.parametrize("loss", ["cross-entropy", "distillation"])
 @pytest.mark.parametrize("ablation", ABLATIONS)
-def test_steps_follow_the_papers_formulas(ablation):
+def test_steps_follow_the_papers_formulas(ablation, loss):
     original, inputs, labels = blobs()
     inputs, labels = inputs[labels == 0].double(), labels[labels == 0]
     model, weights = float64(original)
     settings = {"ablation": ablation, "stop": "budget", "epochs": 4, "batch_size": 80, "weighting": "raw"}
-    found = unlearn(model, (inputs, labels), settings={**settings, "learning_rate": 0.01}).model
+    found = unlearn(model, (inputs, labels), settings={**settings, "learning_rate": 0.01, "loss": loss}).model
+    taught = model(inputs)[:, 1:].softmax(1).detach()
 
     def gradient(rows):
-        loss = functional.cross_entropy(model(inputs[rows]), labels[rows])
-        return parameters_to_vector(torch.autograd.grad(loss, list(weights.values())))
+        logs = model(inputs[rows]).log_softmax(1)
+        climbed = -logs[:, 0] if loss == "cross-entropy" else (taught[rows] * logs[:, 1:]).sum(1)
+        return parameters_to_vector(torch.autograd.grad(climbed.mean(), list(weights.values())))
 
     omega, causal, mask = paper_partition(model, inputs, labels, 1 if ablation == "no-partition" else 0.05)
     theta = parameters_to_vector(weights.values()).detach().requires_grad_()

@@ -9,7 +9,7 @@ from tests.support import TOY, TOY_STREAM, TOY_STUDY
 from unlearn_core import InputError, run
 from unlearn_core.api.running import resume_here
 from unlearn_core.spec.loading import load_spec, presets
-from unlearn_core.spec.stored import with_todays_defaults
+from unlearn_core.spec.stored import with_todays_defaults, with_todays_methods
 from unlearn_core.store.home import Store
 from unlearn_core.store.trials import read_trials
 
@@ -98,3 +98,9 @@ def test_a_repeated_comparison_takes_the_trials_of_an_older_one(shared_home):
     make_older(first := study())
     older, repeated = (read_trials(Store().runs.files(each.id)).trials for each in (first, study()))
     assert repeated == older  # times and all
+
+
+def test_a_cupid_run_from_before_its_loss_was_a_setting_keeps_the_cross_entropy():
+    older = without(load_spec("cupid-fashion").to_dict(), "method.loss")
+    assert with_todays_defaults(older)["method"]["loss"] == "cross-entropy"
+    assert with_todays_methods(older)["method"]["loss"] == "cross-entropy"

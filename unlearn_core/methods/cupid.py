@@ -1,17 +1,22 @@
 """CUPID (arXiv 2602.21773): ascend along ω g_proj on the causal pathway, and along g_bias on the rest."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from unlearn_core.data.dataset import digest_of
 from unlearn_core.geometry.curvature import hessian_diagonal_of
 from unlearn_core.geometry.partition import knee_count, pathway_mask, top_count, top_mask
 from unlearn_core.geometry.sample_sharpness import sharpness_of
+from unlearn_core.methods.classifiers import divergence, frozen_copy, without_true_class
 from unlearn_core.methods.descent import Gradient, Stepper, dot, endless, mean_gradient
 from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.models.devices import CPU
+from unlearn_core.models.examples import Batch
 from unlearn_core.models.modes import trainable
+from unlearn_core.models.task import Classification
 from unlearn_core.spec.methods.cupid import Settings
 from unlearn_core.stages import Arrays
 
@@ -56,6 +61,24 @@ def _sharpness(job: Job[Settings]) -> Arrays:
     return {"sharpness": omega, "exact_sharpness": exact}
 
 
+def climbed_task(loss: str, original: nn.Module) -> Classification:
+    return _Distillation(original) if loss == "distillation" else Classification()
+
+
+class _Distillation(Classification):
+    """DELETE's loss, negated.
+
+    The cross-entropy pushes hardest on the samples that are already forgotten, and the causal set soon consists of
+    those. This has an end, and keeps the order of the other classes.
+    """
+
+    def __init__(self, original: nn.Module) -> None:
+        self._original = frozen_copy(original)
+
+    def losses(self, model: nn.Module, batch: Batch) -> Tensor:
+        return -divergence(without_true_class(self._original(batch.inputs), batch.labels), model(batch.inputs))
+
+
 def steps(job: Job[Settings], preparation: Preparation) -> Steps:
     settings, omega = job.settings, preparation.samples["sharpness"]
     causal = job.forget.subset(np.flatnonzero(preparation.samples["causal"]))
@@ -63,12 +86,12 @@ def steps(job: Job[Settings], preparation: Preparation) -> Steps:
     masks = pathway_mask(preparation.saliency, settings.mask_share, settings.mask_scope)
     inside = [torch.as_tensor(mask, device=device) for mask in masks.values()]
     movable = {"projection-only": inside, "bias-only": [~mask for mask in inside]}.get(settings.ablation)
-    stepper = Stepper(job, movable)
+    stepper, climbing = Stepper(job, movable), replace(job, task=climbed_task(settings.loss, job.model))
 
     for batch in endless(job, job.forget):
-        forget_gradient = mean_gradient(job, [batch])
+        forget_gradient = mean_gradient(climbing, [batch])
         causal_batches = causal.sample(settings.causal_batch, job.generator).batches(2 * settings.batch_size)
-        projected, rest = _split_along(forget_gradient, mean_gradient(job, causal_batches))
+        projected, rest = _split_along(forget_gradient, mean_gradient(climbing, causal_batches))
         weight = float(omega[batch.positions.numpy()].mean())
         if settings.ablation == "no-weighting":
             weight = 1.0

@@ -11,6 +11,8 @@ from unlearn_core.spec.run_spec import Spec
 
 # It suits every run, so the other tables can be completed whatever became of the method.
 _STAND_IN = {"name": "none"}
+# What a method did before it had these settings, where that is not their default.
+_AS_BEFORE: dict[str, dict[str, Any]] = {"simnpo": {"forget_weight": 1.0}, "cupid": {"loss": "cross-entropy"}}
 
 
 def with_todays_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,14 +39,15 @@ def with_todays_methods(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Update a spec to run again. The first release's `auto` was another method, with other settings."""
 
     def current(table: dict[str, Any]) -> dict[str, Any]:
-        is_retired = table.get("name") == "auto" and "teacher_weight" in table
-        return {key: table[key] for key in ("name", "called") if key in table} if is_retired else table
+        return (
+            {key: table[key] for key in ("name", "called") if key in table} if _is_retired(table) else _as_before(table)
+        )
 
     own = deepcopy(dict(stored))
-    if "method" in own and (method := current(own["method"])) != own["method"]:
-        own["method"] = method
-        for key in ("space", "points"):
+    if "method" in own:
+        for key in ("space", "points") if _is_retired(own["method"]) else ():
             own.get("tune", {}).pop(key, None)
+        own["method"] = current(own["method"])
     if "methods" in own.get("compare", {}):
         own["compare"]["methods"] = [
             current(each) if isinstance(each, dict) else each for each in own["compare"]["methods"]
@@ -52,9 +55,16 @@ def with_todays_methods(stored: Mapping[str, Any]) -> dict[str, Any]:
     return own
 
 
+def _is_retired(table: dict[str, Any]) -> bool:
+    return table.get("name") == "auto" and "teacher_weight" in table
+
+
+def _as_before(table: dict[str, Any]) -> dict[str, Any]:
+    return {**_AS_BEFORE.get(table.get("name", ""), {}), **table}
+
+
 def _completed_method(table: dict[str, Any]) -> dict[str, Any]:
-    if table.get("name") == "simnpo":  # before the forget term had a weight, it counted once
-        table = {"forget_weight": 1.0, **table}
+    table = _as_before(table)
     with suppress(InputError):
         return _filled(table, parse_method(table).model_dump(mode="json", exclude_none=True))
     return table

@@ -21,6 +21,7 @@ from unlearn_core.geometry.landscape import (
     unit,
 )
 from unlearn_core.geometry.partition import pathway_mask
+from unlearn_core.methods.cupid import climbed_task
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.examples import Examples
 from unlearn_core.models.task import Classification, score
@@ -116,9 +117,10 @@ def _cupids(run: ReopenedRun, surface: Surface, forget: Examples) -> list[Direct
     """g_proj on the causal pathway and g_bias off it, as at the method's first step."""
     if not run.files.has("saliency"):
         raise InputError("This run has no pathways, which are CUPID's.")
-    model, settings = run.model("original"), run.result.spec["method"]
+    model, settings = run.model("original"), run.result.current_spec["method"]
     causal = _some(run, run.forget()[run.files.read_table("samples")["causal"].to_numpy()], surface.samples)
-    gradient, along = gradient_of(model, _TASK, forget), unit(gradient_of(model, _TASK, causal))
+    task = climbed_task(settings["loss"], model)
+    gradient, along = gradient_of(model, task, forget), unit(gradient_of(model, task, causal))
     masks = pathway_mask(run.files.read_arrays("saliency"), settings["mask_share"], settings["mask_scope"])
     inside = {name: torch.as_tensor(masks[name], device=run.device) for name in gradient}
     length = inner(gradient, along)

@@ -11,15 +11,24 @@ class Settings(DescentSettings):
         "Splits the forget set by sharpness, finds the weights that the sharp samples rely on, and sends "
         "a different part of the gradient to each pathway (arXiv 2602.21773)."
     )
-    implies: ClassVar = {("variant", "paper"): {"learning_rate": 1e-5, "epochs": 1, "stop": "budget"}}
+    implies: ClassVar = {
+        ("variant", "paper"): {"loss": "cross-entropy", "learning_rate": 1e-5, "epochs": 1, "stop": "budget"}
+    }
     when_matched: ClassVar = {"watch": "whole"}
 
     variant: Literal["default", "paper"] = Field(
         "default",
         title="Variant",
-        description="`paper` takes one epoch at a rate of 1e-5. `default` uses a higher rate, and stops when the data "
-        "is forgotten.",
+        description="`paper` climbs the cross-entropy for one epoch at a rate of 1e-5. `default` distils, at a higher "
+        "rate, and stops when the data is forgotten.",
         json_schema_extra=MAIN,
+    )
+    loss: Literal["distillation", "cross-entropy"] = Field(
+        "distillation",
+        title="Loss",
+        description="The loss whose gradient is split. `cross-entropy` is the paper's, and is climbed without end. "
+        "`distillation` is DELETE's: it moves toward the original's answers without the true class, and does less harm "
+        "to the other classes.",
     )
     partition: Literal["top", "knee"] = Field(
         "top",
