@@ -26,9 +26,15 @@ def with_ablations(name: str) -> list[dict[str, Any]]:
 
 
 def methods_table(overrides: dict[str, Any]) -> None:
-    result = run(
-        "compare-fashion", {"compare.methods": [*with_ablations("cupid"), *self_contained_methods()], **overrides}
-    )
+    papers = [
+        {
+            **entry,
+            "loss": "cross-entropy",
+            "called": f"CUPID, paper's loss ({entry['ablation']})".replace(" (none)", ""),
+        }
+        for entry in with_ablations("cupid")
+    ]
+    result = run("compare-fashion", {"compare.methods": [*papers, *self_contained_methods()], **overrides})
     print(to_markdown(result, result.spec["compare"]["terms"]), *result.warnings, sep="\n")
 
 
