@@ -25,13 +25,14 @@ def assert_the_demonstration_makes_its_point(result):
 
 
 @pytest.mark.slow
-def test_cupid_on_photographs(shared_home, cifar):
+@pytest.mark.parametrize("name", ["cat", "ship", "truck"])
+def test_cupid_on_photographs(shared_home, cifar, name):
     result = run(
-        "cupid-fashion", {"data.source": cifar, "data.image_size": 32, "forget.classes": ["cat"], "reference.seeds": 0}
+        "cupid-fashion", {"data.source": cifar, "data.image_size": 32, "forget.classes": [name], "reference.seeds": 0}
     )
     assert result.metrics["original"]["retain_accuracy"] > 0.4
     assert result.metrics["unlearned"]["forget_accuracy"] <= 0.1
-    assert retain_drop(result) <= 0.08
+    assert retain_drop(result) <= 0.02
 
 
 @pytest.mark.slow

@@ -253,6 +253,7 @@ def test_cupid_saul_and_sharpness_on_other_backbones(architecture, store, tmp_pa
         "model.inputs": "imagenet",
     }
     for method in ("cupid", "saul"):
-        steps = {"method.name": method, "method.stop": "budget", "method.steps": 2, "method.batch_size": 8}
+        # CUPID's routed step need not climb at once: on this ConvNeXt, the first lowers the loss.
+        steps = {"method.name": method, "method.stop": "budget", "method.steps": 12, "method.batch_size": 8}
         losses = run("cupid-fashion", {**given, **steps}).traces["forget_loss"]
         assert losses[-1] > losses[0]
