@@ -198,3 +198,10 @@ def test_unlikelihood_follows_its_formula_and_ends_a_loop(tiny_llama):
         loops.unlikelihood(model, loop).backward()
         optimizer.step()
     assert continued(model, loader.codec, [text.tokens[:9]], 9)[0].answer != text.tokens[:9]
+
+
+def test_auto_ends_at_the_same_loss_through_lora(tiny_llama):
+    whole, adapted = (unlearned(tiny_llama, {"name": "auto"}, **each)[1] for each in ({}, {"lora_rank": 4}))
+    assert adapted.traces["forget_loss"][0] < 7 and adapted.traces["forget_loss"][-1] > 8
+    assert adapted.traces["forget_loss"][-1] == pytest.approx(whole.traces["forget_loss"][-1], rel=0.1)
+    assert adapted.warnings == []
