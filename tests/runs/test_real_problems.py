@@ -54,7 +54,8 @@ def test_every_request_is_a_spec_that_defaults_to_the_method_for_its_kind(tmp_pa
     for name, problem in problems.PROBLEMS.items():
         for request in problem.requests:
             method = load_spec(problems.spec_of(name, request, 0, place)).method.name
-            assert method == ("auto" if request != "a class" else "delete" if name == "intents" else "cupid")
+            for_a_class = {"intents": "delete", "actions": "auto"}.get(name, "cupid")
+            assert method == (for_a_class if request == "a class" else "auto")
 
 
 @needs_data

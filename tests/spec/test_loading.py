@@ -179,3 +179,21 @@ def test_deep_nesting_is_refused_in_one_line(tmp_path, text):
     for load in (lambda: load_spec(tmp_path / "deep.toml"), lambda: load_spec({}, dict([parse_override(text)]))):
         with pytest.raises(InputError, match="nested more than 50 deep"):
             load()
+
+
+@pytest.mark.parametrize(
+    ("changes", "method"),
+    [
+        ({}, "auto"),
+        ({"recipe.start": "random"}, "cupid"),
+        ({"kind": "explore"}, "cupid"),
+        ({"method.name": "saul"}, "saul"),
+    ],
+)
+def test_a_class_of_a_fine_tuned_network_is_forgotten_with_the_retained_data(changes, method):
+    fine_tuned = {
+        "model": {"architecture": "resnet18"},
+        "recipe": {"start": "imagenet"},
+        "forget": {"classes": ["Bag"]},
+    }
+    assert load_spec(fine_tuned, changes).method.name == method

@@ -330,9 +330,10 @@ def base_kind_of(values: Values) -> Any:
 
 def usual_method(values: Values) -> str:
     """The method of a spec that names none. The spec need not be valid."""
-    request = table_of(values, "forget") if base_kind_of(values) == "unlearn" else {}
-    of_samples = any(map(request.get, ForgetSpec.sample_forms))
-    return modality_schema(values).default_method({**values, "forget": request}, of_samples=of_samples)
+    if base_kind_of(values) != "unlearn":  # such as looking inside, which is CUPID's first two stages
+        values = {**values, "forget": {}, "recipe": {}}
+    of_samples = any(map(table_of(values, "forget").get, ForgetSpec.sample_forms))
+    return modality_schema(values).default_method(values, of_samples=of_samples)
 
 
 def tables_unused_by(*kinds: str) -> list[str]:

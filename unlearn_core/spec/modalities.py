@@ -55,8 +55,12 @@ class ModalitySchema:
             raise InputError(f"language.model: a run on text needs one, such as '{SMALL_TRANSFORMER}'.")
 
     def default_method(self, values: Values, *, of_samples: bool) -> str:
-        published = is_published(table_of(values, "model"))
-        return default_method(of_samples=of_samples, is_published=published, reason=reason_of(values))
+        return default_method(
+            of_samples=of_samples,
+            is_published=is_published(table_of(values, "model")),
+            is_fine_tuned=table_of(values, "recipe").get("start", "random") != "random",
+            reason=reason_of(values),
+        )
 
     def usual_comparison(self, values: Values) -> tuple[str, ...]:
         """The methods to compare, if they are not the default of `compare.methods`."""

@@ -16,12 +16,17 @@ RECOMMENDED_METHOD = "auto"
 REPAIR_RIVALS = {"bad-data": ("auto", "potion", "retrain"), "shortcut": ("auto", "balanced-head", "reweighted")}
 
 
-def default_method(*, of_samples: bool, is_published: bool, reason: object = "erasure") -> str:
+def default_method(
+    *, of_samples: bool, is_published: bool, is_fine_tuned: bool = False, reason: object = "erasure"
+) -> str:
     """Choose a classifier's method. CUPID makes forgotten data wrong, which wrecks the classes that stay.
 
-    On a published model it also changes many unrelated answers, which DELETE keeps (docs/results/real.md).
+    On a published model it also changes many unrelated answers, which DELETE keeps (docs/results/real.md). On a
+    fine-tuned ImageNet network it can cost the other classes ten points, and `auto` none (docs/results/bar.md).
     """
-    return RECOMMENDED_METHOD if of_samples or reason != "erasure" else "delete" if is_published else DEFAULT_METHOD
+    if of_samples or reason != "erasure":
+        return RECOMMENDED_METHOD
+    return "delete" if is_published else RECOMMENDED_METHOD if is_fine_tuned else DEFAULT_METHOD
 
 
 def registered_methods() -> dict[str, type[MethodSettings]]:

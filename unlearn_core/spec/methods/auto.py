@@ -55,7 +55,7 @@ class Settings(MethodSettings):
             )
         if foreign := sorted(values.keys() & cupid.Settings.model_fields.keys() - cls.model_fields.keys()):
             raise InputError(
-                f"method.{foreign[0]}: is no setting of auto, which is the default for samples, people and text. "
-                "Leave it out, or name another method, such as cupid or saul."
+                f"method.{foreign[0]}: is no setting of auto, which is the default for samples, people, text and "
+                "fine-tuned networks. Leave it out, or name another method, such as cupid or saul."
             )
         return values

@@ -12,10 +12,9 @@ from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.id_lists import typed_names
 from unlearn_core.data.listed import id_index, owners, people_index
 from unlearn_core.spec.data import BUILT_IN_SOURCES
+from unlearn_core.spec.kinds import usual_method
 from unlearn_core.spec.loading import lookup
-from unlearn_core.spec.methods import default_method
 from unlearn_core.spec.modalities import reason_of
-from unlearn_core.spec.model import is_published
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.ui import state
 from unlearn_core.ui.common import forms
@@ -104,8 +103,8 @@ def _switch(before: str, form: str, usual: Mapping[str, Any]) -> None:
     """Each form keeps its request. The method follows the kind of request, unless it was not the usual one."""
     draft, aside = drafts.given(), drafts.set_aside()
     aside[f"request/{before}"] = draft["forget"]
-    published = is_published(drafts.shown().get("model", {}))
-    old, new = (default_method(of_samples=each != "classes", is_published=published) for each in (before, form))
+    requests = ({} if each == "classes" else {"fraction": 0.1} for each in (before, form))
+    old, new = (usual_method({**draft, "kind": "unlearn", "forget": request}) for request in requests)
     if old != new and lookup(draft, "method.name") in (None, old):
         aside[f"method/{old}"] = draft.get("method", {})
         draft["method"] = aside.pop(f"method/{new}", {})
