@@ -242,3 +242,10 @@ def test_a_class_is_not_gone_while_its_other_samples_are_recognised():
     forget, other = ((inputs[[row] * 4], [0] * 4) for row in (0, 1))
     done = unlearn(model, forget, validation=other, request="classes", method="delete", settings={"learning_rate": 0.1})
     assert done.forgotten is False and "0% of the forgotten data, but still 4 of 4 other samples" in done.outcome
+
+
+@pytest.mark.parametrize(("retain", "method"), [("others", "auto"), (None, "cupid")])
+def test_a_class_of_a_fine_tuned_model_is_forgotten_with_the_retained_data_if_it_is_given(clusters, retain, method):
+    model, data = clusters
+    start = {name: torch.randn_like(weight) / 10 for name, weight in model.state_dict().items()}
+    assert unlearn(model, data["class"], data.get(retain), recipe={"start": start}).method == method

@@ -9,8 +9,12 @@ from PIL import Image
 from tests.published import LABELS, save_image_model, save_photographs, their_logits, toy_on_messages
 from tests.support import METHODS, contents_of
 from unlearn_core import InputError, run, unlearn
+from unlearn_core.api.running import validated
 from unlearn_core.cli.main import main
+from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.methods import registered_methods
+from unlearn_core.store.workspace import StoreWorkspace
+from unlearn_core.ui.workspace.launchable import method_name
 
 
 def forgetting(model, photographs, name, **more):
@@ -156,3 +160,13 @@ def test_distilbert_forgets_sentences_with_no_wrapper():
     assert type(done.model) is type(model) and np.array_equal([before.argmax(1), after.argmax(1)], [[1, 1], [0, 0]])
     loss = torch.nn.functional.cross_entropy(before, torch.ones(2, dtype=torch.long))
     assert done.traces["forget_loss"][0] == pytest.approx(float(loss), rel=1e-2)
+
+
+def test_a_further_request_gets_the_default_method_of_the_model_that_it_inherits(tmp_path, store, monkeypatch):
+    monkeypatch.setattr("unlearn_core.ui.state.store", lambda: store)
+    for name in ("tench", "Golden_Retriever"):
+        photographs = save_photographs(tmp_path / "photos" / name, 8 + len(name)).parent
+    first = forgetting(save_image_model(tmp_path / "model"), photographs, "tench", **{"method.name": "none"})
+    further = {"model": {"run": first.id}, "forget": {"classes": ["Golden_Retriever"]}}
+    shown, launched = method_name(further), validated(load_spec(further), StoreWorkspace(store)).method
+    assert (shown, launched.name, launched.stop) == ("delete", "delete", "settled")

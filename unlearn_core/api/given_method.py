@@ -25,11 +25,19 @@ _AS_CLASSES = 'If these are whole classes, to be got wrong, pass request="classe
 
 
 def chosen_method(
-    model: nn.Module, kind: RequestKind, name: str | None, settings: Mapping[str, Any], reason: str = "erasure"
+    model: nn.Module,
+    kind: RequestKind,
+    name: str | None,
+    settings: Mapping[str, Any],
+    reason: str = "erasure",
+    *,
+    is_fine_tuned: bool = False,
 ) -> MethodSettings:
     """A model of `transformers` gets the method and the settings that a spec would give it."""
     published = hasattr(model, "save_pretrained")
-    name = name or default_method(of_samples=kind == "samples", is_published=published, reason=reason)
+    name = name or default_method(
+        of_samples=kind == "samples", is_published=published, is_fine_tuned=is_fine_tuned, reason=reason
+    )
     chosen = parse_method({**settings, "name": name})
     if reason not in chosen.reasons:
         suited = ", ".join(methods_for("classifiers", reason))

@@ -102,7 +102,8 @@ def unlearn(
         given = GivenProblem.of(model, "model", request, forget=forget, retain=retain, validation=validation)
         own, model, data, kind, task = model, given.model, given.examples, given.kind, Classification()
         present = {name: set(each.tolist()) for name, each in given.labels.items()}
-        chosen = chosen_method(own, kind, method, settings or {})
+        is_fine_tuned = "retain" in data and (recipe or {}).get("start", "random") != "random"
+        chosen = chosen_method(own, kind, method, settings or {}, is_fine_tuned=is_fine_tuned)
         goal = _goal(model, data) if kind == "samples" else Goal()
         training = data.get("retain", data["forget"])
         training_setup = training_setup_for(recipe, model, training, len(given.classes))

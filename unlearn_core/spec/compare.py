@@ -20,7 +20,7 @@ class CompareSpec(Section):
     methods: list[SerializeAsAny[MethodSettings]] = Field(
         default_factory=lambda: [parse_method({"name": name}) for name in ("cupid", "saul", "gradient-ascent")],
         description="The methods to compare, each as a name or as a table with a name and settings. On text, the "
-        "default is `saul`, `npo` and `gradient-difference`.",
+        "default is `auto`, `saul`, `npo` and `gradient-difference`. A repair compares `auto` with its rivals.",
     )
     terms: list[Terms] = Field(
         default_factory=lambda: list(TERMS),

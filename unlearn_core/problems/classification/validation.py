@@ -17,7 +17,8 @@ from unlearn_core.data.sources import Decode, Source
 from unlearn_core.errors import InputError
 from unlearn_core.methods.goal import check_method
 from unlearn_core.problems.modality import EarlierRun, Workspace
-from unlearn_core.spec.loading import apply_overrides, lookup, suggested_methods
+from unlearn_core.spec.kinds import usual_method
+from unlearn_core.spec.loading import apply_overrides, filled_in, lookup, suggested_methods
 from unlearn_core.spec.method_settings import NEEDS, DescentSettings, MethodSettings, Need
 from unlearn_core.spec.methods import delete
 from unlearn_core.spec.model import FLAT_ARCHITECTURES, MADE_FOR_SIDE, USUAL_TEXT_ARCHITECTURE, ModelSpec, hub_name
@@ -59,6 +60,8 @@ def with_data_defaults(given: Spec, workspace: Workspace) -> tuple[Spec, Source]
     """The spec with whatever it inherits from an earlier run or the data suggests, and that data."""
     earlier = workspace.earlier_run(given)
     spec = _inheriting(given, earlier) if earlier else given
+    if earlier and given.base_kind == "unlearn" and "method" not in given.written():  # it depends on the model
+        given = filled_in(given, {"method.name": usual_method(spec.to_dict())})
     source = outline(spec, workspace)
     spec = with_suggestions(spec, given, source)
     settled: dict[str, Any] = {"model.classes": source.data.classes} if spec.model.classes else {}

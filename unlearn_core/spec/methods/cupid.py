@@ -27,8 +27,8 @@ class Settings(DescentSettings):
         "distillation",
         title="Loss",
         description="The loss whose gradient is split. `cross-entropy` is the paper's, and is climbed without end. "
-        "`distillation` is DELETE's: it moves toward the original's answers without the true class, and does less harm "
-        "to the other classes.",
+        "`distillation` is DELETE's: it moves toward the original's answers without the true class, and often does "
+        "less harm to the other classes.",
     )
     partition: Literal["top", "knee"] = Field(
         "top",

@@ -12,7 +12,6 @@ from unlearn_core.data.dataset import SampleSet
 from unlearn_core.data.id_lists import typed_names
 from unlearn_core.data.listed import id_index, owners, people_index
 from unlearn_core.spec.data import BUILT_IN_SOURCES
-from unlearn_core.spec.kinds import usual_method
 from unlearn_core.spec.loading import lookup
 from unlearn_core.spec.modalities import reason_of
 from unlearn_core.spec.sections import ForgetSpec
@@ -21,6 +20,7 @@ from unlearn_core.ui.common import forms
 from unlearn_core.ui.common.uploads import file_field
 from unlearn_core.ui.workspace import drafts
 from unlearn_core.ui.workspace.binding import bound, in_scope, setting
+from unlearn_core.ui.workspace.launchable import method_name
 from unlearn_core.wording import counted
 
 _REQUESTS = {
@@ -104,7 +104,7 @@ def _switch(before: str, form: str, usual: Mapping[str, Any]) -> None:
     draft, aside = drafts.given(), drafts.set_aside()
     aside[f"request/{before}"] = draft["forget"]
     requests = ({} if each == "classes" else {"fraction": 0.1} for each in (before, form))
-    old, new = (usual_method({**draft, "kind": "unlearn", "forget": request}) for request in requests)
+    old, new = (method_name({**draft, "method": {}, "forget": request}) for request in requests)
     if old != new and lookup(draft, "method.name") in (None, old):
         aside[f"method/{old}"] = draft.get("method", {})
         draft["method"] = aside.pop(f"method/{new}", {})
