@@ -73,7 +73,8 @@ def start(spec, home, *more):
 
 
 def assert_keeps_to_loopback(parent):
-    for process in (parent, *parent.children(recursive=True)):
+    # Pytest's own process may still be connected to a model hub, after another test.
+    for process in {parent, *parent.children(recursive=True)} - {psutil.Process()}:
         try:
             command, connections = " ".join(process.cmdline()), process.net_connections()
         except psutil.Error:
