@@ -131,6 +131,18 @@ def test_the_estimate_has_a_range_where_a_stop_rule_decides_the_time(store):
     assert "depending on when the method stops" in open_ended.range_words and whole.range_words == ""
 
 
+@pytest.mark.parametrize(("epochs", "share"), [(2, 1), (100, 0.3)])
+def test_the_estimate_knows_that_auto_follows_a_short_recipe(store, epochs, share):
+    def one_more_epoch(method):
+        changes = {"reference.seeds": 0, "method": {"name": method}}
+        specs = (toy_spec({**changes, "recipe.epochs": each}) for each in (epochs, epochs + 1))
+        costs = (estimate(spec, StoreWorkspace(store), DeviceSpeed("cpu", 1e9)) for spec in specs)
+        shorter, longer = (cost.items[-1].seconds for cost in costs)
+        return longer - shorter
+
+    assert one_more_epoch("auto") == pytest.approx(share * one_more_epoch("retrain"))
+
+
 def test_first_order_sharpness_comes_with_its_measured_error(shared_home):
     exact, estimated = (toy({"kind": "explore", "method.sharpness": how}) for how in ("exact", "first-order"))
     truth, table = (Store().runs.files(each.id).read_table("samples") for each in (exact, estimated))

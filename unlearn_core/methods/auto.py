@@ -10,7 +10,7 @@ import torch
 from unlearn_core.evaluation.outcome import is_clearly_worse
 from unlearn_core.methods import auto_bad_data, auto_shortcut, auto_text, balancing
 from unlearn_core.methods.classifiers import Predictions, leak_of
-from unlearn_core.methods.cycles import FEW_STEPS, FORWARD, CycleTraining, FastTraining, FineTuning, Teacher
+from unlearn_core.methods.cycles import FEW_STEPS, CycleTraining, FastTraining, FineTuning, Teacher
 from unlearn_core.methods.job import Job, Preparation, Steps
 from unlearn_core.methods.restarting import recipe_steps, restart, starting_state, state_of, train_by
 from unlearn_core.models.language.network import LanguageModel
@@ -18,11 +18,9 @@ from unlearn_core.models.layers import later_layers
 from unlearn_core.models.modes import only_trainable, trainable
 from unlearn_core.models.task import labels_of
 from unlearn_core.models.training import is_finite
-from unlearn_core.spec.methods.auto import Settings
+from unlearn_core.spec.methods.auto import LEAST_STEPS, MOST_FITTED, MOST_VALIDATION, Settings, measuring_work
 from unlearn_core.wording import counted
 
-# Fewer steps teach a network nothing, so a recipe that leaves room for fewer is simply followed.
-_LEAST_STEPS = 20
 # Of a retraining's work: what the cycles may come to if the recipe is known. If not, their number is the limit.
 _MOST_WORK, _MOST_CYCLES = 1.05, 8
 _GROWTH = 1.7  # of each cycle's work over the one before
@@ -59,7 +57,8 @@ class ValidationScore:
 
 class _Auto:
     def __init__(self, job: Job[Settings]) -> None:
-        self._job, self._is_known, self._measuring = job, job.training_setup.is_known, measuring_work(job)
+        self._job, self._is_known = job, job.training_setup.is_known
+        self._measuring = measuring_work(len(job.validation), len(job.retain), job.training_setup.recipe.epochs)
         self._original, self._start = state_of(self._job), starting_state(job, "start")
         self._updates, self._cycles, self._work = 0, 0, 0.0
 
@@ -67,7 +66,7 @@ class _Auto:
         job, is_pretrained = self._job, self._starts_pretrained()
         training = FineTuning(job) if is_pretrained else FastTraining(job)
         count = training.steps_within(job.settings.budget - 2 * self._measuring)
-        if self._is_known and count < _LEAST_STEPS:
+        if self._is_known and count < LEAST_STEPS:
             yield from self._retrain("since the recipe is too short to be hurried")
             return
         self._target, self._work = Target(job), self._measuring
@@ -101,7 +100,7 @@ class _Auto:
         """`work` is the first cycle's. None if the training diverged."""
         job, last, kept = self._job, None, {}
         for cycle in range(_MOST_CYCLES):
-            count = max(_LEAST_STEPS, training.steps_within(work - self._measuring))
+            count = max(LEAST_STEPS, training.steps_within(work - self._measuring))
             self._work, self._cycles = self._work + training.work_of(count) + self._measuring, self._cycles + 1
             for updates in training.cycle(count):
                 if not is_finite(job.model):
@@ -184,7 +183,6 @@ class _Auto:
             )
 
 
-_MOST_VALIDATION, _MOST_FITTED = 4000, 512
 # A model within this of the original's accuracy on training data has little more to learn from it.
 _FITS = 0.03
 # Of the original's accuracy above guessing. To miss more means that this way of training does not suit the network.
@@ -193,20 +191,14 @@ _FAR_SHORT = 0.25
 _LEARNING_CURVE = 0.2
 
 
-def measuring_work(job: Job[Settings]) -> float:
-    """Return the work of measuring one model, as a share of a retraining's work."""
-    count = min(len(job.validation), _MOST_VALIDATION) + min(len(job.retain), _MOST_FITTED)
-    return FORWARD * count / (len(job.retain) * job.training_setup.recipe.epochs)
-
-
 class Target:
     """What the original does on the retained classes, less what the forgotten data was worth."""
 
     def __init__(self, job: Job[Settings]) -> None:
         self._job, kept = job, np.unique(labels_of(job.retain))
         self._sets = (
-            job.validation.sample(_MOST_VALIDATION, job.generator),
-            job.retain.sample(_MOST_FITTED, job.generator),
+            job.validation.sample(MOST_VALIDATION, job.generator),
+            job.retain.sample(MOST_FITTED, job.generator),
         )
         self._unseen, self._fitted = (Predictions.of(job.model, each).among(kept) for each in self._sets)
         self.accuracy = float((self._unseen if len(job.validation) else self._fitted).right.mean())

@@ -18,6 +18,7 @@ from unlearn_core.models.layers import multiply_adds
 from unlearn_core.models.modes import trainable
 from unlearn_core.models.task import score
 from unlearn_core.spec.method_settings import MethodSettings
+from unlearn_core.spec.methods.auto import FORWARD
 
 # For a cycle of up to this many steps. A longer one has lower rates, by the square root.
 _MATRIX_RATE, _OTHER_RATE, _SHORT_CYCLE = 0.06, 0.01, 120
@@ -28,8 +29,7 @@ _HARD_SHARE, _HARD_WEIGHT, _MOST_REPEATS = 1 / 16, 0.2, 20
 _STRESS_UNDER_A_TEACHER = 1.5  # who is least sure of just those samples
 _ROUNDS_BEFORE_THE_LOOK = 5
 FEW_STEPS, _LEAST_BATCH = 60, 32
-# Of a training step's work.
-FORWARD, _HALF_STEP = 1 / 3, 0.58
+_HALF_STEP = 0.58  # of a training step's work
 
 
 class Teacher:

@@ -119,8 +119,7 @@ def _work(settings: MethodSettings, spec: Spec, request: Request, stop_at: float
     """`stop_at` is the step at which a stop rule is met, if not the usual one."""
     watching = min(_WATCHING_A_STEP, _EVALUATING_A_SAMPLE * (len(request.forget) + len(request.retain_validation)))
     if isinstance(settings, auto.Settings | short_retrain.Settings):
-        # Auto's first try is often enough, and sometimes it needs a second.
-        share = min(1.0, 1.5 * settings.budget) if isinstance(settings, auto.Settings) else settings.share
+        share = _share_of_auto(settings, spec, request) if isinstance(settings, auto.Settings) else settings.share
         looking = 0 if request.reason == "erasure" else len(request.retain)
         return share * len(request.retain) * spec.recipe.epochs + _ROUNDS * 2 * _WATCHING_A_STEP + looking
     if "recipe" in settings.needs or isinstance(settings, reweighted.Settings):
@@ -142,6 +141,15 @@ def _work(settings: MethodSettings, spec: Spec, request: Request, stop_at: float
         if isinstance(settings, StoppingSettings)
         else 0
     )
+
+
+def _share_of_auto(settings: auto.Settings, spec: Spec, request: Request) -> float:
+    """Its first try is often enough, and sometimes it needs a second. A very short recipe it follows to the end."""
+    retained, epochs = max(1, len(request.retain)), spec.recipe.epochs
+    first = settings.budget - 2 * auto.measuring_work(len(request.retain_validation), retained, epochs)
+    steps = first * epochs * retained / spec.recipe.batch_size
+    is_followed = steps < auto.LEAST_STEPS and not spec.reference.assumed_recipe
+    return 1.0 if is_followed else min(1.0, 1.5 * settings.budget)
 
 
 def _looking_inside(settings: MethodSettings, request: Request) -> float:

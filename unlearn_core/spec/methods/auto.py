@@ -6,6 +6,16 @@ from unlearn_core.errors import InputError
 from unlearn_core.spec.method_settings import ANY_REASON, ANYTHING, MAIN, MethodSettings
 from unlearn_core.spec.methods import cupid
 
+# Fewer steps teach a network nothing, so a recipe that leaves room for fewer is simply followed.
+LEAST_STEPS = 20
+MOST_VALIDATION, MOST_FITTED = 4000, 512  # the samples on which a model is measured
+FORWARD = 1 / 3  # of a training step's work
+
+
+def measuring_work(validation: int, retained: int, epochs: int) -> float:
+    """Return the work of measuring one model, as a share of a retraining's work."""
+    return FORWARD * (min(validation, MOST_VALIDATION) + min(retained, MOST_FITTED)) / (retained * epochs)
+
 
 class Settings(MethodSettings):
     title = "Auto"
