@@ -47,6 +47,15 @@ def table(tmp_path):
     return tmp_path / "four.csv"
 
 
+def test_a_change_of_the_default_method_is_listed(new_screen, built):
+    built("cupid-fashion", TOY)
+    screen = new_screen("setup")
+    screen.fill("Architecture", "resnet18")
+    screen.unfold("How it is trained")
+    screen.fill("Starting weights", "imagenet")
+    screen.sees("starting weights imagenet, architecture resnet18, method Auto", screen.app.sidebar)
+
+
 def test_both_shares_and_the_other_edits_reach_the_run(new_screen, built):
     built("cupid-fashion", TOY)
     screen = new_screen("sharpness")

@@ -9,7 +9,7 @@ from unlearn_core.store.result import Result
 from unlearn_core.ui.common import launching
 from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import plain
-from unlearn_core.ui.homes import TUNE
+from unlearn_core.ui.homes import CLASSIFIER, TUNE
 from unlearn_core.ui.workspace import drafts
 from unlearn_core.ui.workspace.binding import in_scope
 from unlearn_core.ui.workspace.launchable import method_name, usual_kind
@@ -51,8 +51,10 @@ def changes(run: Result | None) -> list[str]:
     found = {
         key: new for key, (old, new) in differing(start, given).items() if new is None or new != lookup(whole, key)
     }
-    if "method.name" in found and method == method_name({**start, "method": whole.get("method", {})}):
-        del found["method.name"]
+    if method == method_name({**start, "method": whole.get("method", start.get("method", {}))}):
+        found.pop("method.name", None)
+    elif drafts.scope() == CLASSIFIER:  # another request or start may bring another default method
+        found["method.name"] = method
     covered = tuple(prefix for key, prefix in _COVERS.items() if key in found)
     words = []
     for key, value in found.items():
