@@ -198,7 +198,7 @@ def test_shrink_and_perturb_mixes_the_original_with_a_fresh_network():
 def test_a_short_retraining_takes_its_share_of_the_recipes_steps():
     problem, recipe = Problem(), {"epochs": 80, "batch_size": 1000, "learning_rate": 0.02}
     done = unlearn(problem.model, problem.forget, problem.retain, method="short-retrain", recipe=recipe)
-    assert (done.traces["updates"][-1], done.exact, done.forgotten) == (20, True, True)
+    assert (done.traces["updates"][-1], done.exact, done.forgotten) == (40, True, True)
 
 
 @pytest.mark.parametrize("method", ["random-labels", "salun"])

@@ -10,7 +10,7 @@ class Settings(MethodSettings):
     rounds = None
 
     share: float = Field(
-        0.25,
+        0.5,  # about what `auto` costs on average
         gt=0,
         le=2,
         title="Share of a retraining",
