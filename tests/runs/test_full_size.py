@@ -21,7 +21,7 @@ def assert_the_demonstration_makes_its_point(result):
     assert result.summary["original_accuracy_aligned"] - result.summary["original_accuracy_conflicting"] >= 0.25
     assert result.summary["sharpness_auc"] >= 0.9
     assert result.metrics["unlearned"]["forget_accuracy"] <= 0.08
-    assert [entry["attack_auc"] for entry in result.references] == pytest.approx([0.5] * 3, abs=0.07)
+    assert [entry["attack_auc"] for entry in result.references] == pytest.approx([0.5] * 6, abs=0.07)
 
 
 @pytest.mark.slow
