@@ -72,9 +72,10 @@ class Deletions:
 
     def _send(self) -> None:
         while self._is_wanted:
-            name = next(self._waiting)
+            name, seen = next(self._waiting), self._folder.book().last.digest
+            request = {"seen": seen, "ids": [name], "by": "id", "allow_empty_class": False}
             try:
-                self._questions.ask("delete_ids", [], name=_LEDGER, typed=name, path="", allow_empty_class=False)
+                self._questions.ask("delete_ids", [], name=_LEDGER, **request)
             except RunError:
                 self.unanswered.append(name)
                 return

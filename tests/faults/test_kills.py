@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from benchmarks.kills import VICTIMS, Trial, measure
+from benchmarks.kills import VICTIMS, Deletions, Trial, measure
 from tests.support import eventually, submit, toy_spec, write_files
 from unlearn_core.store.home import Store
 from unlearn_core.store.housekeeping import clear_caches
@@ -35,13 +35,13 @@ def losses(tally):
 
 @pytest.mark.slow(in_ci=True)
 def test_a_kill_of_all_three_loses_nothing(store):
-    trial = Trial(store, seed=0)
+    trial, deletions = Trial(store, seed=0), Deletions(store)
     try:
-        trial.kill(VICTIMS[-1])
-        tally = trial.tally()
+        trial.kill(VICTIMS[-1], deletions)
+        tally = trial.tally() | deletions.tally()
     finally:
         trial.stop()
-    assert losses(tally) == {} and tally["Runs finished"] >= 3
+    assert losses(tally) == {} and tally["Runs finished"] >= 3 and tally["Deletions acknowledged"]
 
 
 @pytest.mark.slow
