@@ -1,7 +1,8 @@
 """Exact sharpness on networks with attention, embeddings, depthwise convolutions and bare parameters."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import add
 
 import torch
 from torch import Tensor, nn
@@ -62,8 +63,8 @@ def rows(device: torch.device, rounds: int, on: str = "") -> Iterator[Row]:
     for subject in (*images, _Sentences("", 32, 54, 1, device, 0)):
         if on in str(subject):
             yield from sharpness.exact_rows(subject, sharpness.timed(subject, 64, rounds), {"loop": 3, "vmap": 1})
-            # Twice over, so that a tenth fills a batch.
-            whole, work = (once := subject.examples()) + once, partial(sharpness_of, subject.model, eta=sharpness.ETA)
+            # Six times over, so that a tenth fills a batch.
+            whole, work = reduce(add, [subject.examples()] * 6), partial(sharpness_of, subject.model, eta=sharpness.ETA)
             tenth = whole.sample(len(whole) // 10, torch.Generator().manual_seed(0))
             timings = race({OURS: partial(work, whole), TENTHS: partial(ten_times, work, tenth)}, 1, device)
             yield linear_row(f"Exact sharpness, {len(whole):,} samples", str(subject), timings)
