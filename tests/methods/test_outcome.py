@@ -11,7 +11,16 @@ from tests.networks import fitted
 from tests.support import FULL, TOY
 from unlearn_core import InputError, run, unlearn
 from unlearn_core.cli.text import result_text
-from unlearn_core.evaluation.outcome import Leak, class_gone, retained_change, samples_gone
+from unlearn_core.evaluation.outcome import (
+    EXACT,
+    Check,
+    Leak,
+    Outcome,
+    class_gone,
+    retained_change,
+    samples_gone,
+    with_verdict,
+)
 from unlearn_core.evaluation.text.outcome import text_outcome
 from unlearn_core.plots.tables import leaderboard_table
 from unlearn_core.spec.loading import load_spec
@@ -249,3 +258,13 @@ def test_a_class_of_a_fine_tuned_model_is_forgotten_with_the_retained_data_if_it
     model, data = clusters
     start = {name: torch.randn_like(weight) / 10 for name, weight in model.state_dict().items()}
     assert unlearn(model, data["class"], data.get(retain), recipe={"start": start}).method == method
+
+
+@pytest.mark.parametrize("verdict", ["remembered", "hidden"])
+def test_an_audit_overrules_a_method_unless_its_model_never_saw_the_data(verdict):
+    exact, other = (
+        with_verdict(Outcome(EXACT, Check(True, "intact")), verdict, "references", exact=each).gone
+        for each in (True, False)
+    )
+    assert (exact.holds, other.holds) == (True, False)
+    assert exact.words.endswith("comes from chance or from the way of training")

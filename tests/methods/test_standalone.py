@@ -58,6 +58,26 @@ def test_divergence_names_the_setting(problem):
         unlearn(*problem, settings={"learning_rate": 1e30})
 
 
+@pytest.mark.parametrize("method", ["cupid", "finetune", "scrub"])
+def test_reading_back_less_often_changes_neither_the_model_nor_a_figure(method, monkeypatch):
+    model, inputs, labels = blobs()
+    data = [(inputs[side], labels[side]) for side in (labels == 0, labels != 0)]
+    given = {"method": method, "settings": {"stop": "budget", "steps": 53}}
+    seldom = unlearn(model, *data, **given)
+    monkeypatch.setattr("unlearn_core.methods.watch.is_traced", lambda step: True)
+    always = unlearn(model, *data, **given)
+    assert snapshot(seldom.model) == snapshot(always.model)
+    measured = range(54) if method == "scrub" else [*range(41), 45, 50, 53]
+    for name, values in always.traces.items():
+        is_yielded = name in ("step", "sharpness_weight", "forgetting")
+        assert seldom.traces[name] == [each if is_yielded or at in measured else None for at, each in enumerate(values)]
+
+
+def test_a_stop_rule_measures_every_step(problem):
+    losses = unlearn(*problem, settings={"learning_rate": 1e-7, "steps": 53}).traces["forget_loss"]
+    assert len(losses) == 54 and None not in losses
+
+
 def test_wrong_names_get_a_suggestion(problem):
     with pytest.raises(InputError, match="Did you mean 'cupid'"):
         unlearn(*problem, method="cupd")

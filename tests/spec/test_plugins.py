@@ -46,6 +46,12 @@ def returning(model, forget, retain_loader=None):
 @method("broken")
 def broken(model, forget):
     return 1 / 0
+
+@method("counting")
+def counting(model, forget):
+    count = torch.zeros(())
+    while count < 47:
+        yield {"count": count.add_(1)}
 """
 
 
@@ -73,6 +79,13 @@ def test_the_example_in_the_docs_forgets_and_its_run_opens_without_it(tmp_path):
     assert "push-away †" in lab("table", result["id"], "--columns", "field").stdout
     assert lab("show", result["id"]).returncode == 0
     assert not (tmp_path / "ran").exists()
+
+
+def test_steps_that_are_read_back_later_keep_their_values_and_the_last_is_measured(plugin):
+    traces = run("cupid-fashion", {**QUICK, "method": {"name": "counting", "stop": "budget"}}, plugins=[plugin]).traces
+    assert traces["count"] == [None, *range(1, 48)]
+    for name in ("forget_loss", "retain_validation_loss"):
+        assert [step for step in range(40, 48) if traces[name][step] is not None] == [40, 45, 47]
 
 
 def test_a_method_may_step_or_return_a_model_and_gets_only_what_it_asks_for(plugin):

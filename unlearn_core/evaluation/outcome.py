@@ -70,7 +70,8 @@ def with_verdict(outcome: Outcome, verdict: Verdict, basis: Basis, *, exact: boo
     if verdict == "damaged":
         intact = replace(intact, holds=False)
     elif verdict in _FAILING and exact:  # a test tells any two trainings apart now and then
-        gone = replace(gone, words=f"{gone.words}, though the audit tells it from the other retrained models")
+        cause = "the difference that the audit finds comes from chance or from the way of training"
+        gone = replace(gone, words=f"{gone.words}, so {cause}")
     elif verdict in _FAILING and gone.holds is not False:
         gone = Check(False, _FAILING[str(verdict)])
     elif verdict == "indistinguishable" and not exact and can_clear:

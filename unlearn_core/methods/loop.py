@@ -108,21 +108,25 @@ def run_steps(job: Job[MethodSettings], preparation: Preparation, observer: Obse
     target = controller_target(job)
     watch = Watch(job, preparation, target)
     traces: Traces = {}
+    unread: dict[int, Mapping[str, torch.Tensor | float]] = {}  # what steps have yielded, still on the device
     untimed, step = 0.0, 0
 
-    def record(values: Mapping[str, torch.Tensor | float]) -> None:
+    def read_back(*, is_last: bool = False) -> None:
         nonlocal untimed
         before = clock(device)
-        row = watch.measure({"step": step, **{name: float(value) for name, value in values.items()}})
-        if not is_finite(model) or not all(map(math.isfinite, row.values())):
+        rows = [{"step": at, **{name: float(value) for name, value in each.items()}} for at, each in unread.items()]
+        unread.clear()
+        row = rows[-1] = watch.measure(rows[-1])
+        if not is_finite(model) or not all(math.isfinite(value) for each in rows for value in each.values()):
             raise RunError(_divergence(settings, step))
         if watch.stops:  # the stop rule's own measurements are part of the method's cost
             before = clock(device)
         row["seconds"] = before - start - untimed
-        row |= observer(model, {**row, "last": watch.done or step == budget}) if observer else {}
+        row |= observer(model, {**row, "last": is_last or watch.done}) if observer else {}
         del row["seconds"]  # the traces of a seed stay the same from run to run
-        for name in {**traces, **row}:
-            traces.setdefault(name, [None] * step).append(row.get(name))
+        for each in rows:
+            for name in {**traces, **each}:
+                traces.setdefault(name, [None] * int(each["step"])).append(each.get(name))
         job.monitor.trace(traces)
         untimed += clock(device) - before
 
@@ -131,7 +135,8 @@ def run_steps(job: Job[MethodSettings], preparation: Preparation, observer: Obse
     start = clock(device)
     with modes_restored(model), differentiable(model), seeded(job.seed, device):
         _set_modes(model, settings)
-        record({"multiplier": 0, "forgetting": 0} if target is not None else {})
+        unread[0] = {"multiplier": 0, "forgetting": 0} if target is not None else {}
+        read_back(is_last=budget == 0)
         steps = _module(settings).steps(job, preparation)
         while not watch.done and step != budget:
             try:
@@ -141,15 +146,24 @@ def run_steps(job: Job[MethodSettings], preparation: Preparation, observer: Obse
             step += 1
             if not settings.replaces_model:
                 apply_masks(model)
-            record(values)
+            unread[step] = {name: _as_it_is_now(value) for name, value in values.items()}
+            if watch.is_due(step):
+                read_back(is_last=step == budget)
             if budget is None and step % ROUNDS == 1 < step:
                 job.monitor.begin("Forgetting: training further", ROUNDS)
             job.monitor.advance()
+        if unread:
+            read_back(is_last=True)
         steps.close()
     model.zero_grad()
     shortfall = watch.shortfall() if isinstance(settings, StoppingSettings) else None
     warnings = [*_warnings(settings, step, watch), *job.notes.warnings]
     return Stepped(model, traces, warnings, clock(device) - start - untimed, shortfall, job.notes)
+
+
+def _as_it_is_now(value: torch.Tensor | float) -> torch.Tensor | float:
+    """A later step may change a tensor in place."""
+    return value.detach().clone() if isinstance(value, torch.Tensor) else value
 
 
 def _module(settings: MethodSettings) -> ModuleType:
@@ -182,7 +196,7 @@ def _divergence(settings: MethodSettings, step: int) -> str:
         if isinstance(settings, DescentSettings)
         else f"Choose gentler settings for {settings.name}."
     )
-    return f"Unlearning diverged (NaN) at step {step}. {remedy}"
+    return f"Unlearning diverged (NaN) by step {step}. {remedy}"
 
 
 def _warnings(settings: MethodSettings, steps: int, watch: Watch) -> list[str]:

@@ -1,4 +1,4 @@
-"""Measuring the forget set after each step: for the traces, and to know when to stop."""
+"""Measuring the forget set between steps: for the traces, and to know when to stop."""
 
 from collections.abc import Mapping
 
@@ -7,12 +7,18 @@ import torch
 from unlearn_core.methods.job import Job, Preparation
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.task import score
-from unlearn_core.spec.method_settings import MethodSettings, StoppingSettings
+from unlearn_core.spec.method_settings import ConstraintSettings, MethodSettings, StoppingSettings
 
 WATCHED_SAMPLES = 256
 # A mean loss hangs on a few hard samples, so it needs more of them than an accuracy does.
 _WATCHED_FOR_A_LOSS = 1024
 _QUANTILES = {"min": 0.0, "p10": 0.1, "p50": 0.5, "p90": 0.9, "max": 1.0}
+_EVERY_STEP_UNTIL, _THEN_EVERY = 40, 5
+
+
+def is_traced(step: int) -> bool:
+    """Measuring costs more than a step, and makes a card wait. So what only feeds a curve is measured less often."""
+    return step <= _EVERY_STEP_UNTIL or step % _THEN_EVERY == 0
 
 
 class Watch:
@@ -25,6 +31,10 @@ class Watch:
         self._quiet_steps = 0
         self.forgotten = self.done = False
         self.stops = self._rule is not None and self._rule.stop != "budget"
+
+    def is_due(self, step: int) -> bool:
+        """A stop rule decides after every step, and a method with two terms may choose between them there."""
+        return self.stops or isinstance(self._job.settings, ConstraintSettings) or is_traced(step)
 
     def measure(self, step: Mapping[str, float]) -> dict[str, float]:
         """The traces of the model as it is now, after a step that yielded `step`."""

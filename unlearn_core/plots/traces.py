@@ -113,6 +113,7 @@ def _draw_spread(figure: go.Figure, traces: Traces) -> None:
             x=[*traces["step"], *traces["step"][::-1]],
             y=[*traces[f"forget_loss_{low}"], *traces[f"forget_loss_{high}"][::-1]],
             mode="none",
+            connectgaps=True,
             fill="toself",
             fillcolor=faint(COLOURS["forget"], opacity),
             hoverinfo="skip",

@@ -189,7 +189,7 @@ class TextSpec(Section):
         ge=1,
         le=65_536,
         title="Examples watched",
-        description="The number of forgotten examples that are measured after every step.",
+        description="The number of forgotten examples that are measured during the forgetting.",
     )
     relearning_steps: int = Field(
         16,

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from tests.support import TOY, validated
+from unlearn_core.methods.watch import is_traced
 from unlearn_core.runs.tune import judging
 from unlearn_core.runs.tune.pruning import Pruner, _Hopeless
 from unlearn_core.runs.tune.search import Search
@@ -70,3 +71,11 @@ def test_only_hopeless_trials_are_pruned(loss, retained, most_seconds, fate):
     except _Hopeless as hopeless:
         reason = hopeless.ending.pruned[: len(fate or "")]
     assert reason == fate
+
+
+def test_the_pruner_keeps_its_pace_when_only_every_fifth_step_is_measured():
+    looks = []
+    pruner = Pruner(175, None, lambda step: looks.append(step) or 0.8, math.inf)
+    for step in filter(is_traced, range(175)):
+        pruner(step, {"step": step, "seconds": step, "forget_loss": 1, "last": False})
+    assert looks[:6] == [0, 7, 14, 21, 28, 35] and len(looks) == 25

@@ -13,17 +13,13 @@ from unlearn_core.evaluation.measures import (
     Outputs,
 )
 from unlearn_core.geometry.trail import Trail
-from unlearn_core.methods.watch import WATCHED_SAMPLES
+from unlearn_core.methods.watch import WATCHED_SAMPLES, is_traced
 from unlearn_core.models.devices import CPU
 from unlearn_core.models.task import Classification, predict, score
 from unlearn_core.seeds import derive_seed
 
 if TYPE_CHECKING:
     from unlearn_core.problems.classification.problem import ClassificationProblem
-
-
-# Observing costs more than a step, so later steps are observed less often.
-_EVERY_STEP_UNTIL, _THEN_EVERY = 40, 5
 
 
 # A path gets a point when forget accuracy has moved this far, or the steps have doubled.
@@ -59,7 +55,7 @@ class StepObserver:
         if self._keep_path and not row["last"] and self._has_moved(step, row["forget_accuracy"]):
             outputs = problem.outputs(model, np.concatenate([problem.data.splits["test"], problem.request.forget]))
             self.path.append(PathPoint(step, row["seconds"], row["forget_accuracy"], outputs))
-        if step > _EVERY_STEP_UNTIL and step % _THEN_EVERY and not row["last"]:
+        if not (is_traced(step) or row["last"]):
             return {}
         self._note_answers(step, model)
         if not len(self._validation):

@@ -82,7 +82,7 @@ class Pruner:
             raise _Hopeless(
                 Ending(row["seconds"], f"At step {step}, it had taken twice the time that the goal allows.")
             )
-        if not step % max(5, self._budget // _LOOKS) and not row["last"]:
+        if step >= len(self._losses) * max(5, self._budget // _LOOKS) and not row["last"]:
             self._losses.append(max(row["forget_loss"], 1e-12))
             self._accuracies.append(self._retained(model))
             if reason := self._ruin() or self._crawl(step):
