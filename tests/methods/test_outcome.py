@@ -1,10 +1,12 @@
 """A result never claims more than it shows."""
 
 from copy import deepcopy
+from itertools import pairwise
 
 import numpy as np
 import pytest
 import torch
+from sklearn.datasets import load_digits
 from torch import nn
 
 from tests.networks import fitted
@@ -268,3 +270,21 @@ def test_an_audit_overrules_a_method_unless_its_model_never_saw_the_data(verdict
     )
     assert (exact.holds, other.holds) == (True, False)
     assert exact.words.endswith("comes from chance or from the way of training")
+
+
+@pytest.mark.parametrize(("retain", "method"), [("others", "saul"), ("rest", "cupid"), (None, "cupid")])
+def test_a_network_that_may_be_fine_tuned_has_its_other_classes_guarded_if_they_are_given(clusters, retain, method):
+    dense, data = clusters
+    model = nn.Sequential(nn.Unflatten(1, (6, 1)), nn.Conv1d(6, 6, 1), nn.Flatten(), dense)
+    assert unlearn(model, data["class"], data.get(retain), request="classes", settings={"steps": 1}).method == method
+
+
+@pytest.mark.parametrize("hidden", [[], [64], [128, 64]])
+def test_a_dense_network_from_elsewhere_forgets_a_class_at_the_default_rate(hidden):
+    torch.manual_seed(0)
+    inputs, labels = map(torch.tensor, load_digits(return_X_y=True))
+    inputs, widths = ((inputs - inputs.mean(0)) / (inputs.std(0) + 1)).float(), [64, *hidden, 10]
+    layers = [each for sizes in pairwise(widths) for each in (nn.Linear(*sizes), nn.ReLU())][:-1]
+    model, is_gone = fitted(nn.Sequential(*layers), inputs, labels, 200, 0.01), labels == 5
+    done = unlearn(model, *((inputs[side], labels[side]) for side in (is_gone, ~is_gone)))
+    assert (done.forgotten, done.warnings) == (True, [])

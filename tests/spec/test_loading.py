@@ -188,6 +188,10 @@ def test_deep_nesting_is_refused_in_one_line(tmp_path, text):
         ({"recipe.start": "random"}, "cupid"),
         ({"kind": "explore"}, "cupid"),
         ({"method.name": "saul"}, "saul"),
+        ({"model.checkpoint": "mine.pt"}, "auto"),
+        ({"model.checkpoint": "mine.pt", "recipe.start": "random", "model.architecture": "small-cnn"}, "cupid"),
+        ({"model.checkpoint": "mine.pt", "recipe.start": "random"}, "saul"),
+        ({"model.checkpoint": "mine.pt", "recipe.start": "random", "kind": "explore"}, "cupid"),
     ],
 )
 def test_a_class_of_a_fine_tuned_network_is_forgotten_with_the_retained_data(changes, method):

@@ -32,23 +32,36 @@ def chosen_method(
     reason: str = "erasure",
     *,
     is_fine_tuned: bool = False,
+    has_other_classes: bool = False,
 ) -> MethodSettings:
-    """A model of `transformers` gets the method and the settings that a spec would give it."""
+    """The model gets the method and the settings that a spec would give a network of its kind."""
     published = hasattr(model, "save_pretrained")
+    architecture = HUB + type(model).__name__ if published else _flat_architecture(model)
     name = name or default_method(
-        of_samples=kind == "samples", is_published=published, is_fine_tuned=is_fine_tuned, reason=reason
+        of_samples=kind == "samples",
+        is_published=published,
+        is_fine_tuned=is_fine_tuned,
+        may_be_fine_tuned=has_other_classes and architecture is None,
+        reason=reason,
     )
     chosen = parse_method({**settings, "name": name})
     if reason not in chosen.reasons:
         suited = ", ".join(methods_for("classifiers", reason))
         raise InputError(f"method: {name} does not work for reason={reason!r}. Choose from: {suited}.")
     rates = (
-        suggested_for_method(type(chosen), HUB + type(model).__name__, is_published_class=kind == "classes")
-        if published
+        suggested_for_method(type(chosen), architecture, is_published_class=published and kind == "classes")
+        if architecture
         else {}
     )
     unset = {key: rate for key, rate in rates.items() if key not in chosen.model_fields_set}
     return parse_method(dict(chosen) | unset) if unset else chosen
+
+
+def _flat_architecture(model: nn.Module) -> str | None:
+    """Its kind, by depth, if all its matrices are those of dense layers."""
+    matrices = {weight for weight in model.parameters() if weight.ndim > 1}
+    dense = {weight for layer in model.modules() if isinstance(layer, nn.Linear) for weight in layer.parameters()}
+    return {1: "linear", 2: "one hidden layer"}.get(len(matrices), "mlp") if matrices <= dense else None
 
 
 def check_given(

@@ -68,8 +68,8 @@ def unlearn(
     Args:
         forget, retain, validation: `(inputs, labels)`, a `Dataset` or a `DataLoader`, as docs/python.md describes.
             `retain` is the rest of the training data, and `validation` is data that the model never saw.
-        method, settings: Unset, the method is `auto` for samples. For classes it is `cupid`, or `delete` if the model
-            is from `transformers`.
+        method, settings: Unset, the method is `auto` for samples. For classes it depends on the model and the
+            data, as docs/python.md describes.
         request: Unset, it is for samples if `retain` has a class of `forget`, or if there is `validation` alone.
         recipe: How the model was trained, with the keys of a spec's `[recipe]`. `start` may also be the module or
             the state dict that a fine-tuned model started from.
@@ -103,7 +103,10 @@ def unlearn(
         own, model, data, kind, task = model, given.model, given.examples, given.kind, Classification()
         present = {name: set(each.tolist()) for name, each in given.labels.items()}
         is_fine_tuned = "retain" in data and (recipe or {}).get("start", "random") != "random"
-        chosen = chosen_method(own, kind, method, settings or {}, is_fine_tuned=is_fine_tuned)
+        has_other_classes = "retain" in data and not present["retain"] & present["forget"]
+        chosen = chosen_method(
+            own, kind, method, settings or {}, is_fine_tuned=is_fine_tuned, has_other_classes=has_other_classes
+        )
         goal = _goal(model, data) if kind == "samples" else Goal()
         training = data.get("retain", data["forget"])
         training_setup = training_setup_for(recipe, model, training, len(given.classes))

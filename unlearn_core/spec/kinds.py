@@ -331,7 +331,7 @@ def base_kind_of(values: Values) -> Any:
 def usual_method(values: Values) -> str:
     """The method of a spec that names none. The spec need not be valid."""
     if base_kind_of(values) != "unlearn":  # such as looking inside, which is CUPID's first two stages
-        values = {**values, "forget": {}, "recipe": {}}
+        values = {**values, "forget": {}, "recipe": {}, "model": {**table_of(values, "model"), "checkpoint": None}}
     of_samples = any(map(table_of(values, "forget").get, ForgetSpec.sample_forms))
     return modality_schema(values).default_method(values, of_samples=of_samples)
 

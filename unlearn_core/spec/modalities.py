@@ -17,7 +17,7 @@ from unlearn_core.spec.language import (
 from unlearn_core.spec.measures import MEASURES, MEASURES_WITHOUT_A_REQUEST, REPAIR_MEASURES, Measure, set_measures
 from unlearn_core.spec.method_settings import Subject
 from unlearn_core.spec.methods import RECOMMENDED_METHOD, REPAIR_RIVALS, default_method
-from unlearn_core.spec.model import is_published
+from unlearn_core.spec.model import is_published, may_be_fine_tuned
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.spec.text_measures import text_measures
 
@@ -59,6 +59,7 @@ class ModalitySchema:
             of_samples=of_samples,
             is_published=is_published(table_of(values, "model")),
             is_fine_tuned=table_of(values, "recipe").get("start", "random") != "random",
+            may_be_fine_tuned=may_be_fine_tuned(table_of(values, "model")),
             reason=reason_of(values),
         )
 

@@ -25,6 +25,11 @@ def is_published(model: Mapping[str, Any]) -> bool:
     return model.get("pretrained") is True or hub_name(str(model.get("architecture"))) is not None
 
 
+def may_be_fine_tuned(model: Mapping[str, Any]) -> bool:
+    """A checkpoint does not say what it started from. Our small networks have no pretrained weights."""
+    return bool(model.get("checkpoint")) and model.get("architecture") not in (None, "small-cnn", *FLAT_ARCHITECTURES)
+
+
 def hub_name(architecture: str) -> str | None:
     """What `transformers` is asked for, if the architecture is a model on the Hugging Face hub or in a folder."""
     is_folder = architecture.startswith("/") or PureWindowsPath(architecture).is_absolute()

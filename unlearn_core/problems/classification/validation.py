@@ -206,7 +206,7 @@ def classes_are_people(spec: Spec, data: SampleSet, earlier: EarlierRun | None =
 _USUAL = RecipeSpec()
 _LINEAR_RATE = 1e-2
 # The methods' default rates suit convolutional networks. With fewer layers, each weight has further to go.
-_RATE_FACTORS = {"mlp": 3, "linear": 100}
+_RATE_FACTORS = {"mlp": 3, "one hidden layer": 10, "linear": 100}
 # A published model is large, and a rate that suits a small one wrecks what it knows.
 _HUB_RATE_FACTOR = 0.1
 _FINE_TUNING = {"start": "pretrained", "learning_rate": 1e-4, "batch_size": 32, "warmup_epochs": 0.3}

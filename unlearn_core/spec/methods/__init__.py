@@ -17,16 +17,26 @@ REPAIR_RIVALS = {"bad-data": ("auto", "potion", "retrain"), "shortcut": ("auto",
 
 
 def default_method(
-    *, of_samples: bool, is_published: bool, is_fine_tuned: bool = False, reason: object = "erasure"
+    *,
+    of_samples: bool,
+    is_published: bool,
+    is_fine_tuned: bool = False,
+    may_be_fine_tuned: bool = False,
+    reason: object = "erasure",
 ) -> str:
     """Choose a classifier's method. CUPID makes forgotten data wrong, which wrecks the classes that stay.
 
     On a published model it also changes many unrelated answers, which DELETE keeps (docs/results/real.md). On a
-    fine-tuned ImageNet network it can cost the other classes ten points, and `auto` none (docs/results/bar.md).
+    fine-tuned ImageNet network it can cost the other classes ten points, and `auto` none (docs/results/bar.md). `auto`
+    needs the start. Where that is not known, SAUL guards the retained data.
     """
     if of_samples or reason != "erasure":
         return RECOMMENDED_METHOD
-    return "delete" if is_published else RECOMMENDED_METHOD if is_fine_tuned else DEFAULT_METHOD
+    if is_published:
+        return "delete"
+    if is_fine_tuned:
+        return RECOMMENDED_METHOD
+    return "saul" if may_be_fine_tuned else DEFAULT_METHOD
 
 
 def registered_methods() -> dict[str, type[MethodSettings]]:
