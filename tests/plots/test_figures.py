@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.support import TOY
+from unlearn_core import run
 from unlearn_core.plots import accuracy, pathways
 from unlearn_core.plots.sharpness import histogram
-from unlearn_core.plots.traces import resting
+from unlearn_core.plots.traces import multiplier_chart, resting
 from unlearn_core.plots.trade_offs import front_of
 
 PREDICTIONS = pd.DataFrame(
@@ -62,3 +64,10 @@ def test_neither_the_original_nor_a_control_is_on_the_front():
     points["is_control"] = points["name"] == "head-only"
     bands = {"forget_accuracy": (0, 0), "retain_accuracy": (0.7, 0.8)}
     assert front_of(points, "forget_accuracy", "retain_accuracy", bands).index.tolist() == [1]
+
+
+def test_a_band_joins_the_measured_steps_and_has_no_gap(shared_home):
+    result = run("cupid-fashion", {**TOY, "method": {"name": "finetune", "stop": "budget", "steps": 47}})
+    band, steps = multiplier_chart(result, []).data[0], [*range(41), 45, 47]
+    assert list(band.x) == [*steps, *steps[::-1]] and None not in band.y
+    assert (band.y[42], band.y[43]) == (result.traces["forget_loss_min"][47], result.traces["forget_loss_max"][47])

@@ -107,13 +107,15 @@ def _scale(runs: Sequence[Traces], key: str) -> dict[str, Any]:
 
 
 def _draw_spread(figure: go.Figure, traces: Traces) -> None:
+    """A gap would tear a band's outline apart."""
+    measured = [step for step, loss in enumerate(traces["forget_loss_min"]) if loss is not None]
     for name, low, high, opacity in (("All samples", "min", "max", 0.1), ("Middle 80%", "p10", "p90", 0.2)):
+        lows, highs = ([traces[f"forget_loss_{end}"][step] for step in measured] for end in (low, high))
         figure.add_scatter(
             name=name,
-            x=[*traces["step"], *traces["step"][::-1]],
-            y=[*traces[f"forget_loss_{low}"], *traces[f"forget_loss_{high}"][::-1]],
+            x=[*measured, *measured[::-1]],
+            y=[*lows, *highs[::-1]],
             mode="none",
-            connectgaps=True,
             fill="toself",
             fillcolor=faint(COLOURS["forget"], opacity),
             hoverinfo="skip",

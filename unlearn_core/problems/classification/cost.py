@@ -35,7 +35,7 @@ _WATCHING_A_STEP = 200.0
 _STEP_PER_BATCH_EXAMPLE = 3.0
 _ROUNDS, _USUAL_SEARCH = 10, 100
 _AUDITING_A_MODEL = 2_000.0
-_USUAL_STEPS = {"forgotten": 50, "settled": 200}
+_USUAL_STEPS = {"forgotten": 50, "settled": 100}
 # One class among many is soon lost to its neighbours.
 _STEPS_OF_A_PUBLISHED_MODEL = 4
 
