@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from torchvision.models import resnet18
 
 from tests.customers import customers, saved
 from tests.support import coloured_classes, people_photos, write_files, zipped
@@ -31,6 +32,19 @@ def test_a_folder_is_typed_and_trained_on_and_chosen_images_are_forgotten(setup,
     setup.sees("2 training images will be forgotten")
     typed = setup.field("Samples to forget").value.split()
     assert setup.forget()[1]["id"].tolist() == typed
+
+
+def test_the_default_method_follows_the_network_that_a_checkpoint_turns_out_to_be(setup, tmp_path):
+    setup.fill("Folder, archive or table", write_files(tmp_path / "images", coloured_classes(["ant", "bee", "cat"])))
+    torch.save(resnet18(num_classes=3).state_dict(), tmp_path / "m.pt")
+    setup.pick("From a checkpoint")
+    setup.upload("model-checkpoint", tmp_path / "m.pt")
+    setup.choose("Inputs?", "Ready")
+    setup.visit("Forget")
+    assert setup.field("Method").value == "saul"
+    setup.launch()
+    spec = setup.store.runs.get(setup.run_id).spec
+    assert (spec["model"]["architecture"], spec["method"]["name"]) == ("resnet18", "saul")
 
 
 def test_a_list_of_people_is_forgotten(setup, tmp_path):

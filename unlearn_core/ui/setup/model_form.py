@@ -30,6 +30,7 @@ from unlearn_core.ui.common import forms, own_code
 from unlearn_core.ui.common.uploads import file_field
 from unlearn_core.ui.workspace import drafts
 from unlearn_core.ui.workspace.binding import bound
+from unlearn_core.ui.workspace.defaults import model_settings
 
 _EXAMPLES = ("convnext_tiny", "vit_b_16", "timm/convnext_atto", "timm/vit_tiny_patch16_224")
 _PUBLISHED = {
@@ -179,7 +180,7 @@ def _reference_files() -> None:
 def _check_the_model(source: Source) -> None:
     spec = load_spec({key: value for key, value in drafts.given().items() if key in ("seed", "data", "model")})
     try:
-        settings = drafts.model_settings(spec)
+        settings = model_settings(spec)
     except Ambiguous as doubt:
         forms.ask(doubt, "model")
         raise InputError("The checkpoint cannot be used yet. Answer the question beside this.") from None

@@ -13,19 +13,15 @@ from typing import Any
 
 import streamlit as st
 
-from unlearn_core.runs.drafting import Values, as_written, settled
-from unlearn_core.runs.registry import needs_torch
+from unlearn_core.runs.drafting import Values, as_written
 from unlearn_core.spec.fields import settings_of
 from unlearn_core.spec.loading import apply_overrides, load_spec, lookup
-from unlearn_core.spec.plugin_loading import loaded_versions
-from unlearn_core.spec.run_spec import Spec
 from unlearn_core.store.result import Result
 from unlearn_core.store.workspace import StoreWorkspace
-from unlearn_core.teaching.classroom import limits
 from unlearn_core.ui import rights, state
-from unlearn_core.ui.common import own_code
 from unlearn_core.ui.homes import CLASSIFIER, NEW_LEDGER, OWN_HEAD, PRESETS, TUNE
 from unlearn_core.ui.workspace import memory
+from unlearn_core.ui.workspace.defaults import with_defaults
 from unlearn_core.ui.workspace.launchable import by_scope, launched_as, method_name, usual_kind
 
 _WITHOUT_A_PRESET: dict[str, Values] = {
@@ -109,11 +105,6 @@ def shown(kind: str | None = None) -> Values:
     return given() if scope() == TUNE else with_defaults(to_launch(kind))
 
 
-def with_defaults(values: Mapping[str, Any]) -> Values:
-    may_read = not rights.is_visitor() or limits.is_within(values)
-    return _settled(json.dumps(values), may_read, str(state.store().home), repr(loaded_versions()))
-
-
 def change(overrides: Mapping[str, Any]) -> None:
     """As `--set` does, so another method starts from its own defaults. None unsets a key."""
     memory.reread()
@@ -184,14 +175,6 @@ def was_launched(run_id: str, values: Mapping[str, Any]) -> None:
     edit(own, run=run_id, start=launched | pending, earlier=None)
 
 
-def model_settings(spec: Spec) -> Mapping[str, Any]:
-    """What a classifier itself says of its inputs and outputs. Raises `InputError` if it does not fit."""
-    if spec.modality.name != "classification" or not needs_torch(spec):
-        return {}
-    own = load_spec({key: table for key, table in spec.written().items() if key in ("seed", "data", "model")})
-    return own_code.ask("model_settings", own) if needs_torch(own) else {}
-
-
 def _allowed(values: Values) -> Values:
     """A visitor's draft may come from the lecturer's run."""
     for dotted, value in list(settings_of(values)) if rights.is_visitor() else ():
@@ -220,11 +203,6 @@ def _written(whole_json: str, name: str) -> Values:
             key: whole["compare"][key] for key in ("seeds", "terms") if lookup(whole, "language.model")
         }
     return values
-
-
-@st.cache_data(ttl=10, max_entries=64, show_spinner=False)
-def _settled(values_json: str, may_read: bool, home: str, plugins: str) -> Values:
-    return settled(json.loads(values_json), StoreWorkspace(state.store()) if may_read else None, model_settings)
 
 
 def from_setup() -> Values:

@@ -16,6 +16,7 @@ from unlearn_core.spec.model import OWN_ARCHITECTURES
 from unlearn_core.spec.sections import ForgetSpec
 from unlearn_core.ui import state
 from unlearn_core.ui.homes import CLASSIFIER, LANGUAGE, NEW_LEDGER, OWN_HEAD, TUNE, home_named
+from unlearn_core.ui.workspace.defaults import with_defaults
 
 _KINDS = {CLASSIFIER: "unlearn", LANGUAGE: "unlearn", OWN_HEAD: "source-free", NEW_LEDGER: "certified-stream"}
 _COMPARED_ON_TEXT = [
@@ -71,6 +72,8 @@ def method_name(draft: Mapping[str, Any]) -> str:
         with suppress(LabError):  # the launch says what is wrong with that run
             inherited = state.store().runs.get(earlier).spec
             values |= {table: inherited.get(table, {}) for table in ("model", "recipe")}
+    elif lookup(draft, "model.checkpoint"):  # its file may say which network it is
+        values |= {"model": with_defaults(values)["model"]}
     return usual_method(values)
 
 
