@@ -149,6 +149,26 @@ def test_only_weights_without_a_rule_are_copied_for_each_sample(name, mapped):
     assert mapped_names(*make(name)) == mapped
 
 
+READS = {
+    "detached": (lambda m, x: x @ m.a.weight.detach(), {"a.weight", "a.bias"}),
+    "with gradients off": (lambda m, x: x / torch.no_grad(lambda: m.a.weight.norm(dim=1))(), {"a.weight", "a.bias"}),
+    "outside its scope": (lambda m, x: x * m.c.s.detach(), set()),
+    "for its type and shape": (lambda m, x: x.to(m.a.weight) + m.a.weight.new_ones(m.a.weight.size(0)), set()),
+    "as data": (lambda m, x: x @ m.a.weight.data, None),
+    "as numbers": (lambda m, x: x * max(m.a.bias.tolist()), None),
+}
+
+
+@pytest.mark.parametrize("how", READS)
+def test_a_weight_also_moves_where_it_is_read_without_a_gradient(how):
+    (read, mapped), (_, inputs, labels) = READS[how], make("dense")
+    scaled = Wired(lambda m, x: x * m.s, s=nn.Parameter(torch.ones(6)))
+    model = Wired(lambda m, x: m.b(read(m, m.c(m.a(x)).tanh())), a=nn.Linear(6, 6), b=nn.Linear(6, 3), c=scaled)
+    assert_exact(model, inputs, labels, 0.02)
+    if mapped is not None:  # `vmap` cannot follow the others, so they go one by one
+        assert mapped_names(model, inputs, labels) == mapped | {"c.s"}
+
+
 @pytest.mark.parametrize(
     ("name", "options"),
     [

@@ -3,6 +3,7 @@
 Both passes answer the same questions, so sharpness, curvature and sketches are written once.
 """
 
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -13,6 +14,7 @@ from torch.func import functional_call
 
 from unlearn_core.geometry.layer_rules.rule import Rule
 from unlearn_core.geometry.plan import Plan, Unfit, attributes_kept
+from unlearn_core.geometry.weight_reads import WeightReads
 from unlearn_core.models.bundle import ModelInputs
 from unlearn_core.models.modes import trainable
 
@@ -80,16 +82,23 @@ class GeneralPass:
 
 
 class LayerPass:
-    """Many samples at once. Raises `Unfit` unless the plan accounts for every use of every weight."""
+    """Many samples at once. Raises `Unfit` unless the plan accounts for every use of every weight.
 
-    def __init__(self, plan: Plan, inputs: ModelInputs) -> None:
+    Uses without a gradient, such as through `detach`, are found only by `watching`, which slows every operation.
+    """
+
+    def __init__(self, plan: Plan, inputs: ModelInputs, *, watching: bool = False) -> None:
         self._plan, self._inputs = plan, inputs
         self._calls: dict[nn.Module, _Call] = {}
         self._copies = {each: each.detach().expand(len(inputs), *each.shape).requires_grad_() for each in plan.mapped}
         self.bytes = 2 * sum(each.numel() * each.element_size() for each in self._copies.values())
-        with plan.applied(len(inputs), self._record, self._copies):
+        reads = WeightReads(plan.names)
+        record = partial(reads.allowed, self._record)
+        with plan.applied(len(inputs), record, self._copies), reads if watching else nullcontext():
             self.logits: Tensor = plan.root(inputs.clone())
         self._check_graph()
+        if reads.found:
+            raise Unfit(partial(plan.cover, reads.found))
 
     def _record(self, layer: nn.Module, input: Tensor) -> Tensor:
         if layer in self._calls or not torch.is_grad_enabled():
