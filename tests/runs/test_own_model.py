@@ -179,6 +179,36 @@ def test_the_other_common_names_of_a_cifar_resnet_are_kept(tmp_path, store):
     assert load(exported_weights(store.runs.files(result.id))).keys() == set(names.values())
 
 
+@pytest.mark.parametrize(
+    ("classes", "changes", "method"),
+    [
+        ("abc", {}, "saul"),
+        ("abc", {"recipe.start": "imagenet"}, "auto"),
+        ("a", {}, "cupid"),
+        ("ab", {"forget.classes": ["a", "b"], "reference.seeds": 0}, "cupid"),
+        ("a", {"recipe.start": "imagenet"}, "cupid"),
+        ("a", {"method.name": "delete"}, "delete"),
+        ("a", {"method.learning_rate": 0.002}, "cupid"),
+        ("a", {"kind": "tune"}, "cupid"),
+    ],
+)
+def test_the_default_method_is_one_that_the_data_allows(classes, changes, method, tmp_path, store):
+    torch.save(build_model("resnet18", 3, (3, 32, 32), seed=0, device=CPU).state_dict(), tmp_path / "m.pt")
+    spec = {
+        "data": {"source": str(write_files(tmp_path / "data", coloured_classes(classes))), "image_size": 32},
+        "model": {"checkpoint": str(tmp_path / "m.pt"), "inputs": "ready", "classes": list("abc")},
+        "forget": {"classes": "a"},
+    }
+    settled = validated(load_spec(spec, changes), store, with_model=True).method
+    assert settled.name == method
+    assert (dict(settled).get("learning_rate") == 0.002) == ("method.learning_rate" in changes)
+
+
+def test_a_checkpoint_of_a_small_network_cannot_have_started_from_imagenet(theirs, store):
+    with pytest.raises(InputError, match="small-cnn has no ImageNet weights"):
+        validated(load_spec(theirs[3], {"recipe.start": "imagenet"}), store, with_model=True)
+
+
 @pytest.mark.parametrize("name", ["test_vit", "test_convnext"])
 def test_a_timm_model_is_given_what_its_own_transform_gives(tmp_path, store, name):
     rng, root = np.random.default_rng(0), tmp_path / "data"

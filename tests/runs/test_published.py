@@ -11,6 +11,7 @@ from tests.support import METHODS, contents_of
 from unlearn_core import InputError, run, unlearn
 from unlearn_core.api.running import validated
 from unlearn_core.cli.main import main
+from unlearn_core.runs.registry import validate
 from unlearn_core.spec.loading import load_spec
 from unlearn_core.spec.methods import registered_methods
 from unlearn_core.store.workspace import StoreWorkspace
@@ -96,6 +97,12 @@ def test_what_cannot_work_names_its_cause(name, more, cause, tmp_path):
         forgetting(save_image_model(tmp_path / "model"), photographs, name, **more)
 
 
+@pytest.fixture
+def in_app(store, monkeypatch):
+    monkeypatch.setattr("unlearn_core.ui.state.store", lambda: store)
+    monkeypatch.setattr("unlearn_core.ui.rights.is_visitor", lambda: False)
+
+
 @pytest.fixture(scope="module")
 def of_messages(tmp_path_factory):
     return toy_on_messages(tmp_path_factory.mktemp("messages"))
@@ -111,6 +118,12 @@ def test_every_general_method_takes_a_text_classifier(method, of_messages, share
         torch.nn.utils.parameters_to_vector(result.model(role).parameters()) for role in ("original", "unlearned")
     )
     assert after.isfinite().all() and torch.equal(before, after) == (method == "none")
+
+
+def test_texts_get_the_same_default_method_whether_or_not_their_model_is_named(of_messages, store, in_app):
+    for spec in (of_messages, {**of_messages, "model": {}}):
+        launched = validate(load_spec(spec), StoreWorkspace(store), with_model=False).method
+        assert (method_name(spec), launched.name) == ("delete", "delete")
 
 
 def test_a_text_classifier_is_looked_into_audited_and_exported(of_messages, shared_home, tmp_path):
@@ -162,8 +175,7 @@ def test_distilbert_forgets_sentences_with_no_wrapper():
     assert done.traces["forget_loss"][0] == pytest.approx(float(loss), rel=1e-2)
 
 
-def test_a_further_request_gets_the_default_method_of_the_model_that_it_inherits(tmp_path, store, monkeypatch):
-    monkeypatch.setattr("unlearn_core.ui.state.store", lambda: store)
+def test_a_further_request_gets_the_default_method_of_the_model_that_it_inherits(tmp_path, store, in_app):
     for name in ("tench", "Golden_Retriever"):
         photographs = save_photographs(tmp_path / "photos" / name, 8 + len(name)).parent
     first = forgetting(save_image_model(tmp_path / "model"), photographs, "tench", **{"method.name": "none"})

@@ -328,12 +328,12 @@ def base_kind_of(values: Values) -> Any:
     return table_of(values, "tune").get("of", "unlearn") if kind == "tune" else kind
 
 
-def usual_method(values: Values) -> str:
+def usual_method(values: Values, *, has_other_classes: bool = True) -> str:
     """The method of a spec that names none. The spec need not be valid."""
     if base_kind_of(values) != "unlearn":  # such as looking inside, which is CUPID's first two stages
         values = {**values, "forget": {}, "recipe": {}, "model": {**table_of(values, "model"), "checkpoint": None}}
     of_samples = any(map(table_of(values, "forget").get, ForgetSpec.sample_forms))
-    return modality_schema(values).default_method(values, of_samples=of_samples)
+    return modality_schema(values).default_method(values, of_samples=of_samples, has_other_classes=has_other_classes)
 
 
 def tables_unused_by(*kinds: str) -> list[str]:

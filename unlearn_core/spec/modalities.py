@@ -54,9 +54,10 @@ class ModalitySchema:
         if spec.data.source in (BIOGRAPHIES, GENERATED) or (spec.language, spec.text) != (LanguageSpec(), TextSpec()):
             raise InputError(f"language.model: a run on text needs one, such as '{SMALL_TRANSFORMER}'.")
 
-    def default_method(self, values: Values, *, of_samples: bool) -> str:
+    def default_method(self, values: Values, *, of_samples: bool, has_other_classes: bool) -> str:
         return default_method(
             of_samples=of_samples,
+            has_other_classes=has_other_classes,
             is_published=is_published(table_of(values, "model")),
             is_fine_tuned=table_of(values, "recipe").get("start", "random") != "random",
             may_be_fine_tuned=may_be_fine_tuned(table_of(values, "model")),
@@ -114,7 +115,7 @@ class LanguageSchema(ModalitySchema):
     def usual_comparison(self, values: Values) -> tuple[str, ...]:
         return RECOMMENDED_METHOD, "saul", "npo", "gradient-difference"
 
-    def default_method(self, values: Values, *, of_samples: bool) -> str:
+    def default_method(self, values: Values, *, of_samples: bool, has_other_classes: bool) -> str:
         return RECOMMENDED_METHOD
 
     def notice(self, spec: "Spec") -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import tomli_w
-from pydantic import AfterValidator, Field, SerializeAsAny, field_validator, model_validator
+from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, SerializeAsAny, field_validator, model_validator
 
 from unlearn_core.errors import InputError, suggest
 from unlearn_core.spec.audit import LEAST_REFERENCES, AuditSpec
@@ -24,7 +24,7 @@ from unlearn_core.spec.kinds import KIND_SCHEMAS, KindSchema, base_kind_of, know
 from unlearn_core.spec.language import LanguageSpec, TextSpec
 from unlearn_core.spec.method_settings import MethodSettings
 from unlearn_core.spec.methods import methods_for, parse_method
-from unlearn_core.spec.modalities import MODALITY_SCHEMAS, ModalitySchema, modality_schema
+from unlearn_core.spec.modalities import MODALITY_SCHEMAS, ModalitySchema, modality_schema, table_of
 from unlearn_core.spec.model import OWN_ARCHITECTURES, ModelSpec, ReferenceSpec
 from unlearn_core.spec.sections import EvaluationSpec, ForgetSpec, RecipeSpec
 from unlearn_core.spec.tuning.table import TuneSpec
@@ -71,11 +71,14 @@ class Spec(Section):
     language: LanguageSpec = LanguageSpec()
     text: TextSpec = TextSpec()
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _methods_that_suit_the_request(cls, values: dict[str, Any]) -> dict[str, Any]:
+    def _methods_that_suit_the_request(cls, values: dict[str, Any], parse: ModelWrapValidatorHandler[Self]) -> Self:
         schema = KIND_SCHEMAS.get(str(values.get("kind", "unlearn")))
-        return schema.with_defaults(values) if schema else values
+        spec = parse(schema.with_defaults(values) if schema else values)
+        if "name" not in table_of(values, "method"):  # it stays unset, since the data may call for another default
+            spec.method.model_fields_set.discard("name")
+        return spec
 
     @field_validator("method", mode="plain")
     @classmethod
@@ -250,7 +253,9 @@ def _suits_its_reason(spec: Spec) -> None:
 
 
 def _tables_agree(spec: Spec) -> None:
-    if spec.recipe.start != "random" and (name := spec.model.architecture) in OWN_ARCHITECTURES:
+    is_still_to_be_inferred = spec.model.checkpoint and "architecture" not in spec.model.model_fields_set
+    name = None if is_still_to_be_inferred else spec.model.architecture
+    if spec.recipe.start != "random" and name in OWN_ARCHITECTURES:
         raise InputError(
             f"recipe.start: {name} has no ImageNet weights. Use 'random', or choose a torchvision or timm model."
         )

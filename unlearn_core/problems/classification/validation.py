@@ -1,6 +1,7 @@
 """What is settled and checked before a run on a classifier starts. Decodes no image, and is free of torch."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,9 +19,9 @@ from unlearn_core.errors import InputError
 from unlearn_core.methods.goal import check_method
 from unlearn_core.problems.modality import EarlierRun, Workspace
 from unlearn_core.spec.kinds import usual_method
-from unlearn_core.spec.loading import apply_overrides, filled_in, lookup, suggested_methods
+from unlearn_core.spec.loading import apply_overrides, lookup, suggested_methods
 from unlearn_core.spec.method_settings import NEEDS, DescentSettings, MethodSettings, Need
-from unlearn_core.spec.methods import delete
+from unlearn_core.spec.methods import delete, parse_method
 from unlearn_core.spec.model import FLAT_ARCHITECTURES, MADE_FOR_SIDE, USUAL_TEXT_ARCHITECTURE, ModelSpec, hub_name
 from unlearn_core.spec.plugins import ARCHITECTURES
 from unlearn_core.spec.run_spec import INHERITED, Spec
@@ -60,10 +61,8 @@ def with_data_defaults(given: Spec, workspace: Workspace) -> tuple[Spec, Source]
     """The spec with whatever it inherits from an earlier run or the data suggests, and that data."""
     earlier = workspace.earlier_run(given)
     spec = _inheriting(given, earlier) if earlier else given
-    if earlier and given.base_kind == "unlearn" and "method" not in given.written():  # it depends on the model
-        given = filled_in(given, {"method.name": usual_method(spec.to_dict())})
     source = outline(spec, workspace)
-    spec = with_suggestions(spec, given, source)
+    spec = with_suggestions(spec, given, source, earlier)
     settled: dict[str, Any] = {"model.classes": source.data.classes} if spec.model.classes else {}
     if spec.model.is_from_elsewhere and spec.reference.assumed_recipe is None:
         is_guessed = "epochs" not in given.recipe.model_fields_set
@@ -251,13 +250,17 @@ def suggested_for_method(
     return suggested_rates(method, architecture) | ({"stop": "settled", "settle_steps": 10} if goes_on else {})
 
 
-def with_suggestions(spec: Spec, given: Spec, source: Source) -> Spec:
+def with_suggestions(spec: Spec, given: Spec, source: Source, earlier: EarlierRun | None) -> Spec:
     """`given` is `spec` as the user wrote it, before it inherited anything."""
     written = given.written()
     suggested = {} if spec.model.run else suggested_settings(source, spec.model, spec.recipe)
     changes = {key: value for key, value in suggested.items() if lookup(written, key) is None}
     architecture = changes.get("model.architecture", spec.model.architecture)
 
+    if given.base_kind == "unlearn":
+        has_others = _has_other_classes(spec, source.data, earlier)
+        name = usual_method(apply_overrides(spec.to_dict(), changes), has_other_classes=has_others)
+        given = given.model_copy(update={"method": parse_method({"name": name, **written.get("method", {})})})
     is_published_class = bool(spec.model.pretrained and spec.forget.classes)
     changes |= suggested_methods(
         given, partial(suggested_for_method, architecture=architecture, is_published_class=is_published_class)
@@ -265,3 +268,9 @@ def with_suggestions(spec: Spec, given: Spec, source: Source) -> Spec:
     if "compare.methods" in changes and lookup(written, "compare.budget_rate") is None:
         changes["compare.budget_rate"] = spec.compare.budget_rate * (rate_factor(architecture) or 1)
     return Spec.parse(apply_overrides(spec.to_dict(), changes))
+
+
+def _has_other_classes(spec: Spec, data: SampleSet, earlier: EarlierRun | None) -> bool:
+    with suppress(InputError):  # a draft gets its defaults even while its request is wrong
+        return not spec.forget.classes or len(request_of(spec, data, earlier).retain) > 0
+    return True

@@ -22,18 +22,21 @@ def default_method(
     is_published: bool,
     is_fine_tuned: bool = False,
     may_be_fine_tuned: bool = False,
+    has_other_classes: bool = True,
     reason: object = "erasure",
 ) -> str:
     """Choose a classifier's method. CUPID makes forgotten data wrong, which wrecks the classes that stay.
 
     On a published model it also changes many unrelated answers, which DELETE keeps (docs/results/real.md). On a
     fine-tuned ImageNet network it can cost the other classes ten points, and `auto` none (docs/results/bar.md). `auto`
-    needs the start. Where that is not known, SAUL guards the retained data.
+    needs the start. Where that is not known, SAUL guards the retained data. Both need data of the other classes.
     """
     if of_samples or reason != "erasure":
         return RECOMMENDED_METHOD
     if is_published:
         return "delete"
+    if not has_other_classes:
+        return DEFAULT_METHOD
     if is_fine_tuned:
         return RECOMMENDED_METHOD
     return "saul" if may_be_fine_tuned else DEFAULT_METHOD

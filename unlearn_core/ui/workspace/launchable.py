@@ -1,11 +1,10 @@
 """From a draft to the spec that it launches. A draft may hold more, such as a comparison's table beside a method."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-from unlearn_core.errors import InputError, LabError
+from unlearn_core.errors import InputError
 from unlearn_core.runs.drafting import Values
 from unlearn_core.spec.convex import BACKBONES
 from unlearn_core.spec.kinds import KIND_SCHEMAS, tables_unused_by, usual_method
@@ -14,11 +13,11 @@ from unlearn_core.spec.methods import DEFAULT_METHOD, REPAIR_RIVALS, registered_
 from unlearn_core.spec.modalities import modality_schema, reason_of
 from unlearn_core.spec.model import OWN_ARCHITECTURES
 from unlearn_core.spec.sections import ForgetSpec
-from unlearn_core.ui import state
 from unlearn_core.ui.homes import CLASSIFIER, LANGUAGE, NEW_LEDGER, OWN_HEAD, TUNE, home_named
 from unlearn_core.ui.workspace.defaults import with_defaults
 
 _KINDS = {CLASSIFIER: "unlearn", LANGUAGE: "unlearn", OWN_HEAD: "source-free", NEW_LEDGER: "certified-stream"}
+_DECIDE_THE_METHOD = ("seed", "data", "model", "recipe", "forget", "language")
 _COMPARED_ON_TEXT = [
     {"name": "auto", "called": "Auto"},
     {"name": "saul", "called": "SAUL"},
@@ -67,14 +66,8 @@ def launched_as(draft: Mapping[str, Any], scope: str, kind: str) -> Values:
 def method_name(draft: Mapping[str, Any]) -> str:
     if name := lookup(draft, "method.name"):
         return str(name)
-    values = {**draft, "kind": "unlearn"}
-    if earlier := lookup(draft, "model.run"):
-        with suppress(LabError):  # the launch says what is wrong with that run
-            inherited = state.store().runs.get(earlier).spec
-            values |= {table: inherited.get(table, {}) for table in ("model", "recipe")}
-    elif lookup(draft, "model.checkpoint"):  # its file may say which network it is
-        values |= {"model": with_defaults(values)["model"]}
-    return usual_method(values)
+    values = {key: table for key, table in draft.items() if key in _DECIDE_THE_METHOD}
+    return str(lookup(with_defaults(values), "method.name") or usual_method(values))
 
 
 def require_complete(values: Mapping[str, Any], scope: str) -> None:
