@@ -33,7 +33,8 @@ def in_output_order(data: SampleSet, listed: str | list[str]) -> SampleSet:
     if len(names) < 2:
         raise InputError(
             f"data.source: found fewer than two classes to train on, only '{names[0]}'. Give a folder for each class, "
-            "or a table of labels. One class is enough for a model that has others: see model.pretrained."
+            "or a table of labels. One class is enough for a model that has others: list a checkpoint's outputs in "
+            "model.classes, or see model.pretrained."
         )
     if names == data.classes:
         return data
