@@ -153,8 +153,13 @@ READS = {
     "detached": (lambda m, x: x @ m.a.weight.detach(), {"a.weight", "a.bias"}),
     "with gradients off": (lambda m, x: x / torch.no_grad(lambda: m.a.weight.norm(dim=1))(), {"a.weight", "a.bias"}),
     "outside its scope": (lambda m, x: x * m.c.s.detach(), set()),
-    "for its type and shape": (lambda m, x: x.to(m.a.weight) + m.a.weight.new_ones(m.a.weight.size(0)), set()),
+    "for its type and shape": (
+        lambda m, x: x.to(m.a.weight).type_as(m.a.bias) + m.a.weight.new_ones(m.a.weight.size(0)),
+        set(),
+    ),
     "as data": (lambda m, x: x @ m.a.weight.data, None),
+    "as an array": (lambda m, x: x * float(m.a.bias.numpy(force=True).max()), None),
+    "in a list": (lambda m, x: x * torch.no_grad(lambda: torch.stack(tensors=[m.a.bias]))(), {"a.weight", "a.bias"}),
     "as numbers": (lambda m, x: x * max(m.a.bias.tolist()), None),
 }
 
@@ -167,6 +172,17 @@ def test_a_weight_also_moves_where_it_is_read_without_a_gradient(how):
     assert_exact(model, inputs, labels, 0.02)
     if mapped is not None:  # `vmap` cannot follow the others, so they go one by one
         assert mapped_names(model, inputs, labels) == mapped | {"c.s"}
+
+
+def test_so_it_does_in_a_branch_that_the_first_samples_do_not_take():
+    _, inputs, labels = make("dense")
+    inputs[:, 0], inputs[-1, 0] = 0, 1
+
+    def forward(m, x):
+        hidden = m.a(x).tanh()
+        return m.b(hidden + x[:, :1] * (hidden @ m.a.weight.detach()) if x[:, 0].any() else hidden)
+
+    assert_exact(Wired(forward, a=nn.Linear(6, 6), b=nn.Linear(6, 3)), inputs, labels, 0.02)
 
 
 @pytest.mark.parametrize(

@@ -41,8 +41,7 @@ def chosen_method(
         of_samples=kind == "samples",
         is_published=published,
         is_fine_tuned=is_fine_tuned,
-        may_be_fine_tuned=architecture is None,
-        has_other_classes=has_other_classes,
+        may_be_fine_tuned=has_other_classes and architecture is None,
         reason=reason,
     )
     chosen = parse_method({**settings, "name": name})

@@ -102,7 +102,7 @@ def unlearn(
         given = GivenProblem.of(model, "model", request, forget=forget, retain=retain, validation=validation)
         own, model, data, kind, task = model, given.model, given.examples, given.kind, Classification()
         present = {name: set(each.tolist()) for name, each in given.labels.items()}
-        is_fine_tuned = (recipe or {}).get("start", "random") != "random"
+        is_fine_tuned = "retain" in data and (recipe or {}).get("start", "random") != "random"
         has_other_classes = "retain" in data and not present["retain"] & present["forget"]
         chosen = chosen_method(
             own, kind, method, settings or {}, is_fine_tuned=is_fine_tuned, has_other_classes=has_other_classes

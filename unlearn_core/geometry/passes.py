@@ -3,7 +3,6 @@
 Both passes answer the same questions, so sharpness, curvature and sketches are written once.
 """
 
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -82,19 +81,15 @@ class GeneralPass:
 
 
 class LayerPass:
-    """Many samples at once. Raises `Unfit` unless the plan accounts for every use of every weight.
+    """Many samples at once. Raises `Unfit` unless the plan accounts for every use of every weight."""
 
-    Uses without a gradient, such as through `detach`, are found only by `watching`, which slows every operation.
-    """
-
-    def __init__(self, plan: Plan, inputs: ModelInputs, *, watching: bool = False) -> None:
+    def __init__(self, plan: Plan, inputs: ModelInputs) -> None:
         self._plan, self._inputs = plan, inputs
         self._calls: dict[nn.Module, _Call] = {}
         self._copies = {each: each.detach().expand(len(inputs), *each.shape).requires_grad_() for each in plan.mapped}
         self.bytes = 2 * sum(each.numel() * each.element_size() for each in self._copies.values())
         reads = WeightReads(plan.names)
-        record = partial(reads.allowed, self._record)
-        with plan.applied(len(inputs), record, self._copies), reads if watching else nullcontext():
+        with plan.applied(len(inputs), partial(reads.allowed, self._record), self._copies), reads:
             self.logits: Tensor = plan.root(inputs.clone())
         self._check_graph()
         if reads.found:

@@ -82,7 +82,7 @@ def _trials(plan: Plan, inputs: ModelInputs) -> tuple[LayerPass, LayerPass]:
     for _ in range(_MOST_AMENDMENTS):
         try:
             together = LayerPass(plan, inputs)
-            return LayerPass(plan, inputs[:1], watching=True), together
+            return LayerPass(plan, inputs[:1]), together
         except Unfit as unfit:
             if unfit.amend is None:
                 raise
