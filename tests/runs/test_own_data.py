@@ -76,7 +76,7 @@ def test_people_and_then_more_people(tmp_path, store):
     everyone = [f"Person {number:02}" for number in range(12)]
     (tmp_path / "people.txt").write_text("\n".join(everyone[:6]), encoding="utf-8")
     spec = {"data": {"source": str(folder), "image_size": 8}, "reference": {"seeds": 1}, "recipe": {"epochs": 5}}
-    with pytest.raises(InputError, match="the default for samples, people, text and"):
+    with pytest.raises(InputError, match=r"steps: is no setting of auto\. Leave it out, or name a method"):
         run(spec, {"forget.subjects": tmp_path / "people.txt", "method.steps": 3})
     first = run(spec, {"forget.subjects": tmp_path / "people.txt"})
     files = store.runs.files(first.id)

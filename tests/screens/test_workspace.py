@@ -47,6 +47,17 @@ def table(tmp_path):
     return tmp_path / "four.csv"
 
 
+def test_a_draft_on_text_keeps_its_default_method_while_it_names_no_model(new_screen, tmp_path):
+    (tmp_path / "kept.txt").write_text("Some words that should stay.")
+    screen = new_screen("language")
+    screen.unfold("Change the data")
+    screen.press("A pasted text")
+    screen.fill("Retained text (optional)", tmp_path / "kept.txt")
+    screen.fill("Model", "")
+    screen.sees("Name a model")
+    assert screen.field("Method").value == "auto"
+
+
 def test_a_change_of_the_default_method_is_listed(new_screen, built):
     built("cupid-fashion", TOY)
     screen = new_screen("setup")

@@ -201,3 +201,9 @@ def test_a_class_of_a_fine_tuned_network_is_forgotten_with_the_retained_data(cha
         "forget": {"classes": ["Bag"]},
     }
     assert load_spec(fine_tuned, changes).method.name == method
+
+
+def test_a_setting_of_cupid_names_the_default_method_that_lacks_it():
+    spec = {"model": {"architecture": "resnet18", "checkpoint": "mine.pt"}, "forget": {"classes": ["Bag"]}}
+    with pytest.raises(InputError, match=r"method\.causal_share: is no setting of saul.*such as cupid"):
+        load_spec(spec, {"method.causal_share": 0.3})

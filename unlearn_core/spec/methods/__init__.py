@@ -88,6 +88,14 @@ def parse_method(values: Mapping[str, Any], prefix: str = "method.") -> MethodSe
             f"{prefix}name: there is no method {name!r}. {suggest(name, methods)} "
             "For one of your own, name its file with --plugin."
         )
+    # Whoever names no method may not know that the default here is another.
+    if foreign := sorted(
+        values.keys() & methods[DEFAULT_METHOD].model_fields.keys() - methods[name].model_fields.keys()
+    ):
+        raise InputError(
+            f"{prefix}{foreign[0]}: is no setting of {name}. Leave it out, or name a method that has it, such as "
+            f"{DEFAULT_METHOD}."
+        )
     return methods[name].parse({**values, "name": name}, prefix)
 
 

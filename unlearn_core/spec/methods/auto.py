@@ -4,7 +4,6 @@ from pydantic import Field, model_validator
 
 from unlearn_core.errors import InputError
 from unlearn_core.spec.method_settings import ANY_REASON, ANYTHING, MAIN, MethodSettings
-from unlearn_core.spec.methods import cupid
 
 # Fewer steps teach a network nothing, so a recipe that leaves room for fewer is simply followed.
 LEAST_STEPS = 20
@@ -59,15 +58,10 @@ class Settings(MethodSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _says_whose_setting_it_is(cls, values: dict[str, Any]) -> dict[str, Any]:
+    def _refuses_the_earlier_settings(cls, values: dict[str, Any]) -> dict[str, Any]:
         if gone := sorted(values.keys() & {"depth", "rate_factor", "teacher_weight", "temperature", "hard_repeats"}):
             raise InputError(
                 f"method.{gone[0]}: was a setting of the auto of release 0.1.0, which a new method has replaced. Leave "
                 "it out, or start a new study."
-            )
-        if foreign := sorted(values.keys() & cupid.Settings.model_fields.keys() - cls.model_fields.keys()):
-            raise InputError(
-                f"method.{foreign[0]}: is no setting of auto, which is the default for samples, people, text and "
-                "fine-tuned networks. Leave it out, or name another method, such as cupid or saul."
             )
         return values

@@ -17,7 +17,7 @@ from unlearn_core.ui.homes import CLASSIFIER, LANGUAGE, NEW_LEDGER, OWN_HEAD, TU
 from unlearn_core.ui.workspace.defaults import with_defaults
 
 _KINDS = {CLASSIFIER: "unlearn", LANGUAGE: "unlearn", OWN_HEAD: "source-free", NEW_LEDGER: "certified-stream"}
-_DECIDE_THE_METHOD = ("seed", "data", "model", "recipe", "forget", "language")
+_DECIDE_THE_METHOD = ("seed", "data", "model", "recipe", "forget")
 _COMPARED_ON_TEXT = [
     {"name": "auto", "called": "Auto"},
     {"name": "saul", "called": "SAUL"},
@@ -66,8 +66,10 @@ def launched_as(draft: Mapping[str, Any], scope: str, kind: str) -> Values:
 def method_name(draft: Mapping[str, Any]) -> str:
     if name := lookup(draft, "method.name"):
         return str(name)
-    values = {key: table for key, table in draft.items() if key in _DECIDE_THE_METHOD}
-    return str(lookup(with_defaults(values), "method.name") or usual_method(values))
+    values = {**draft, "kind": "unlearn"}
+    if scope_of(values) == CLASSIFIER:  # its data and its checkpoint have a say
+        values = with_defaults({key: table for key, table in draft.items() if key in _DECIDE_THE_METHOD})
+    return str(lookup(values, "method.name") or usual_method(values))
 
 
 def require_complete(values: Mapping[str, Any], scope: str) -> None:

@@ -9,7 +9,7 @@ from unlearn_core.store.result import Result
 from unlearn_core.ui.common import launching
 from unlearn_core.ui.common.messages import worded
 from unlearn_core.ui.common.text import plain
-from unlearn_core.ui.homes import CLASSIFIER, TUNE
+from unlearn_core.ui.homes import CLASSIFIER
 from unlearn_core.ui.workspace import drafts
 from unlearn_core.ui.workspace.binding import in_scope
 from unlearn_core.ui.workspace.launchable import method_name, usual_kind
@@ -47,11 +47,11 @@ def other_run_notice() -> None:
 
 def changes(run: Result | None) -> list[str]:
     given, start, whole = drafts.given(), drafts.start(), run.current_spec if run else {}
-    method = None if drafts.scope() == TUNE else method_name(given)
     found = {
         key: new for key, (old, new) in differing(start, given).items() if new is None or new != lookup(whole, key)
     }
-    if method == method_name({**start, "method": whole.get("method", start.get("method", {}))}):
+    method = method_name(given) if usual_kind(drafts.scope()) == "unlearn" else None
+    if method and method == method_name({**start, "method": whole.get("method", start.get("method", {}))}):
         found.pop("method.name", None)
     elif drafts.scope() == CLASSIFIER:  # another request or start may bring another default method
         found["method.name"] = method
