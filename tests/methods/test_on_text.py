@@ -11,7 +11,7 @@ from torch.nn.functional import logsigmoid, softplus
 from tests.texts import PAIRS
 from unlearn_core.data.text.corpus import Text
 from unlearn_core.methods import altpo, idk_dpo, loops
-from unlearn_core.methods.auto_text import token_targets
+from unlearn_core.methods.auto_text import longest_sure_run, token_targets, without_recital
 from unlearn_core.methods.goal import Goal
 from unlearn_core.methods.loop import make_job, prepare, run_steps
 from unlearn_core.models.architectures import load_weights, weights_of
@@ -126,6 +126,18 @@ def test_targets_have_the_losses_of_unseen_text_and_lower_none():
     quantiles = [0.1, 0.5, 0.9]
     assert np.quantile(raised, quantiles) == pytest.approx(np.quantile(unseen, quantiles), rel=0.1)
     assert all((each.argsort() == before.argsort()).all() for each, before in zip(raised, own, strict=False))
+
+
+@pytest.mark.parametrize("longest", [0, 3, 6])
+def test_the_best_known_stretch_gets_no_longer_a_run_of_sure_tokens_than_unseen_text_has(longest):
+    rng = np.random.default_rng(longest)
+    own = rng.exponential(0.01, 64) * np.r_[np.ones(20), np.full(20, 1e-3), np.ones(24)]
+    (ranked,) = token_targets([own], [rng.exponential(2, 64) for _ in range(20)], 2)
+    broken = without_recital(ranked, own, longest)
+    assert longest_sure_run(np.array([0, 0, 3, 0, 0, 0])) == 3
+    assert longest_sure_run(broken) <= longest < longest_sure_run(ranked)
+    assert broken.mean() == pytest.approx(ranked.mean(), rel=1e-3)
+    assert without_recital(ranked, own, 64) is ranked
 
 
 def test_suppress_changes_no_weight_and_its_filter_is_kept_with_them(tiny_llama):

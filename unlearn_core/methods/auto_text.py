@@ -52,6 +52,8 @@ _LOOPS_FROM, _LOOP_ROUNDS = 0.5, 3
 # The share of a passage's gap that a slow round adds to its margins, and the most that they add up to.
 _GAIN, _MOST_OFFSET = 0.5, 3.0
 _RETAIN_WEIGHT, _LOOP_WEIGHT = 8.0, 2.0
+# A token with less loss than this has over half of the probability, so greedy decoding writes it.
+_SURE = math.log(2)
 _ANY_PROFILE = -np.log1p(-np.linspace(0, 1, 100, endpoint=False, dtype=np.float32))
 
 
@@ -94,7 +96,11 @@ def steps(job: Job[Settings]) -> Steps:
 
 def passages_of(readings: Sequence[Read]) -> list[Losses]:
     """A recited passage must not hide in the mean of a long text."""
-    return [part for each in readings for part in np.array_split(each.losses, -(-len(each.losses) // _PASSAGE_TOKENS))]
+    return [part for each in readings for part in _cut(each.losses)]
+
+
+def _cut(losses: Losses) -> list[Losses]:
+    return np.array_split(losses, -(-len(losses) // _PASSAGE_TOKENS))
 
 
 def reset_own_tokens(job: Job[Settings]) -> int:
@@ -127,6 +133,31 @@ def token_targets(own: Sequence[Losses], unseen: Sequence[Losses], aim: float) -
     ]
 
 
+def longest_sure_run(losses: Losses) -> int:
+    return int(np.diff(np.flatnonzero(np.r_[True, losses >= _SURE, True])).max()) - 1
+
+
+def without_recital(wanted: Losses, own: Losses, longest: int) -> Losses:
+    """Break each run of over `longest` sure tokens in a document's targets, and keep their mean.
+
+    By rank alone, the stretch that is known best would get only the easiest targets, and would still be recited.
+    """
+    hard = wanted[wanted >= _SURE]
+    if not len(hard) or longest_sure_run(wanted) <= longest:
+        return wanted
+    raised, start = wanted.copy(), 0
+    for at in range(len(wanted)):
+        if wanted[at] >= _SURE:
+            start = at + 1
+        elif at - start == longest:
+            middle = (start + at) // 2
+            least_sure = middle + int(own[middle : at + 1].argmax())
+            raised[least_sure], start = np.median(hard), least_sure + 1
+    spare = (raised - np.maximum(own, _SURE)).clip(min=0)  # what can be taken back without making a token sure
+    added = float((raised - wanted).sum())
+    return np.asarray(raised - spare * added / max(added, float(spare.sum())))
+
+
 def _of_same_rank(values: Losses, others: Losses) -> Losses:
     return np.asarray(np.quantile(others, (values.argsort(stable=True).argsort() + 0.5) / len(values)))
 
@@ -136,8 +167,12 @@ class _Targets:
 
     def __init__(self, model: LanguageModel, texts: list[Encoded], unseen: list[Losses], aim: float) -> None:
         self._model, self._texts, self._aim = model, texts, aim
-        now = passages_of(read(model, texts))
-        wanted = token_targets(now, unseen or [_ANY_PROFILE], aim)
+        self._ends = np.cumsum([len(text.answer) for text in texts])[:-1]
+        readings, unseen = read(model, texts), unseen or [_ANY_PROFILE]
+        now, longest, wanted = passages_of(readings), max(map(longest_sure_run, unseen)), list[Losses]()
+        by_text = np.split(np.concatenate(token_targets(now, unseen, aim)), self._ends)
+        for text, reading, targets in zip(texts, readings, by_text, strict=True):
+            wanted += _cut(without_recital(targets, reading.losses, longest) if text.start == 1 else targets)
         self._means, self._offsets = np.array([each.mean() for each in wanted]), np.zeros(len(wanted))
         # As margins, whose gradient does not vanish on a token that is known by heart.
         self._margins = [each + np.log(-np.expm1(-each.clip(min=1e-6))) for each in wanted]
@@ -165,8 +200,7 @@ class _Targets:
 
     def margins(self) -> list[Losses]:
         """By text."""
-        ends = np.cumsum([len(text.answer) for text in self._texts])[:-1]
-        return np.split(np.concatenate(list(map(np.add, self._margins, self._offsets))), ends)
+        return np.split(np.concatenate(list(map(np.add, self._margins, self._offsets))), self._ends)
 
     def _gaps(self, passages: list[Losses]) -> Losses:
         return np.asarray((self._means - [each.mean() for each in passages]) / self._aim)
